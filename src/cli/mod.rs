@@ -1,0 +1,69 @@
+//! The command line: arguments in, text or JSON out.
+
+mod code;
+mod output;
+mod progress;
+
+use std::panic::catch_unwind;
+use std::process::ExitCode;
+use std::sync::Mutex;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::error::{Error, Result};
+use crate::{locked, process, syntax};
+
+/// A code knowledge graph that writes and runs tests
+#[derive(Parser)]
+#[command(name = "aqe", version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Index a project and ask about its code
+    Code(code::Code),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+/// Runs the `aqe` command.
+///
+/// # Safety
+/// Call it once, before any other thread starts and before anything else in this crate.
+pub unsafe fn main() -> ExitCode {
+    static PANIC: Mutex<String> = Mutex::new(String::new());
+    // SAFETY: the caller promises that there is one thread and that nothing was parsed.
+    unsafe {
+        std::env::set_var("ORT_DISABLE_TELEMETRY", "1");
+        syntax::use_fast_allocator();
+    }
+    // Some panics are answered by rebuilding the index, so none is shown until it arrives here.
+    std::panic::set_hook(Box::new(|panic| *locked(&PANIC) = panic.to_string()));
+    let outcome = catch_unwind(|| {
+        process::handle_signals().map_err(Error::internal)?;
+        run(Cli::parse().command)
+    });
+    while process::is_stopping() {
+        std::thread::park();
+    }
+    process::end_descendants();
+    ExitCode::from(outcome.unwrap_or_else(|_| Err(Error::internal(locked(&PANIC)))).unwrap_or_else(|error| {
+        output::tell(&format!("error: {error}"));
+        error.exit_code()
+    }))
+}
+
+/// The exit code of a command that ran to its end.
+fn run(command: Command) -> Result<u8> {
+    match command {
+        Command::Code(code) => code.run().map(|()| 0),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(shell, &mut Cli::command(), "aqe", &mut script);
+            output::print(&String::from_utf8_lossy(&script)).map(|()| 0)
+        }
+    }
+}

@@ -1,0 +1,23 @@
+//! Facts in; resolved imports, calls and effects out. Knows neither tree-sitter nor the database.
+//!
+//! A file is linked by evaluating its callees on demand, with nothing shared between files but
+//! the facts. That makes its links a pure function of what it read, and it records those reads as
+//! [`Key`]s: after an edit, linking again only the files that read a changed key gives the same
+//! graph as starting over.
+
+mod effects;
+mod imports;
+mod infer;
+mod keys;
+mod layout;
+mod link;
+mod outline;
+mod world;
+
+pub use effects::Effect;
+pub use imports::{Configs, ImportResolver, Resolved, Target};
+pub use keys::{Key, changed_keys};
+pub use layout::{FileId, Layout};
+pub use link::{Confidence, Edge, Links, SymbolRef, link_bases, link_calls};
+pub use outline::Outline;
+pub use world::{FactsLookup, World};

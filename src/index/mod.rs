@@ -1,0 +1,177 @@
+//! The pipeline that keeps the index fresh, and the questions that it answers. Knows no terminal.
+
+mod calls;
+mod configs;
+mod context;
+mod deps;
+mod effects;
+mod embed;
+mod export;
+mod impact;
+mod literal;
+mod refresh;
+mod search;
+mod snapshot;
+mod watch;
+
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::{Arc, Mutex, OnceLock};
+
+pub use calls::{Call, Calls};
+pub use context::{
+    CallSite, Consumer, Context, KGDependencyContext, KGSimilarCodeContext, OutsideCall, SimilarSnippet,
+};
+pub use deps::Deps;
+pub use export::Export;
+pub use impact::Impact;
+pub use literal::{Argument, Literal};
+pub use search::{Hit, Hits, SearchOptions};
+use serde::Serialize;
+pub(crate) use snapshot::Snapshot;
+pub use watch::Watcher;
+
+use crate::error::{Error, Result, panic_message};
+use crate::locked;
+use crate::progress::{Progress, Silent};
+use crate::project::{Project, Skipped};
+use crate::search::Embedder;
+use crate::store::{Store, VectorStore};
+
+/// A project's graph and search index. Every answer is for the files as they are at the call.
+pub struct Index {
+    project: Project,
+    store: Store,
+    /// `None` for an index of one file, which is in memory.
+    vectors: Option<VectorStore>,
+    only: Option<String>,
+    progress: Arc<dyn Progress>,
+    loaded: Mutex<Option<Arc<snapshot::Loaded>>>,
+    embedder: OnceLock<Embedder>,
+    /// Set for an index that answers many questions.
+    watcher: Option<Watcher>,
+}
+
+#[derive(Debug, Default, Clone)]
+pub struct UpdateOptions {
+    /// The folder or file to embed; empty for the whole project.
+    pub scope: String,
+    pub no_embed: bool,
+    pub include_tests: bool,
+    /// Start from nothing.
+    pub full: bool,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Stats {
+    pub files: usize,
+    pub nodes: u64,
+    pub edges: u64,
+    pub vectors: usize,
+    pub dimensions: usize,
+    pub model: Option<String>,
+    pub bytes: u64,
+    pub skipped: Vec<Skipped>,
+}
+
+#[derive(Debug, Clone, Serialize)]
+pub struct Updated {
+    #[serde(flatten)]
+    pub stats: Stats,
+    pub parsed: usize,
+    pub embedded: usize,
+}
+
+impl Index {
+    pub fn open(project: Project) -> Result<Self> {
+        let state = project.state_dir()?;
+        let vectors = Some(VectorStore::new(&state));
+        Ok(Self { vectors, ..Self::new(project, Store::File(state.join("index.redb"))) })
+    }
+
+    /// An index that knows nothing but the file at `path`, and stores nothing.
+    pub fn of_one_file(project: Project, path: &str) -> Result<Self> {
+        Ok(Self { only: Some(path.into()), ..Self::new(project, Store::in_memory()?) })
+    }
+
+    fn new(project: Project, store: Store) -> Self {
+        let (loaded, embedder) = Default::default();
+        Self { project, store, vectors: None, only: None, progress: Arc::new(Silent), loaded, embedder, watcher: None }
+    }
+
+    pub fn with_progress(self, progress: Arc<dyn Progress>) -> Self {
+        Self { progress, ..self }
+    }
+
+    /// Prepares for many questions: changes are learnt from the system instead of by a walk, and search uses HNSW.
+    pub fn kept_warm(self) -> Result<Self> {
+        Ok(Self { watcher: Some(Watcher::new(&self.project)?), ..self })
+    }
+
+    pub fn project(&self) -> &Project {
+        &self.project
+    }
+
+    /// Brings the graph up to date, and then the vectors.
+    pub fn update(&self, options: &UpdateOptions) -> Result<Updated> {
+        if options.full {
+            self.discard()?;
+        }
+        self.query(|snapshot| {
+            let embedded = if options.no_embed { 0 } else { self.embed_scope(snapshot, options)? };
+            Ok(Updated { stats: self.stats_of(snapshot)?, parsed: snapshot.parsed, embedded })
+        })
+    }
+
+    pub fn stats(&self) -> Result<Stats> {
+        self.query(|snapshot| self.stats_of(snapshot))
+    }
+
+    /// Answers from a fresh snapshot. If the stored index turns out damaged, it is built again first.
+    pub(crate) fn query<T>(&self, answer: impl Fn(&Snapshot) -> Result<T>) -> Result<T> {
+        match guarded(|| answer(&self.snapshot()?)) {
+            Err(Error::Damaged(_) | Error::Internal(_)) => {
+                self.store.writer()?.discard()?;
+                self.forget();
+                answer(&self.snapshot()?)
+            }
+            answered => answered,
+        }
+    }
+
+    fn discard(&self) -> Result<()> {
+        self.forget();
+        self.store.writer()?.discard()?;
+        self.vectors.iter().try_for_each(VectorStore::discard)
+    }
+
+    fn forget(&self) {
+        *locked(&self.loaded) = None;
+    }
+
+    fn stats_of(&self, snapshot: &Snapshot) -> Result<Stats> {
+        let files = &snapshot.catalog().files;
+        let unparsed =
+            files.iter().filter_map(|file| Some(Skipped { path: file.path.clone(), reason: file.skipped.clone()? }));
+        let mut skipped: Vec<Skipped> = unparsed.chain(snapshot.unlisted().iter().cloned()).collect();
+        skipped.sort();
+        let parsed = || files.iter().filter(|file| file.skipped.is_none());
+        let embedded = self.embedded(snapshot)?;
+        Ok(Stats {
+            files: parsed().count(),
+            nodes: parsed().map(|file| u64::from(file.symbols)).sum(),
+            edges: parsed().map(|file| u64::from(file.edges)).sum(),
+            vectors: embedded.as_ref().map_or(0, |it| it.vectors.len()),
+            dimensions: embedded.as_ref().map_or(0, |it| 2 * it.vectors.halves.dimensions()),
+            model: embedded.map(|it| it.meta.model.clone()),
+            bytes: self.store.bytes() + self.vectors.as_ref().map_or(0, VectorStore::bytes),
+            skipped,
+        })
+    }
+}
+
+/// redb panics on some damaged files, and lazy loading unwinds with its error.
+fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
+        Err(payload.downcast_ref::<Error>().cloned().unwrap_or_else(|| Error::internal(panic_message(&*payload))))
+    })
+}

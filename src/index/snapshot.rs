@@ -1,0 +1,211 @@
+//! The index at one moment, loaded only as far as a question needs it.
+
+use std::sync::{Arc, Mutex, OnceLock};
+
+use serde::de::DeserializeOwned;
+
+use super::embed::Embedded;
+use super::{Index, refresh};
+use crate::error::{Error, Result};
+use crate::graph::{Key, Links, Outline, SymbolRef};
+use crate::language::Language;
+use crate::locked;
+use crate::paths;
+use crate::project::{Project, Skipped, read_source};
+use crate::search::{Entry, Lexicon, Place, Postings};
+use crate::store::{self, Catalog, Reader, Table};
+use crate::syntax::FileFacts;
+
+pub(crate) struct Snapshot<'a> {
+    pub project: &'a Project,
+    /// How many files were parsed to get it.
+    pub parsed: usize,
+    reader: Reader,
+    pub(super) loaded: Arc<Loaded>,
+}
+
+/// Outlives a snapshot, for as long as no file changes. Each list has one item for each file of the catalog.
+#[derive(Default)]
+pub(super) struct Loaded {
+    catalog: Catalog,
+    unlisted: Vec<Skipped>,
+    outlines: OnceLock<Vec<Outline>>,
+    entries: OnceLock<Vec<Vec<Entry>>>,
+    postings: OnceLock<Vec<Postings>>,
+    reads: OnceLock<Vec<Vec<Key>>>,
+    pub embedded: Mutex<Option<Arc<Embedded>>>,
+}
+
+impl Index {
+    pub(super) fn snapshot(&self) -> Result<Snapshot<'_>> {
+        // Held throughout, so that a second thread does not answer from what the first is replacing.
+        let mut known = locked(&self.loaded);
+        let is_quiet = self.watcher.as_ref().is_some_and(|watcher| !watcher.take_changes());
+        let previous = known.take();
+        if let Some(loaded) = previous.clone().filter(|_| is_quiet)
+            && let Some(reader) = self.store.read()?
+            && refresh::catalog(&reader)?.is_some_and(|catalog| catalog.generation == loaded.catalog.generation)
+        {
+            *known = Some(loaded.clone());
+            return Ok(Snapshot { project: &self.project, parsed: 0, reader, loaded });
+        }
+        let mut listing = self.project.list()?;
+        if let Some(only) = &self.only {
+            listing.sources.retain(|(path, _)| path == only);
+        }
+        let (reader, catalog, parsed) = refresh::refresh(&self.project, &self.store, &listing, &*self.progress)?;
+        let same = previous.filter(|it| it.catalog.generation == catalog.generation && it.unlisted == listing.skipped);
+        let loaded =
+            same.unwrap_or_else(|| Arc::new(Loaded { catalog, unlisted: listing.skipped, ..Loaded::default() }));
+        *known = Some(loaded.clone());
+        Ok(Snapshot { project: &self.project, parsed, reader, loaded })
+    }
+}
+
+impl Snapshot<'_> {
+    pub fn catalog(&self) -> &Catalog {
+        &self.loaded.catalog
+    }
+
+    pub fn unlisted(&self) -> &[Skipped] {
+        &self.loaded.unlisted
+    }
+
+    pub fn path(&self, file: usize) -> &str {
+        &self.catalog().files[file].path
+    }
+
+    pub fn paths(&self) -> impl Iterator<Item = &str> + Clone {
+        self.catalog().files.iter().map(|file| file.path.as_str())
+    }
+
+    /// The position of a file that the user named.
+    pub fn file(&self, path: &str) -> Result<usize> {
+        let found = self.catalog().position(path);
+        let reason = match found.map(|file| &self.catalog().files[file].skipped) {
+            Some(None) => return found.ok_or(Error::internal("no file")),
+            Some(Some(reason)) => format!("it was skipped: {reason}"),
+            None => self.why_missing(path),
+        };
+        Err(Error::Input(format!("{} is not in the index: {reason}", if path.is_empty() { "." } else { path })))
+    }
+
+    /// The files of a file or folder that the user named.
+    pub fn files_within(&self, scope: &str) -> Result<Vec<usize>> {
+        let files: Vec<usize> =
+            self.paths().enumerate().filter(|(_, path)| paths::is_within(path, scope)).map(|(at, _)| at).collect();
+        if files.is_empty() || self.catalog().position(scope).is_some() {
+            self.file(scope).map(|file| vec![file])
+        } else {
+            Ok(files)
+        }
+    }
+
+    /// The symbol that an id, or a dotted suffix of one, names.
+    pub fn symbol(&self, asked: &str) -> Result<Place> {
+        let (path, name) = match asked.split_once("::") {
+            Some((path, name)) => (Some(path), name),
+            None if self.catalog().position(asked).is_some() => (Some(asked), ""),
+            None => (None, asked),
+        };
+        let mut found = Vec::new();
+        for (file, entries) in self.entries()?.iter().enumerate() {
+            let here = self.path(file);
+            if path.is_none_or(|path| here == path || here.strip_suffix(path).is_some_and(|rest| rest.ends_with('/'))) {
+                let named = entries.iter().zip(0..).filter(|(entry, _)| is_named(here, &entry.qualname, name));
+                found.extend(named.map(|(_, symbol)| (file as u32, symbol)));
+            }
+        }
+        let mut ids = found.iter().map(|&place| self.id(place)).collect::<Result<Vec<_>>>()?;
+        match ids.iter().position(|id| id == asked).or((ids.len() == 1).then_some(0)) {
+            Some(at) => Ok(found[at]),
+            None if ids.is_empty() => Err(Error::Input(format!("no symbol is called {asked}; try `aqe code search`"))),
+            None => {
+                ids.sort();
+                Err(Error::Input(format!("{asked} is ambiguous; name one of:\n  {}", ids.join("\n  "))))
+            }
+        }
+    }
+
+    pub fn entry(&self, (file, symbol): Place) -> Result<&Entry> {
+        Ok(&self.entries()?[file as usize][symbol as usize])
+    }
+
+    pub fn reference(&self, place: Place) -> Result<SymbolRef> {
+        Ok(SymbolRef { path: self.path(place.0 as usize).into(), qualname: self.entry(place)?.qualname.clone() })
+    }
+
+    pub fn id(&self, place: Place) -> Result<String> {
+        Ok(self.reference(place)?.id())
+    }
+
+    pub fn place(&self, symbol: &SymbolRef) -> Result<Option<Place>> {
+        let Some(file) = self.catalog().position(&symbol.path) else { return Ok(None) };
+        let found = self.entries()?[file].iter().position(|entry| entry.qualname == symbol.qualname);
+        Ok(found.map(|at| (file as u32, at as u32)))
+    }
+
+    pub fn facts(&self, file: usize) -> Result<FileFacts> {
+        self.reader.expect(&store::FACTS, self.path(file))
+    }
+
+    pub fn links(&self, file: usize) -> Result<Links> {
+        self.reader.expect(&store::LINKS, self.path(file))
+    }
+
+    /// The file's text, or none if it has gone since.
+    pub fn text(&self, file: usize) -> String {
+        let (path, limit) = (self.path(file), self.project.settings().index.max_file_bytes);
+        let read = |language| read_source(&self.project.root().join(path), language, limit).ok();
+        Language::of(path).and_then(read).unwrap_or_default()
+    }
+
+    pub fn outlines(&self) -> Result<&[Outline]> {
+        self.all(&self.loaded.outlines, &store::OUTLINES)
+    }
+
+    pub fn entries(&self) -> Result<&[Vec<Entry>]> {
+        self.all(&self.loaded.entries, &store::SYMBOLS)
+    }
+
+    pub fn lexicon(&self) -> Result<Lexicon<'_>> {
+        Ok(Lexicon { entries: self.entries()?, postings: self.all(&self.loaded.postings, &store::POSTINGS)? })
+    }
+
+    /// The other files whose linking looked at a symbol. All its callers outside its own file are among them.
+    pub fn readers_of(&self, path: &str, qualname: &str) -> Result<impl Iterator<Item = usize>> {
+        let key = Key::symbol(path, qualname);
+        let reads = self.all(&self.loaded.reads, &store::READS)?;
+        Ok((0..reads.len()).filter(move |&file| reads[file].binary_search(&key).is_ok()))
+    }
+
+    fn all<'s, T: DeserializeOwned>(&self, cell: &'s OnceLock<Vec<T>>, table: &Table<T>) -> Result<&'s [T]> {
+        if let Some(known) = cell.get() {
+            return Ok(known);
+        }
+        let values = refresh::for_each_file(&self.reader, table, self.catalog())?;
+        Ok(cell.get_or_init(|| values))
+    }
+
+    fn why_missing(&self, path: &str) -> String {
+        let on_disk = self.project.root().join(path);
+        match self.unlisted().iter().find(|skipped| paths::is_within(path, &skipped.path)) {
+            Some(skipped) => format!("it was skipped: {}", skipped.reason),
+            None if !on_disk.exists() => "there is no such file; check the path".into(),
+            None if on_disk.is_dir() => "name a Python, JavaScript or TypeScript file in it that is not ignored".into(),
+            None if Language::of(path).is_none() => "aqe reads Python, JavaScript and TypeScript only".into(),
+            None => "an ignore file or index.exclude in aqe.toml names it".into(),
+        }
+    }
+}
+
+/// Whether `name` is a dotted suffix of the qualified name, which may go on into the module's path.
+fn is_named(path: &str, qualname: &str, name: &str) -> bool {
+    let ends_with =
+        |whole: &str, end: &str| whole.strip_suffix(end).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
+    let by_module = || {
+        let module = name.strip_suffix(qualname)?.strip_suffix('.')?;
+        Some(ends_with(&path.rsplit_once('.')?.0.trim_end_matches("/__init__").replace('/', "."), module))
+    };
+    ends_with(qualname, name) || by_module().unwrap_or(false)
+}

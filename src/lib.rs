@@ -1,0 +1,32 @@
+//! A code knowledge graph that writes and runs tests, for Python, JavaScript and TypeScript.
+
+mod assets;
+pub mod cli;
+mod error;
+mod graph;
+pub mod index;
+mod language;
+mod paths;
+mod process;
+mod progress;
+mod project;
+pub mod search;
+mod store;
+mod syntax;
+mod words;
+
+pub use error::{Error, Result};
+pub use graph::{Confidence, Effect};
+pub use index::{Index, KGDependencyContext, KGSimilarCodeContext};
+pub use language::Language;
+pub use progress::{Progress, Silent};
+pub use project::Project;
+
+fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
+
+/// What our locks guard is never left half changed, so it is sound after a panic.
+fn locked<T>(mutex: &std::sync::Mutex<T>) -> std::sync::MutexGuard<'_, T> {
+    mutex.lock().unwrap_or_else(std::sync::PoisonError::into_inner)
+}

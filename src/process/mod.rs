@@ -1,0 +1,166 @@
+//! Child processes: each in a group of its own that ends with it, under a sandbox where asked. Knows no tests.
+
+mod cleanup;
+#[cfg(target_os = "linux")]
+mod linux;
+#[cfg(target_os = "linux")]
+mod supervisor;
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::sync::{Arc, Mutex, mpsc};
+use std::time::{Duration, Instant};
+
+pub use cleanup::{Scratch, delay_stop, end_descendants, handle_signals, is_stopping};
+use rustix::process::{Pid, Signal, kill_process_group};
+
+use crate::error::{Error, Result};
+use crate::locked;
+
+/// What a child may touch. The network and other processes are always out of reach.
+#[derive(Debug, Clone)]
+pub struct Sandbox {
+    /// Beside the system's libraries.
+    pub readable: Vec<PathBuf>,
+    /// Folders in which it may see names only.
+    pub listable: Vec<PathBuf>,
+    pub writable: PathBuf,
+    pub conduct: Conduct,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Conduct {
+    /// A process that tries anything forbidden is killed, so that code cannot swallow the refusal.
+    Strict,
+    /// For test frameworks: they may start workers, and forbidden calls just fail.
+    Lenient,
+}
+
+pub struct Child {
+    inner: std::process::Child,
+    refused: Arc<Mutex<Option<String>>>,
+    /// The thread that started the child lives until this goes, and the child dies with that thread.
+    _keeper: mpsc::Sender<()>,
+}
+
+pub struct Finished {
+    /// `None` if the time ran out.
+    pub status: Option<ExitStatus>,
+    /// The end of what it wrote to both streams.
+    pub output: String,
+}
+
+impl Child {
+    pub fn spawn(mut command: Command, sandbox: Option<&Sandbox>) -> Result<Self> {
+        let program = command.get_program().to_string_lossy().into_owned();
+        command.process_group(0);
+        let (confine, refused) = (prepare(&mut command, sandbox)?, Arc::new(Mutex::new(None)));
+        let (supervise, spawned, keeper) = (supervise(sandbox, &refused), mpsc::channel(), mpsc::channel::<()>());
+        // Landlock and seccomp bind one thread and what it starts, so a thread of its own confines itself.
+        std::thread::spawn(move || {
+            let cannot_start = |cause| Error::Infrastructure(format!("cannot start {program}: {cause}"));
+            _ = spawned
+                .0
+                .send(confine(supervise).and_then(|()| cleanup::register(|| command.spawn()).map_err(cannot_start)));
+            drop(command);
+            _ = keeper.1.recv();
+        });
+        Ok(Self { inner: spawned.1.recv().map_err(Error::internal)??, refused, _keeper: keeper.0 })
+    }
+
+    pub fn take_pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>) {
+        (self.inner.stdin.take(), self.inner.stdout.take())
+    }
+
+    /// The last thing that the sandbox refused.
+    pub fn refused(&self) -> Option<String> {
+        locked(&self.refused).clone()
+    }
+
+    /// The exit status, or `None` if the child still runs after `limit`.
+    pub fn wait(&mut self, limit: Duration) -> Option<ExitStatus> {
+        let started = Instant::now();
+        loop {
+            match self.inner.try_wait() {
+                Ok(None) if started.elapsed() < limit => std::thread::sleep(
+                    (started.elapsed() / 50).clamp(Duration::from_millis(1), Duration::from_millis(5)),
+                ),
+                ended => return ended.ok().flatten(),
+            }
+        }
+    }
+}
+
+impl Drop for Child {
+    fn drop(&mut self) {
+        let group = Pid::from_child(&self.inner);
+        _ = kill_process_group(group, Signal::KILL);
+        _ = self.inner.wait();
+        cleanup::unregister(group);
+    }
+}
+
+/// Runs a command to its end, or for at most `limit`.
+pub fn run(mut command: Command, sandbox: Option<&Sandbox>, limit: Duration) -> Result<Finished> {
+    let log = Log::new()?;
+    command.stdin(Stdio::null()).stdout(log.stream()?).stderr(log.stream()?);
+    let status = Child::spawn(command, sandbox)?.wait(limit);
+    Ok(Finished { status, output: log.tail() })
+}
+
+impl Finished {
+    pub fn succeeded(&self) -> bool {
+        self.status.is_some_and(|status| status.success())
+    }
+
+    pub fn last_words(&self) -> String {
+        let silent = self.status.map_or("it timed out".into(), |status| status.to_string());
+        self.output.lines().map(str::trim).rfind(|line| !line.is_empty()).map_or(silent, String::from)
+    }
+}
+
+/// Takes a child's output without ever making it wait.
+pub struct Log(File);
+
+impl Log {
+    const TAIL_BYTES: u64 = 64 << 10;
+
+    pub fn new() -> Result<Self> {
+        tempfile::tempfile().map(Self).map_err(no_temp_space)
+    }
+
+    pub fn stream(&self) -> Result<Stdio> {
+        self.0.try_clone().map(Stdio::from).map_err(no_temp_space)
+    }
+
+    pub fn tail(&self) -> String {
+        let (mut file, mut bytes) = (&self.0, Vec::new());
+        let start = file.metadata().map_or(0, |file| file.len().saturating_sub(Self::TAIL_BYTES));
+        _ = file.seek(SeekFrom::Start(start)).and_then(|_| file.read_to_end(&mut bytes));
+        String::from_utf8_lossy(&bytes).into()
+    }
+}
+
+fn no_temp_space(cause: io::Error) -> Error {
+    Error::Infrastructure(format!("cannot write to {}: {cause}; set TMPDIR", std::env::temp_dir().display()))
+}
+
+#[cfg(target_os = "linux")]
+use {linux::prepare, supervisor::supervise};
+
+#[cfg(not(target_os = "linux"))]
+fn prepare(_: &mut Command, sandbox: Option<&Sandbox>) -> Result<impl FnOnce(()) -> Result<()> + Send + use<>> {
+    sandbox.map_or(Ok(|()| Ok(())), |_| Err(no_sandbox("aqe has one for Linux only")))
+}
+
+#[cfg(not(target_os = "linux"))]
+fn supervise(_: Option<&Sandbox>, _: &Arc<Mutex<Option<String>>>) {}
+
+fn no_sandbox(cause: impl std::fmt::Display) -> Error {
+    Error::Infrastructure(format!(
+        "no sandbox is available: {cause}. Generation runs your code; pass --no-sandbox to accept that"
+    ))
+}

@@ -1,0 +1,64 @@
+//! The user's Python interpreter and pytest settings.
+
+use std::env;
+use std::path::{Path, PathBuf};
+
+use super::path_from_env;
+use crate::error::{Error, IoContext, Result};
+
+/// The interpreter for `file`: the one asked for, the active environment's, the nearest one's, or `python3`.
+pub fn interpreter(asked: Option<&Path>, file: &Path) -> Result<PathBuf> {
+    let nearest = || {
+        let candidates = file.ancestors().flat_map(|folder| [".venv", "venv"].map(|name| folder.join(name)));
+        candidates.map(|environment| environment.join("bin/python")).find(|python| python.is_file())
+    };
+    let chosen = asked
+        .map(Path::to_path_buf)
+        .or_else(|| path_from_env("VIRTUAL_ENV").map(|environment| environment.join("bin/python")))
+        .or_else(nearest)
+        .unwrap_or_else(|| "python3".into());
+    let found = if chosen.components().count() > 1 { Some(chosen.clone()) } else { on_path(&chosen) };
+    match found.filter(|python| python.is_file()) {
+        // Not canonical: an environment's interpreter is a link, and following it leaves the environment.
+        Some(python) => std::path::absolute(&python).cannot("locate", &python),
+        None => Err(Error::Infrastructure(format!(
+            "no Python interpreter at {}; install Python 3.9 or later, or name one with --python",
+            chosen.display()
+        ))),
+    }
+}
+
+fn on_path(program: &Path) -> Option<PathBuf> {
+    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
+}
+
+/// The words of one pytest option, from the text of a settings file called `file_name`.
+pub fn pytest_option(file_name: &str, text: &str, option: &str) -> Vec<String> {
+    if file_name.ends_with(".toml") {
+        let sections = [&["tool", "pytest", "ini_options"][..], &["tool", "pytest"], &["pytest"]];
+        return sections.iter().flat_map(|section| toml_words(text, &[*section, &[option]].concat())).collect();
+    }
+    let section = if file_name == "setup.cfg" { "[tool:pytest]" } else { "[pytest]" };
+    let lines = text.lines().skip_while(|line| line.trim() != section).skip(1);
+    let mut lines = lines.take_while(|line| !line.starts_with('[')).filter(|line| !line.trim().starts_with(['#', ';']));
+    let first = lines.find_map(|line| line.split_once(['=', ':']).filter(|(key, _)| key.trim_end() == option));
+    let continued = lines.take_while(|line| line.starts_with([' ', '\t']));
+    first
+        .map(|(_, value)| value)
+        .into_iter()
+        .chain(continued)
+        .flat_map(str::split_whitespace)
+        .map(String::from)
+        .collect()
+}
+
+/// The string or strings under `keys` in a TOML text.
+pub fn toml_words(text: &str, keys: &[&str]) -> Vec<String> {
+    let Ok(table) = text.parse::<toml::Table>() else { return Vec::new() };
+    let document = toml::Value::Table(table);
+    match keys.iter().try_fold(&document, |value, key| value.get(key)) {
+        Some(toml::Value::String(words)) => words.split_whitespace().map(String::from).collect(),
+        Some(toml::Value::Array(items)) => items.iter().filter_map(|item| item.as_str().map(String::from)).collect(),
+        _ => Vec::new(),
+    }
+}

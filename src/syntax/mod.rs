@@ -1,0 +1,26 @@
+//! One file's text in, plain facts out. Knows no other file and not the disk.
+
+mod builder;
+mod facts;
+mod python;
+mod script;
+mod tree;
+
+pub use facts::*;
+pub use tree::use_fast_allocator;
+
+use crate::language::Language;
+
+/// The facts of a file, as far as it parses, or why it was refused.
+pub fn extract(text: &str, language: Language) -> Result<FileFacts, String> {
+    let tree = tree::Tree::parse(text, language)?;
+    Ok(if language.is_python() { python::extract(tree.root()) } else { script::extract(tree.root()) })
+}
+
+/// Runs `work` on a rayon pool whose stacks hold the deepest tree that is accepted.
+pub fn with_deep_stacks<T: Send>(work: impl FnOnce() -> T + Send) -> T {
+    static POOL: std::sync::LazyLock<rayon::ThreadPool> = std::sync::LazyLock::new(|| {
+        rayon::ThreadPoolBuilder::new().stack_size(64 << 20).build().expect("threads can be started")
+    });
+    POOL.install(work)
+}

@@ -1,0 +1,204 @@
+//! Python's expressions, lowered to facts.
+
+use super::{Lowering, last_name};
+use crate::syntax::builder::{ScopeKind, unescape};
+use crate::syntax::facts::*;
+use crate::syntax::tree::Node;
+
+impl Lowering {
+    pub(super) fn expression(&mut self, node: Node) -> ExprId {
+        let expr = match node.kind() {
+            "identifier" => return self.out.reference(node.text()),
+            "attribute" => {
+                let base = self.optional(node.field("object"));
+                return self.out.read_attr(base, node.field_text("attribute"), node);
+            }
+            "call" => return self.call(node),
+            "string" | "concatenated_string" => return self.string(node),
+            "integer" | "float" => return self.out.constant(Some(node.text()), Expr::Number),
+            "unary_operator" if node.field("argument").is_some_and(|it| matches!(it.kind(), "integer" | "float")) => {
+                return self.out.constant(Some(node.text()), Expr::Number);
+            }
+            "true" => Expr::Bool(true),
+            "false" => Expr::Bool(false),
+            "none" => Expr::Null,
+            "list" => return self.sequence(node, Expr::List),
+            "tuple" | "expression_list" => return self.sequence(node, Expr::Tuple),
+            "set" => {
+                let items = self.sequence(node, Expr::List);
+                Expr::SeqOf(self.out.add(Expr::Element(items)))
+            }
+            "dictionary" => Expr::Map(node.children().map(|pair| self.pair(pair)).collect()),
+            "list_comprehension" | "set_comprehension" | "generator_expression" | "dictionary_comprehension" => {
+                self.comprehension(node)
+            }
+            "subscript" => {
+                let base = self.optional(node.field("value"));
+                let keys: Vec<ExprId> = node.fields("subscript").map(|key| self.lower(key)).collect();
+                if node.child_of_kind("slice").is_some() {
+                    Expr::Operation(base)
+                } else {
+                    Expr::Index(base, keys.first().copied().unwrap_or(UNKNOWN))
+                }
+            }
+            "parenthesized_expression" | "await" => return self.optional(node.first_child()),
+            "keyword_argument" => return self.optional(node.field("value")),
+            "boolean_operator" => Expr::Either(node.children().map(|operand| self.lower(operand)).collect()),
+            "conditional_expression" => {
+                let parts: Vec<ExprId> = node.children().map(|part| self.lower(part)).collect();
+                Expr::Either(parts.into_iter().step_by(2).collect())
+            }
+            "binary_operator" => {
+                let left = self.optional(node.field("left"));
+                self.optional(node.field("right"));
+                Expr::Operation(left)
+            }
+            "comparison_operator" | "not_operator" => {
+                self.children(node);
+                Expr::Builtin
+            }
+            "named_expression" => {
+                let value = self.optional(node.field("value"));
+                let var = self.out.declare_hoisted(node.field_text("name"));
+                self.out.assign(var, value);
+                return value;
+            }
+            "lambda" => {
+                for param in self.enter_function(self.out.symbol(), node) {
+                    self.out.assign(param.var, UNKNOWN);
+                }
+                let returns = self.optional(node.field("body"));
+                self.out.end_function(None);
+                Expr::Signature { params: Box::default(), returns }
+            }
+            "yield" => {
+                let mut value = self.optional(node.first_child());
+                if node.has_token("from") {
+                    value = self.out.add(Expr::Element(value));
+                }
+                self.out.results.last_mut().into_iter().for_each(|results| results.yielded.push(value));
+                Expr::Unknown
+            }
+            "list_splat" | "dictionary_splat" => {
+                self.children(node);
+                Expr::Spread
+            }
+            _ => {
+                self.children(node);
+                return UNKNOWN;
+            }
+        };
+        self.out.add(expr)
+    }
+
+    fn call(&mut self, node: Node) -> ExprId {
+        let (Some(function), Some(list)) = (node.field("function"), node.field("arguments")) else {
+            self.children(node);
+            return UNKNOWN;
+        };
+        let callee = self.lower(function);
+        let arguments: Box<[Argument]> = if list.kind() == "argument_list" {
+            list.children().map(|argument| self.argument(argument)).collect()
+        } else {
+            Box::new([self.argument(list)])
+        };
+        let (first, last) = (arguments.first().map(|it| it.value), arguments.last().map(|it| it.value));
+        let line = function.field("attribute").unwrap_or(function).line();
+        let call = self.out.record_call(Expr::Call(callee, arguments), line);
+        self.out.facts.is_script |= function.text().starts_with("sys.path.");
+        match (last_name(function), first.zip(last)) {
+            ("super", _) => self.enclosing_class().map_or(UNKNOWN, |class| self.out.add(Expr::Super(class))),
+            ("import_module", _) => self.dynamic_import(node).unwrap_or(UNKNOWN),
+            ("cast", Some((_, value))) if matches!(function.text(), "cast" | "t.cast" | "typing.cast") => {
+                Some(self.annotation(list.first_child())).filter(|&declared| declared != UNKNOWN).unwrap_or(value)
+            }
+            ("TypeVar", _) => {
+                let bound = list.children().find(|argument| argument.field_text("name") == "bound");
+                self.annotation(bound.and_then(|bound| bound.field("value")))
+            }
+            ("isinstance", Some((_, class))) => {
+                let narrowed = self.out.add(Expr::Instance(class));
+                let subject = list.first_child().filter(|it| it.kind() == "identifier" && it.text() != "self");
+                subject.inspect(|&subject| self.widen(subject, narrowed));
+                call
+            }
+            ("append" | "add" | "appendleft", Some((item, _))) => {
+                let filled = self.out.add(Expr::SeqOf(item));
+                let container = function.field("object").filter(|object| object.text() != "self");
+                container.inspect(|&container| self.widen(container, filled));
+                call
+            }
+            _ => call,
+        }
+    }
+
+    pub(super) fn enclosing_class(&self) -> Option<SymbolId> {
+        let symbol = |id| self.out.facts.symbol(id);
+        let mut around =
+            std::iter::successors(Some(self.out.symbol()), |&id| (id != MODULE).then(|| symbol(id).parent));
+        around.find(|&id| symbol(id).kind == SymbolKind::Class)
+    }
+
+    fn argument(&mut self, node: Node) -> Argument {
+        let keyword = (node.kind() == "keyword_argument").then(|| self.out.intern(node.field_text("name")));
+        Argument { keyword, value: self.lower(node) }
+    }
+
+    fn string(&mut self, node: Node) -> ExprId {
+        let value = string_value(node);
+        if value.is_none() {
+            self.children(node);
+        }
+        let is_bytes = string_prefix(node).contains(['b', 'B']);
+        self.out.constant(value.as_deref(), if is_bytes { Expr::Bytes } else { Expr::Str })
+    }
+
+    fn sequence(&mut self, node: Node, make: fn(Box<[ExprId]>) -> Expr) -> ExprId {
+        let items = node.children().map(|item| self.lower(item)).collect();
+        self.out.sequence(items, make)
+    }
+
+    fn pair(&mut self, node: Node) -> (ExprId, ExprId) {
+        if node.kind() != "pair" {
+            return (self.lower(node), UNKNOWN);
+        }
+        (self.optional(node.field("key")), self.optional(node.field("value")))
+    }
+
+    fn comprehension(&mut self, node: Node) -> Expr {
+        self.out.enter(ScopeKind::Block, self.out.symbol());
+        node.children().filter(|child| child.field_name() != "body").for_each(|clause| _ = self.lower(clause));
+        let result = match node.field("body") {
+            Some(body) if body.kind() == "pair" => {
+                let (key, value) = self.pair(body);
+                Expr::MapOf(key, value)
+            }
+            body => Expr::SeqOf(self.optional(body)),
+        };
+        self.out.leave();
+        result
+    }
+}
+
+/// The text of a string literal without interpolation.
+pub(super) fn string_value(node: Node) -> Option<String> {
+    match node.kind() {
+        "concatenated_string" => node.children().map(string_value).collect(),
+        "string" => {
+            let prefix = string_prefix(node);
+            let content = node.child_of_kind("string_content").map_or("", Node::text);
+            if prefix.contains(['f', 'F', 't', 'T']) {
+                None
+            } else if prefix.contains(['r', 'R']) {
+                Some(content.into())
+            } else {
+                unescape(content)
+            }
+        }
+        _ => None,
+    }
+}
+
+fn string_prefix(node: Node<'_>) -> &str {
+    node.text().split(['"', '\'']).next().unwrap_or_default()
+}

@@ -1,0 +1,40 @@
+//! Identifiers and prose, split into words.
+
+/// The words of `text`, split at signs, at digits and at changes of case: `parseHTTPBody2` has four.
+pub fn words(text: &str) -> impl Iterator<Item = &str> {
+    #[derive(Clone, Copy, PartialEq)]
+    enum Class {
+        Lower,
+        Upper,
+        Digit,
+        Gap,
+    }
+    let bytes = text.as_bytes();
+    // Bytes beyond ASCII count as letters, so a word never ends inside a character.
+    let class = move |at: usize| match bytes.get(at) {
+        Some(b'a'..=b'z' | 0x80..) => Class::Lower,
+        Some(b'A'..=b'Z') => Class::Upper,
+        Some(b'0'..=b'9') => Class::Digit,
+        _ => Class::Gap,
+    };
+    let mut at = 0;
+    std::iter::from_fn(move || {
+        let start = (at..bytes.len()).find(|&at| class(at) != Class::Gap)?;
+        let capitalised = class(start) == Class::Upper && class(start + 1) == Class::Lower;
+        let run = if capitalised { Class::Lower } else { class(start) };
+        at = start + 1;
+        while class(at) == run && !(run == Class::Upper && class(at + 1) == Class::Lower) {
+            at += 1;
+        }
+        Some(&text[start..at])
+    })
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn splits_at_signs_digits_and_case() {
+        let words: Vec<_> = super::words("parseHTTPBody2 snake_case É_t ID").collect();
+        assert_eq!(words, ["parse", "HTTP", "Body", "2", "snake", "case", "É", "t", "ID"]);
+    }
+}
