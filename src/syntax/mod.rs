@@ -2,6 +2,7 @@
 
 mod builder;
 mod facts;
+pub mod instrument;
 mod python;
 mod script;
 mod tree;

@@ -181,7 +181,7 @@ impl Lowering {
 }
 
 /// The text of a string literal without interpolation.
-pub(super) fn string_value(node: Node) -> Option<String> {
+pub fn string_value(node: Node) -> Option<String> {
     match node.kind() {
         "concatenated_string" => node.children().map(string_value).collect(),
         "string" => {

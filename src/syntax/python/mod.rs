@@ -7,7 +7,7 @@ mod imports;
 use super::builder::{Builder, Results, ScopeKind, first_sentence};
 use super::facts::*;
 use super::tree::Node;
-use expressions::string_value;
+pub(super) use expressions::string_value;
 
 pub fn extract(root: Node) -> FileFacts {
     let mut lowering = Lowering { out: Builder::new(root, ScopeKind::Module), type_checking: false };

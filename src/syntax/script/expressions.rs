@@ -163,7 +163,7 @@ impl Lowering {
 }
 
 /// The text of a string literal without interpolation.
-pub(super) fn string_value(node: Node) -> Option<String> {
+pub fn string_value(node: Node) -> Option<String> {
     let is_plain =
         matches!(node.kind(), "string" | "template_string") && node.child_of_kind("template_substitution").is_none();
     unescape(node.text().get(1..node.text().len().checked_sub(1)?).filter(|_| is_plain)?)

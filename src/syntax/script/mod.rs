@@ -5,6 +5,8 @@ mod expressions;
 mod modules;
 mod types;
 
+pub(super) use expressions::string_value;
+
 use super::builder::{Builder, ScopeKind};
 use super::facts::*;
 use super::tree::Node;

@@ -1,0 +1,382 @@
+"""Runs one case, which aqe has rendered as Python expressions, and reports what happened."""
+
+from __future__ import annotations
+
+import asyncio
+import builtins
+import contextlib
+import dis
+import functools
+import inspect
+import io
+import itertools
+import json
+import logging
+import os
+import pkgutil
+import random
+import re
+import shutil
+import sys
+import tempfile
+import types
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import aqe_doubles
+from aqe_counters import Endless, counters
+from aqe_describe import Describer, file_of
+from aqe_guard import SHIMS, CommandLine, Guard, Keyboard, Refused, stack
+from aqe_state import MISSING, ModuleState
+from aqe_values import OPAQUE, Snapshot, brief, nearest_name
+
+MAX_YIELDS = 30
+# The site of a hint that `json.loads` was given a text.
+JSON_SITE = -1
+
+
+class Runner:
+    def __init__(self, module: types.ModuleType, guard: Guard, describer: Describer, folder: str) -> None:
+        self.module, self.guard, self.describer, self.base = module, guard, describer, folder
+        self.names: dict[str, Any] = {"_aqe": self, "_doubles": aqe_doubles}
+        self.machine = (guard.root[:-1], guard.scratch[:-1], sys.prefix, sys.base_prefix)
+        self.environment = dict(os.environ)
+        self.state = ModuleState(module)
+        self.around: Callable[[], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
+        self.logs = Logs(guard)
+        self.serial = itertools.count()
+        self.folder = ""
+        self.seeded = random.Random(0).getstate()
+        watch_json()
+
+    @staticmethod
+    @functools.lru_cache(maxsize=None)
+    def ref(module: str, path: str) -> Any:
+        return pkgutil.resolve_name(f"{module}:{path}")
+
+    def watch(self, number: int, value: Any, tracked: bool) -> Any:
+        """Called by a case's code for each value that a test could give a name."""
+        self.held[number] = value
+        self.snapshot.known[id(value)] = {"same": number}
+        if tracked and self.observing:
+            self.before[f"value {number}"] = (value, self.quietly(lambda: self.snapshot.of(value, by_name=False)))
+        return value
+
+    def run(self, case: dict[str, Any], mode: str) -> dict[str, Any]:
+        self.observing = mode != "explore"
+        self.held: dict[int, Any] = {}
+        self.before: dict[str, tuple[Any, Any]] = {}
+        self.report: dict[str, Any] = {"steps": [], "specs": []}
+        self.prepare_folder()
+        self.snapshot = Snapshot(self.folder, self.machine, lambda kind: self.guard.is_project(file_of(kind)))
+        aqe_doubles.uses.clear()
+        self.guard.reset()
+        counters.reset(case.get("mutant", -1))
+        counters.describe = None if self.observing else brief
+        random.seed(0)
+        with contextlib.ExitStack() as undo:
+            undo.enter_context(self.around())
+            self.caught = undo.enter_context(warnings.catch_warnings(record=True))
+            warnings.simplefilter("always")
+            undo.callback(self.restore)
+            streams = self.redirect(undo)
+            with contextlib.ExitStack() as patches:
+                self.attempt(case, patches, mode == "confirm" or case.get("traced", False))
+            self.finish(streams)
+        return self.report
+
+    def prepare_folder(self) -> None:
+        if not self.folder:
+            self.folder = os.path.join(self.base, f"{os.getpid()}-{next(self.serial)}")
+            os.mkdir(self.folder)
+        os.chdir(self.folder)
+        os.environ["HOME"] = self.folder
+        tempfile.tempdir = self.base
+        self.guard.folder = self.folder + os.sep
+
+    def redirect(self, undo: contextlib.ExitStack) -> dict[str, Any]:
+        streams = {name: io.TextIOWrapper(io.BytesIO(), "utf-8", newline="", write_through=True) for name in ("stdout", "stderr")}
+        command = CommandLine(["program"])
+        command.guard = self.guard
+        for name, value in {**streams, "stdin": Keyboard(self.guard), "argv": command}.items():
+            undo.callback(setattr, sys, name, getattr(sys, name))
+            setattr(sys, name, value)
+        self.logs.start(undo)
+        return streams
+
+    def attempt(self, case: dict[str, Any], patches: contextlib.ExitStack, traced: bool) -> None:
+        names, self.results = dict(self.names), []
+        try:
+            self.arrange(case, names, patches)
+            self.guard.armed = True
+            sys.setprofile(self.on_call if traced else None)
+            for position, code in enumerate(case["steps"]):
+                is_last = position == len(case["steps"]) - 1
+                if is_last and self.observing:
+                    self.note_state()
+                result = self.settle(eval(compiled(code), names), is_last)
+                names[f"_{position}"] = result
+                self.results.append(result)
+                if not is_last:
+                    self.snapshot.known[id(result)] = {"result": position}
+        except BaseException as error:
+            self.guard.armed = False
+            self.report["error"] = self.failure(error)
+        finally:
+            sys.setprofile(None)
+            self.guard.armed = False
+
+    def arrange(self, case: dict[str, Any], names: dict[str, Any], patches: contextlib.ExitStack) -> None:
+        for path, kind, code in case["files"]:
+            self.guard.used_folder = True
+            os.makedirs(path if kind == "folder" else os.path.dirname(path) or ".", exist_ok=True)
+            content = eval(compiled(code), names)
+            if kind == "link":
+                os.symlink(content, path)
+            elif kind == "file":
+                with open(path, "wb") as file:
+                    file.write(content if isinstance(content, bytes) else content.encode())
+        self.files = self.read_files() if self.observing and case["files"] else {}
+        os.environ.update((name, eval(compiled(code), names)) for name, code in case["env"])
+        self.variables = dict(os.environ._data)  # type: ignore[attr-defined]
+        found = [(*patch_point(target), code) for target, code in case["mocks"]]
+        for owner, name, code in found:
+            original, value = inspect.getattr_static(owner, name, MISSING), eval(compiled(code), names)
+            if original is MISSING and not hasattr(builtins, name):
+                raise LookupError(f"nothing to patch at {name}")
+            function = getattr(original, "__wrapped__", original) if type(original).__name__ == "Watched" else original
+            if isinstance(value, aqe_doubles.Recorder) and inspect.iscoroutinefunction(function):
+                value._aqe_async = True
+            self.report["specs"].append(isinstance(owner, types.ModuleType) and isinstance(function, types.FunctionType))
+            patches.callback(*((setattr, owner, name, original) if name in vars(owner) else (delattr, owner, name)))
+            setattr(owner, name, value)
+
+    def on_call(self, frame: types.FrameType, event: str, function: Any) -> None:
+        """Sees what cannot be wrapped: the methods of patterns and of `datetime`."""
+        if event == "c_call":
+            owner = getattr(function, "__self__", None)
+            if type(owner) is re.Pattern and not frame.f_code.co_filename.startswith(SHIMS):
+                patterns = self.report.setdefault("patterns", [])
+                patterns += [brief(owner)["pattern"]] * (len(patterns) < 12)
+            elif function.__name__ in ("now", "utcnow", "today") and isinstance(owner, type):
+                callers = [it for it in stack(frame, 3) if self.guard.is_project(it.f_code.co_filename)]
+                if callers:
+                    patch = clock_patch(frame, owner)
+                    self.guard.attempts.append({"effect": "clock", "name": f"datetime.{owner.__name__}", "path": "", "patches": [patch]})
+
+    def settle(self, value: Any, is_last: bool) -> Any:
+        """Does with a result what a test would: awaits it, and drains or enters the last one."""
+        modes = []
+        if isinstance(value, types.CoroutineType):
+            modes, value = ["await"], asyncio.run(value)
+        if is_last and id(value) not in self.snapshot.known:
+            if isinstance(value, types.AsyncGeneratorType):
+                modes, value = [*modes, "drain async"], asyncio.run(drained(value))
+            elif isinstance(value, contextlib._GeneratorContextManager):
+                with value as entered:
+                    modes, value = [*modes, "enter"], entered
+                    self.report["result"] = self.quietly(lambda: self.snapshot.of(entered))
+            elif hasattr(type(value), "__next__") and not isinstance(value, io.IOBase) and not self.is_ours(value):
+                items = list(itertools.islice(value, MAX_YIELDS + 1))
+                if len(items) > MAX_YIELDS:
+                    raise Endless
+                modes, value = [*modes, "drain"], items
+        self.report["steps"].append({"modes": modes, **self.offers(value)})
+        return value
+
+    def is_ours(self, value: Any) -> bool:
+        return self.guard.is_project(file_of(type(value))) or type(value) is aqe_doubles.Spy
+
+    def offers(self, value: Any) -> dict[str, Any]:
+        if type(value) is types.FunctionType and self.describer.is_here(value) or is_closure(value, self.guard.target):
+            name = [self.module.__name__, value.__code__.co_name]
+            return {"call": self.quietly(lambda: self.describer.function(name, value, "function"))}
+        if self.is_ours(value) and type(value) is not aqe_doubles.Spy:
+            stored = getattr(value, "__dict__", {})
+            return {"class": nearest_name(type(value)), "fields": [[name, brief(it, 1)] for name, it in list(stored.items())[:16]]}
+        return {}
+
+    def note_state(self) -> None:
+        for position, result in enumerate(self.results):
+            self.before[f"result {position}"] = (result, self.quietly(functools.partial(self.snapshot.of, result, by_name=False)))
+
+    def quietly(self, work: Callable[[], Any]) -> Any:
+        """Does the probe's own work, which must count neither as coverage nor as the code's doing."""
+        armed, self.guard.armed = self.guard.armed, False
+        saved = dict(vars(counters))
+        counters.reset(counters.mutant)
+        try:
+            return work()
+        finally:
+            vars(counters).update(saved)
+            self.guard.armed = armed
+
+    def read_safely(self, read: Callable[[], Any]) -> Any:
+        """Reads a property, unless that fails or has any effect."""
+        guard = self.guard
+        saved, calls = dict(vars(guard)), self.call_counts()
+        guard.reset()
+        guard.armed = True
+        try:
+            value = read()
+            is_clean = not (guard.attempts or guard.variables or guard.used_folder) and calls == self.call_counts()
+            return value if is_clean else OPAQUE
+        except BaseException:
+            return OPAQUE
+        finally:
+            vars(guard).update(saved)
+            for number, count in calls:
+                del self.held[number]._aqe_calls[count:]
+
+    def call_counts(self) -> list[list[int]]:
+        return [[number, len(it._aqe_calls)] for number, it in self.held.items() if type(it) is aqe_doubles.Recorder]
+
+    def failure(self, error: BaseException) -> dict[str, Any]:
+        trace = error.__traceback__
+        while trace and trace.tb_next:
+            trace = trace.tb_next
+        code = trace.tb_frame.f_code if trace else compiled("None")
+        is_raise = bool(trace) and dis.opname[code.co_code[trace.tb_lasti]] == "RAISE_VARARGS"  # type: ignore[union-attr]
+        origin = "accident"
+        if isinstance(error, (Endless, RecursionError, MemoryError, Refused)):
+            origin = "runaway"
+        elif code.co_name == "answer" and code.co_filename.startswith(SHIMS):
+            origin = "mock"
+        elif self.guard.is_project(code.co_filename) and (is_raise or isinstance(error, SystemExit)):
+            origin = "deliberate"
+        try:
+            message = self.quietly(lambda: self.snapshot.text(str(error)))
+        except BaseException:
+            message = OPAQUE
+        return {"class": nearest_name(type(error)), "message": message, "origin": origin}
+
+    def finish(self, streams: dict[str, Any]) -> None:
+        guard, report = self.guard, self.report
+        foreign = {name: ours for name, ours in guard.variables.items() if name not in self.environment or name == "HOME"}
+        report.update(
+            points=list(counters.points),
+            reached=list(counters.reached),
+            last=counters.last,
+            endless=counters.steps_left < 0,
+            hints=counters.hints,
+            uses=aqe_doubles.uses[:],
+            attempts=guard.attempts,
+            looked=list(guard.looked.items()),
+            variables=[it for it in foreign.items() if not it[0].startswith(("PYTHON", "PYTEST"))],
+            whole_environment=guard.whole_environment,
+            used_folder=guard.used_folder,
+            counts=self.call_counts(),
+        )
+        if self.observing:
+            report["used_random"] = random.getstate() != self.seeded
+            self.quietly(lambda: self.observe(streams))
+
+    def observe(self, streams: dict[str, Any]) -> None:
+        report, snapshot = self.report, self.snapshot
+        report["changes"] = [[subject, before, snapshot.of(value, by_name=False)] for subject, (value, before) in self.before.items()]
+        report["output"] = [[name, snapshot.text(it.buffer.getvalue().decode(errors="replace"))] for name, it in streams.items() if not it.closed]
+        report["logs"] = [snapshot.text(message) for message in self.logs.messages[:12]]
+        report["warnings"] = [nearest_name(it.category) for it in self.caught if it.category is not ResourceWarning][:1]
+        report["globals"] = [[name, is_rebound, snapshot.of(value)] for name, is_rebound, value in self.state.changes()]
+        now = os.environ._data  # type: ignore[attr-defined]
+        changed = [name for name in {**getattr(self, "variables", now), **now} if getattr(self, "variables", now).get(name) != now.get(name)]
+        report["environment"] = [[os.fsdecode(name), snapshot.of(os.environ.get(os.fsdecode(name)))] for name in changed]
+        if self.guard.used_folder:
+            before, after = getattr(self, "files", {}), self.read_files()
+            report["files"] = [[path, before.get(path), after.get(path)] for path in sorted({*before, *after})]
+        snapshot.read = self.read_safely
+        if "error" not in report and "result" not in report:
+            report["result"] = snapshot.of(self.results[-1])
+        report["states"] = [[subject, snapshot.of(value, by_name=False)] for subject, (value, _) in self.before.items()]
+        report["calls"] = [
+            [number, [[[snapshot.of(it, 3) for it in arguments], [[name, snapshot.of(it, 3)] for name, it in options.items()]] for arguments, options in self.held[number]._aqe_calls[:6]]]
+            for number, _ in report["counts"]
+        ]
+
+    def read_files(self) -> dict[str, Any]:
+        """Each file's text, and `True` for each folder."""
+        found: dict[str, Any] = {}
+        for folder, folders, files in itertools.islice(os.walk(self.folder), 20):
+            found.update((os.path.relpath(os.path.join(folder, name), self.folder), True) for name in folders)
+            for name in files[:12]:
+                path = os.path.relpath(os.path.join(folder, name), self.folder)
+                found[path] = OPAQUE
+                with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, name), encoding="utf-8") as file:
+                    found[path] = self.snapshot.text(file.read(5000))
+        return {path: content for path, content in found.items() if isinstance(self.snapshot.text(path), str)}
+
+    def restore(self) -> None:
+        self.guard.folder = None
+        self.state.restore()
+        for name in [name for name in os.environ._data if os.fsdecode(name) not in self.environment]:  # type: ignore[attr-defined]
+            del os.environ[os.fsdecode(name)]
+        os.environ.update((name, value) for name, value in self.environment.items() if os.environ.get(name) != value)
+        if self.guard.used_folder and (not os.path.isdir(self.folder) or os.listdir(self.folder)):
+            os.chdir(self.base)
+            shutil.rmtree(self.folder, ignore_errors=True)
+            self.folder = ""
+
+
+class Logs(logging.Handler):
+    """The project's own records, as pytest's `caplog` sees them at its lowest level."""
+
+    def __init__(self, guard: Guard) -> None:
+        super().__init__()
+        self.guard = guard
+        self.messages: list[str] = []
+
+    def start(self, undo: contextlib.ExitStack) -> None:
+        self.messages = []
+        undo.callback(setattr, logging.root, "handlers", logging.root.handlers)
+        logging.root.handlers = [self]
+        if logging.root.level != logging.DEBUG:
+            logging.root.setLevel(logging.DEBUG)
+
+    def emit(self, record: logging.LogRecord) -> None:
+        message = record.getMessage()
+        self.messages += [message] * self.guard.is_project(record.pathname)
+
+
+def watch_json() -> None:
+    loads = json.loads
+
+    @functools.wraps(loads)
+    def watched(text: Any, **options: Any) -> Any:
+        counters.hint(JSON_SITE, None, text)
+        return loads(text, **options)
+
+    json.loads = watched  # type: ignore[assignment]
+
+
+def clock_patch(frame: types.FrameType, kind: type) -> str:
+    """Where the code that asks `kind` for the time finds that class."""
+    for name in frame.f_code.co_names:
+        if frame.f_globals.get(name) is kind:
+            return f"{frame.f_globals['__name__']}.{name}"
+    return f"datetime.{kind.__name__}"
+
+
+def is_closure(value: Any, path: str) -> bool:
+    return type(value) is types.FunctionType and value.__code__.co_filename == path
+
+
+def patch_point(target: str) -> tuple[Any, str]:
+    owner, _, name = target.rpartition(".")
+    return owner_at(owner), name
+
+
+@functools.lru_cache(maxsize=None)
+def owner_at(path: str) -> Any:
+    parts = path.split(".")
+    length = next((length for length in range(len(parts), 0, -1) if ".".join(parts[:length]) in sys.modules), 0)
+    return functools.reduce(getattr, parts[length:], sys.modules[".".join(parts[:length])]) if length else pkgutil.resolve_name(path)
+
+
+@functools.lru_cache(maxsize=512)
+def compiled(code: str) -> types.CodeType:
+    return compile(code, "<case>", "eval")
+
+
+async def drained(items: Any) -> list[Any]:
+    return [item async for item in items]
