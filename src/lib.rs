@@ -3,6 +3,7 @@
 mod assets;
 pub mod cli;
 mod error;
+pub mod generate;
 mod graph;
 pub mod index;
 mod language;
@@ -20,7 +21,7 @@ pub use graph::{Confidence, Effect};
 pub use index::{Index, KGDependencyContext, KGSimilarCodeContext};
 pub use language::Language;
 pub use progress::{Progress, Silent};
-pub use project::Project;
+pub use project::{Framework, Project};
 
 fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

@@ -6,6 +6,10 @@ pub trait Progress: Send + Sync {
     fn start(&self, _stage: &str, _total: u64) {}
     fn advance(&self, _steps: u64) {}
     fn finish(&self) {}
+    /// Steps aside while `work` prints.
+    fn pause(&self, work: &mut dyn FnMut()) {
+        work();
+    }
 }
 
 /// Reports nothing.

@@ -30,6 +30,11 @@ pub fn words(text: &str) -> impl Iterator<Item = &str> {
     })
 }
 
+/// The ASCII words of `text` as a lower-case identifier.
+pub fn snake_case(text: &str) -> String {
+    words(text).filter(|word| word.is_ascii()).collect::<Vec<_>>().join("_").to_lowercase()
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

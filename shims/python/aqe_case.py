@@ -67,7 +67,10 @@ class Runner:
         self.observing = mode != "explore"
         self.held: dict[int, Any] = {}
         self.before: dict[str, tuple[Any, Any]] = {}
-        self.report: dict[str, Any] = {"steps": [], "specs": []}
+        self.report: dict[str, Any] = {"steps": [], "specs": [], "calls_made": 0}
+        self.modes: list[str] = []
+        self.files: dict[str, Any] = {}
+        self.variables: dict[bytes, bytes] = {}
         self.prepare_folder()
         self.snapshot = Snapshot(self.folder, self.machine, lambda kind: self.guard.is_project(file_of(kind)))
         aqe_doubles.uses.clear()
@@ -132,9 +135,7 @@ class Runner:
             self.guard.used_folder = True
             os.makedirs(path if kind == "folder" else os.path.dirname(path) or ".", exist_ok=True)
             content = eval(compiled(code), names)
-            if kind == "link":
-                os.symlink(content, path)
-            elif kind == "file":
+            if kind == "file":
                 with open(path, "wb") as file:
                     file.write(content if isinstance(content, bytes) else content.encode())
         self.files = self.read_files() if self.observing and case["files"] else {}
@@ -154,6 +155,7 @@ class Runner:
 
     def on_call(self, frame: types.FrameType, event: str, function: Any) -> None:
         """Sees what cannot be wrapped: the methods of patterns and of `datetime`."""
+        self.report["calls_made"] += event == "call"
         if event == "c_call":
             owner = getattr(function, "__self__", None)
             if type(owner) is re.Pattern and not frame.f_code.co_filename.startswith(SHIMS):
@@ -167,30 +169,34 @@ class Runner:
 
     def settle(self, value: Any, is_last: bool) -> Any:
         """Does with a result what a test would: awaits it, and drains or enters the last one."""
-        modes = []
+        modes = self.modes
         if isinstance(value, types.CoroutineType):
-            modes, value = ["await"], asyncio.run(value)
+            modes.append("await")
+            value = asyncio.run(value)
         if is_last and id(value) not in self.snapshot.known:
             if isinstance(value, types.AsyncGeneratorType):
-                modes, value = [*modes, "drain async"], asyncio.run(drained(value))
+                modes.append("drain async")
+                value = asyncio.run(drained(value))
             elif isinstance(value, contextlib._GeneratorContextManager):
+                modes.append("enter")
                 with value as entered:
-                    modes, value = [*modes, "enter"], entered
+                    value = entered
                     self.report["result"] = self.quietly(lambda: self.snapshot.of(entered))
             elif hasattr(type(value), "__next__") and not isinstance(value, io.IOBase) and not self.is_ours(value):
-                items = list(itertools.islice(value, MAX_YIELDS + 1))
-                if len(items) > MAX_YIELDS:
+                modes.append("drain")
+                value = list(itertools.islice(value, MAX_YIELDS + 1))
+                if len(value) > MAX_YIELDS:
                     raise Endless
-                modes, value = [*modes, "drain"], items
         self.report["steps"].append({"modes": modes, **self.offers(value)})
+        self.modes = []
         return value
 
     def is_ours(self, value: Any) -> bool:
         return self.guard.is_project(file_of(type(value))) or type(value) is aqe_doubles.Spy
 
     def offers(self, value: Any) -> dict[str, Any]:
-        if type(value) is types.FunctionType and self.describer.is_here(value) or is_closure(value, self.guard.target):
-            name = [self.module.__name__, value.__code__.co_name]
+        if type(value) is types.FunctionType and (self.describer.is_here(value) or value.__code__.co_filename == self.guard.target):
+            name = [self.module.__name__, f"{value.__code__.co_name}@{value.__code__.co_firstlineno}"]
             return {"call": self.quietly(lambda: self.describer.function(name, value, "function"))}
         if self.is_ours(value) and type(value) is not aqe_doubles.Spy:
             stored = getattr(value, "__dict__", {})
@@ -249,7 +255,8 @@ class Runner:
             message = self.quietly(lambda: self.snapshot.text(str(error)))
         except BaseException:
             message = OPAQUE
-        return {"class": nearest_name(type(error)), "message": message, "origin": origin}
+        where = {"origin": origin, "is_in_file": code.co_filename == self.guard.target, "modes": self.modes}
+        return {"class": nearest_name(type(error)), "message": message, **where}
 
     def finish(self, streams: dict[str, Any]) -> None:
         guard, report = self.guard, self.report
@@ -280,10 +287,10 @@ class Runner:
         report["warnings"] = [nearest_name(it.category) for it in self.caught if it.category is not ResourceWarning][:1]
         report["globals"] = [[name, is_rebound, snapshot.of(value)] for name, is_rebound, value in self.state.changes()]
         now = os.environ._data  # type: ignore[attr-defined]
-        changed = [name for name in {**getattr(self, "variables", now), **now} if getattr(self, "variables", now).get(name) != now.get(name)]
+        changed = [name for name in {**self.variables, **now} if self.variables.get(name) != now.get(name)]
         report["environment"] = [[os.fsdecode(name), snapshot.of(os.environ.get(os.fsdecode(name)))] for name in changed]
         if self.guard.used_folder:
-            before, after = getattr(self, "files", {}), self.read_files()
+            before, after = self.files, self.read_files()
             report["files"] = [[path, before.get(path), after.get(path)] for path in sorted({*before, *after})]
         snapshot.read = self.read_safely
         if "error" not in report and "result" not in report:
@@ -355,10 +362,6 @@ def clock_patch(frame: types.FrameType, kind: type) -> str:
         if frame.f_globals.get(name) is kind:
             return f"{frame.f_globals['__name__']}.{name}"
     return f"datetime.{kind.__name__}"
-
-
-def is_closure(value: Any, path: str) -> bool:
-    return type(value) is types.FunctionType and value.__code__.co_filename == path
 
 
 def patch_point(target: str) -> tuple[Any, str]:

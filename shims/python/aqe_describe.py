@@ -9,12 +9,14 @@ import enum
 import functools
 import importlib
 import inspect
+import pathlib
 import sys
 import types
 import typing
-from collections.abc import Callable
 from typing import Any
 
+from aqe_django import is_model, model_params
+from aqe_guard import Guard
 from aqe_values import brief, name_of
 
 MAX_CLASSES = 120
@@ -31,8 +33,8 @@ class Names(dict):  # type: ignore[type-arg]
 
 
 class Describer:
-    def __init__(self, module: types.ModuleType, target: str, is_project: Callable[[str], bool]) -> None:
-        self.module, self.target, self.is_project = module, target, is_project
+    def __init__(self, module: types.ModuleType, guard: Guard) -> None:
+        self.module, self.target, self.is_project, self.steady = module, guard.target, guard.is_project, guard.steady
         self.waiting: list[type] = []
         self.typing_only: dict[str, Any] = {}
 
@@ -42,7 +44,7 @@ class Describer:
                 self.typing_only[name] = getattr(importlib.import_module(source, self.module.__package__), name)
         errors = [self.evaluate(text, self.module.__name__) for text in caught]
         names = [self.class_name(error) if isinstance(error, type) and error is not Any else None for error in errors]
-        functions, constants, caches = [], [], []
+        functions, constants, caches, imported = [], [], [], []
         for name, value in list(vars(self.module).items()):
             if name.startswith("__"):
                 continue
@@ -54,13 +56,20 @@ class Describer:
             elif self.is_here(value) and unwrapped(value).__name__ in (name, "<lambda>"):
                 functions.append(self.function([self.module.__name__, name], value, "function"))
                 caches += [name] * hasattr(type(value), "cache_clear")
+            elif isinstance(value, types.FunctionType):
+                imported.append([name, self.type(annotations_of_function(value).get("return", Any), value.__module__)])
+            elif isinstance(value, pathlib.PurePath):
+                constants.append([name, {"new": [["pathlib", "Path"], [["", self.steady(str(value))]]]}])
+            elif isinstance(value, str):
+                constants.append([name, brief(self.steady(value))])
             elif not isinstance(value, types.ModuleType) and not callable(value):
                 constants.append([name, brief(value)])
         classes = []
         for kind in self.waiting:
             with contextlib.suppress(Exception):
                 classes.append(self.of_class(kind))
-        return {"functions": functions, "classes": classes, "constants": constants, "caches": caches, "caught": names}
+        offered = {"functions": functions, "classes": classes, "constants": constants, "names": list(vars(self.module))}
+        return {**offered, "caches": caches, "caught": names, "imported": imported}
 
     def is_here(self, value: Any) -> bool:
         function = unwrapped(value)
@@ -125,8 +134,9 @@ class Describer:
 
     def constructor(self, name: list[str], kind: type) -> dict[str, Any]:
         described = self.function(name, kind, "constructor")
-        described["is_here"] = any(self.is_here(getattr(kind, it, None)) for it in ("__init__", "__new__", "__post_init__"))
-        if dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
+        if is_model(kind):
+            described["params"] = model_params(kind, lambda related: self.type(related, kind.__module__))
+        elif dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
             declared = {member: (it, owner) for owner in kind.__mro__[::-1] for member, it in annotations_of(owner).items()}
             for param in described["params"]:
                 if param["name"] in declared:
@@ -134,7 +144,11 @@ class Describer:
         return described
 
     def function(self, name: list[str], function: Any, kind: str) -> dict[str, Any]:
-        home = getattr(function.__init__ if kind == "constructor" else unwrapped(function), "__module__", None)
+        inner = function
+        if kind == "constructor":
+            makers = [getattr(function, it, None) for it in ("__post_init__", "__init__", "__new__")]
+            inner = next(filter(self.is_here, makers), function.__init__)
+        home = getattr(unwrapped(inner), "__module__", None)
         home = home or getattr(function, "__module__", "")
         try:
             signature = inspect.signature(function)
@@ -146,7 +160,8 @@ class Describer:
         return {
             "name": name,
             "kind": "function" if kind == "classmethod" else kind,
-            "is_here": self.is_here(function),
+            "is_here": self.is_here(inner),
+            "line": getattr(getattr(unwrapped(inner), "__code__", None), "co_firstlineno", 0),
             "returns": self.type(signature.return_annotation, home),
             "params": [
                 {
@@ -239,6 +254,12 @@ def unwrapped(value: Any) -> Any:
 def cell_value(cell: Any) -> Any:
     with contextlib.suppress(ValueError):
         return cell.cell_contents
+
+
+def annotations_of_function(function: Any) -> dict[str, Any]:
+    with contextlib.suppress(Exception):
+        return dict(function.__annotations__)
+    return {}
 
 
 def annotations_of(owner: type) -> dict[str, Any]:

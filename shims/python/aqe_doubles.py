@@ -48,6 +48,12 @@ class Recorder:
 Recorder.__name__ = "Mock"
 
 
+def awaited(value: Any) -> Any:
+    if isinstance(value, Recorder):
+        value._aqe_async = True
+    return value
+
+
 def note(path: list[Any], *steps: Any) -> list[Any]:
     longer = [*path, *steps]
     if len(uses) < MAX_USES and len(longer) <= MAX_SPY_DEPTH:

@@ -61,13 +61,16 @@ class Refused(PermissionError):
 
 
 class Guard:
-    def __init__(self, root: str, target: str, scratch: str, hidden: list[str]) -> None:
-        self.root, self.target, self.scratch = root + os.sep, target, scratch + os.sep
-        self.hidden = tuple(path + os.sep for path in hidden)
+    def __init__(self, settings: dict[str, Any]) -> None:
+        self.root, self.scratch, self.mirror = (settings[name] + os.sep for name in ("root", "scratch", "mirror"))
+        self.target: str = settings["target"]
+        ignored = [path[len(self.root) :] + os.sep for path in settings["hidden"]]
+        self.hidden = tuple(top + path for top in (self.root, self.mirror) for path in ignored)
         libraries = {sys.prefix, sys.base_prefix, *(path for path in sys.path if "-packages" in path)}
         self.libraries = tuple(path + os.sep for path in libraries)
         self.public = (*self.libraries, self.root, "/usr/share/zoneinfo/", "/usr/share/locale/", "/dev/urandom/")
-        self.mirror = os.path.join(scratch, "project", "")
+        # These stand for places of the user's, which a test must leave alone.
+        self.outside = (self.mirror, os.path.join(self.scratch, "home", ""))
         self.armed = False
         # Set while a case runs; before that only harm counts, since the project's tests start the same way.
         self.folder: str | None = None
@@ -151,7 +154,7 @@ class Guard:
                 self.looked[whole[len(self.folder) : -1]] = kind
         elif whole.startswith(self.hidden) and kind != "write":
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), written)
-        elif whole == "/dev/null/" or (whole.startswith(self.scratch) and not whole.startswith(self.mirror)):
+        elif whole == "/dev/null/" or (whole.startswith(self.scratch) and not whole.startswith(self.outside)):
             return
         elif kind == "write":
             self.refuse("files", event, written)
@@ -173,8 +176,12 @@ class Guard:
         armed, self.armed = self.armed, False
         if len(self.attempts) < 4:
             patches = [patch_name(frames[at], frames[at - 1] if at else None, name) for at in own[:1] + in_target[:1]]
-            self.attempts.append({"effect": effect, "name": name, "path": path, "patches": patches})
+            self.attempts.append({"effect": effect, "name": name, "path": self.steady(path), "patches": patches})
         self.armed = armed
+
+    def steady(self, path: str) -> str:
+        """The path without the name of the probe's folder, which differs from run to run."""
+        return path.replace(self.scratch, os.sep)
 
     def watch_environment(self) -> None:
         kind: Any = type(os.environ)

@@ -8,6 +8,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
+import importlib.util
 import json
 import mmap
 import os
@@ -22,6 +23,8 @@ from aqe_guard import Guard, real_exit
 
 CPU_SECONDS = 0.5
 WALL_SECONDS = 3.0
+# What aqe sets to start Python. A test will not find these values.
+FIXED_VARIABLES = ("PATH", "LANG", "TMPDIR", "PYTHONUSERBASE", "PYTHONHASHSEED", "PYTHONPATH", "LD_LIBRARY_PATH")
 decode = json.loads
 
 
@@ -32,7 +35,8 @@ class Probe:
         self.replies = os.dup(1)
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
-        self.guard = Guard(settings["root"], settings["target"], settings["scratch"], settings["hidden"])
+        self.guard = Guard(settings)
+        self.needs_path = False
 
     def reply(self, message: dict[str, Any]) -> None:
         line = memoryview(json.dumps(message, separators=(",", ":")).encode() + b"\n")
@@ -65,6 +69,19 @@ class Probe:
         # What conftest.py tries is the project's own affair, with or without the new tests.
         self.guard.reset()
 
+    def find(self) -> None:
+        """Puts the project's copy of the module on the path, if pytest has not."""
+        root, top = self.settings["python_root"], self.settings["module"].partition(".")[0]
+        spec = None
+        with contextlib.suppress(ValueError):
+            spec = importlib.util.find_spec(top)
+        places = [*(spec.submodule_search_locations or [spec.origin or ""])] if spec else []
+        wanted = (os.path.join(root, top), os.path.join(root, top + ".py"))
+        own = self.guard.mirror, self.guard.root
+        self.needs_path = not any(os.path.realpath(place.replace(*own)) in map(os.path.realpath, wanted) for place in places)
+        if self.needs_path:
+            sys.path.insert(0, root)
+
     def load(self) -> None:
         """Called by the stand-in test file where the real one will import the module."""
         self.guard.reset()
@@ -82,21 +99,21 @@ class Probe:
         if os.path.realpath(getattr(self.module, "__file__", None) or "") != self.settings["target"]:
             self.fail("import", f"that name leads to {getattr(self.module, '__file__', self.module)}")
 
-    def serve(self, helpers: dict[str, Any], around: Any = None) -> None:
+    def serve(self, is_django: bool = False) -> None:
         from aqe_case import Runner
         from aqe_describe import Describer
+        from aqe_django import rolled_back
 
         points = list(counters.points)
-        describer = Describer(self.module, self.settings["target"], self.guard.is_project)
+        describer = Describer(self.module, self.guard)
         self.guard.armed = True
         api = describer.describe(self.settings["type_imports"], self.settings["caught"])
         self.guard.armed = False
-        for name in self.settings["fixed_variables"]:
+        for name in FIXED_VARIABLES:
             os.environ.pop(name, None)
         runner = Runner(self.module, self.guard, describer, self.settings["folder"])
-        runner.names.update(helpers)
-        runner.around = around or runner.around
-        self.reply({"api": api, "points": points})
+        runner.around = rolled_back if is_django else runner.around
+        self.reply({"api": api, "points": points, "facts": {"needs_path": self.needs_path}})
         gc.freeze()
         for line in self.requests:
             request = decode(line)

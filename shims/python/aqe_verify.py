@@ -39,7 +39,7 @@ class Outcomes:
 
 
 def main(settings: dict[str, Any]) -> None:
-    guard = Guard(settings["root"], settings["target"], settings["scratch"], settings["hidden"])
+    guard = Guard(settings)
     guard.install(unsteady=False)
     outcomes = Outcomes(guard, settings["order"])
     pytest.main(settings["arguments"], plugins=[outcomes])

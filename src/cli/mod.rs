@@ -1,8 +1,10 @@
 //! The command line: arguments in, text or JSON out.
 
 mod code;
+mod generate;
 mod output;
 mod progress;
+mod test;
 
 use std::panic::catch_unwind;
 use std::process::ExitCode;
@@ -25,6 +27,8 @@ struct Cli {
 enum Command {
     /// Index a project and ask about its code
     Code(code::Code),
+    /// Write tests, and judge those that exist
+    Test(test::Test),
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -60,6 +64,7 @@ pub unsafe fn main() -> ExitCode {
 fn run(command: Command) -> Result<u8> {
     match command {
         Command::Code(code) => code.run().map(|()| 0),
+        Command::Test(test) => test.run(),
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "aqe", &mut script);

@@ -34,6 +34,11 @@ impl Progress for Bar {
         locked(&self.0).iter().for_each(|bar| bar.inc(steps));
     }
 
+    fn pause(&self, work: &mut dyn FnMut()) {
+        let bar = locked(&self.0).clone();
+        bar.unwrap_or_else(ProgressBar::hidden).suspend(work);
+    }
+
     fn finish(&self) {
         *locked(&self.0) = None;
     }

@@ -1,5 +1,6 @@
 //! A project on disk: its root, settings, files and tools. Knows nothing of syntax.
 
+mod frameworks;
 pub mod git;
 pub mod python;
 mod settings;
@@ -10,6 +11,7 @@ use std::env;
 use std::fs;
 use std::path::{Path, PathBuf};
 
+pub use frameworks::Framework;
 pub use settings::Settings;
 pub use source::{read_source, read_text, write_whole};
 pub use walk::{Listing, Skipped, Stamp, is_config};
@@ -61,6 +63,11 @@ impl Project {
         inside.and_then(|inside| crate::paths::resolve("", inside)).ok_or_else(|| {
             Error::Input(format!("{} is outside the project at {}", path.display(), self.root.display()))
         })
+    }
+
+    /// The project path of `path`, which must exist.
+    pub fn existing(&self, path: &Path) -> Result<String> {
+        self.relative(&existing(path)?)
     }
 
     /// The folder for the index, created if need be.

@@ -3,6 +3,7 @@
 mod python;
 mod script;
 
+pub use python::is_standard_module;
 use serde::{Deserialize, Serialize};
 
 use super::layout::{FileId, Layout};
@@ -67,10 +68,5 @@ impl<'a> ImportResolver<'a> {
             Resolved { module: found.map_or(Target::External, Target::File), submodule: None }
         };
         imports.iter().map(resolve).collect()
-    }
-
-    /// The folders that Python's absolute imports in `file` start from, most likely first.
-    pub fn python_roots(&self, file: FileId) -> Vec<String> {
-        self.python.roots(file).into_iter().map(String::from).collect()
     }
 }

@@ -13,6 +13,10 @@ use crate::syntax::Import;
 static STDLIB: LazyLock<FxHashSet<&str>> =
     LazyLock::new(|| include_str!("python_stdlib.txt").split_whitespace().collect());
 
+pub fn is_standard_module(module: &str) -> bool {
+    STDLIB.contains(module.split('.').next().unwrap_or(module))
+}
+
 pub struct Resolver<'a> {
     layout: &'a Layout<'a>,
     /// A folder, and a root that settings declare for the files below it. The deepest come first.
@@ -63,7 +67,7 @@ impl<'a> Resolver<'a> {
         imports.iter().map(resolve).collect()
     }
 
-    pub fn roots(&self, file: FileId) -> Vec<&'a str> {
+    fn roots(&self, file: FileId) -> Vec<&'a str> {
         let path = self.layout.path(file);
         let is_plain = |folder: &&str| folder.is_empty() || !self.layout.is_python_package(folder);
         // A folder without `__init__.py` inside a package is a namespace package before it is a root.
@@ -94,7 +98,7 @@ impl<'a> Resolver<'a> {
             // `redis.py` that imports `redis` means the installed one.
             found.filter(|&found| found != file || self.layout.path(file).ends_with("__init__.py")).map(|_| stem)
         };
-        if STDLIB.contains(relative.split('/').next()?) {
+        if is_standard_module(&import.module) {
             return roots.first().filter(|root| **root == folder).and_then(|root| as_module(root));
         }
         let siblings = is_script.then_some(folder);

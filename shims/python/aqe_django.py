@@ -1,0 +1,51 @@
+"""What the probe knows about Django: how models are built, and how a case leaves the database as it found it."""
+
+from __future__ import annotations
+
+import contextlib
+from collections.abc import Callable, Iterator
+from typing import Any
+
+FIELD_TYPES: dict[str, Any] = {
+    "BooleanField": "bool",
+    "DateField": {"class": ["datetime", "date"]},
+    "DateTimeField": {"class": ["datetime", "datetime"]},
+    "DecimalField": {"class": ["decimal", "Decimal"]},
+    "DurationField": {"class": ["datetime", "timedelta"]},
+    "FloatField": "float",
+    "JSONField": "any",
+    "TimeField": {"class": ["datetime", "time"]},
+    "UUIDField": {"class": ["uuid", "UUID"]},
+}
+
+
+@contextlib.contextmanager
+def rolled_back() -> Iterator[None]:
+    from django.db import transaction
+
+    with transaction.atomic():
+        yield
+        transaction.set_rollback(True)
+
+
+def is_model(kind: type) -> bool:
+    return any(base.__module__ == "django.db.models.base" for base in kind.__mro__[1:])
+
+
+def model_params(model: Any, type_of: Callable[[type], Any]) -> list[dict[str, Any]]:
+    """A model's fields, as the keyword parameters that its constructor really has."""
+    params = []
+    for field in model._meta.concrete_fields:
+        kind = field.get_internal_type()
+        if field.auto_created or not field.editable:
+            continue
+        if field.is_relation:
+            declared = type_of(field.related_model)
+        elif field.choices:
+            keys = [getattr(key, "value", key) for key, _ in field.flatchoices]
+            declared = {"union": [{"literal": key} for key in keys if isinstance(key, (str, int))] or ["str"]}
+        else:
+            declared = FIELD_TYPES.get(kind, "int" if "Integer" in kind or "Auto" in kind else "str")
+        is_optional = field.null or field.has_default() or (field.blank and declared == "str")
+        params.append({"name": field.name, "kind": "keyword", "type": declared, "optional": bool(is_optional)})
+    return params

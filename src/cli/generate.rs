@@ -1,0 +1,135 @@
+//! `aqe test generate`.
+
+use std::path::{Path, PathBuf};
+use std::sync::Mutex;
+use std::time::Duration;
+
+use clap::Args;
+use serde_json::json;
+
+use super::code::open;
+use super::output::{Format, Output, json, print, section, tell};
+use super::progress;
+use crate::error::{Error, Result};
+use crate::generate::{self, GenerateOptions, Generated, TestType};
+use crate::index::Index;
+use crate::project::{Framework, write_whole};
+use crate::search::Mode;
+
+#[derive(Args)]
+pub struct Generate {
+    #[arg(value_name = "FILE|DIR", required = true)]
+    paths: Vec<PathBuf>,
+    /// By default, the one that the project uses
+    #[arg(short, long, value_enum)]
+    framework: Option<Framework>,
+    #[arg(short = 't', long = "type", value_enum, default_value_t)]
+    test_type: TestType,
+    /// Write each test file to where the project keeps such tests
+    #[arg(long, conflicts_with = "output")]
+    write: bool,
+    /// Let -o replace a file
+    #[arg(long)]
+    force: bool,
+    /// Use nothing but the file itself
+    #[arg(long)]
+    no_kg: bool,
+    /// The same seed gives the same tests
+    #[arg(long, value_name = "N")]
+    seed: Option<u64>,
+    /// The most time to search, for each file [default: 120]
+    #[arg(long, value_name = "SECONDS")]
+    budget: Option<f64>,
+    /// Run the code without a sandbox, where the system has none
+    #[arg(long)]
+    no_sandbox: bool,
+    /// The interpreter that the project uses
+    #[arg(long, value_name = "PATH")]
+    python: Option<PathBuf>,
+}
+
+impl Generate {
+    pub fn run(self, out: &Output) -> Result<u8> {
+        let (index, _) = open(&self.paths[0])?;
+        let scopes = self.paths.iter().map(|path| index.project().existing(path)).collect::<Result<Vec<_>>>()?;
+        let sources = generate::sources(&index, &scopes)?;
+        let options = self.options(&index, out.output.as_deref(), sources.len())?;
+        let (bar, exit_code) = (progress::bar(), Mutex::new(0));
+        let fail = |error: &Error| {
+            tell(&format!("error: {error}"));
+            let mut highest = crate::locked(&exit_code);
+            *highest = error.exit_code().max(*highest);
+        };
+        let mut files = Vec::new();
+        generate::generate_all(&index, &sources, &options, &*bar, &mut |path, generated| {
+            match generated.and_then(|file| self.deliver(&index, out, &file, sources.len()).map(|()| file)) {
+                // Not every file of a folder has something to test.
+                Ok(file) if file.tests == 0 && (scopes.iter().any(|it| it == path) || !file.skipped.is_empty()) => {
+                    fail(&Error::Failed(format!("no test could be written for {path}")));
+                    files.push(file);
+                }
+                Ok(file) => files.push(file),
+                Err(error) => fail(&error),
+            }
+        });
+        if out.format == Format::Json {
+            print(&json(&json!({"files": files}))?)?;
+        }
+        Ok(*crate::locked(&exit_code))
+    }
+
+    fn options(&self, index: &Index, output: Option<&Path>, sources: usize) -> Result<GenerateOptions> {
+        let (project, defaults) = (index.project(), GenerateOptions::default());
+        if output.is_some() && sources > 1 {
+            return Err(Error::Input(format!("-o takes the tests of one file, and there are {sources}; use --write")));
+        }
+        if let Some(path) = output.filter(|path| path.is_dir() || (path.is_file() && !self.force)) {
+            return Err(Error::Input(format!("{} exists; choose another path, or pass --force to replace a file", path.display())));
+        }
+        let seconds = self.budget.or(project.settings().generate.budget);
+        let budget = seconds.map(|it| Duration::try_from_secs_f64(it).ok().filter(|it| !it.is_zero() && it.as_secs() < 1 << 30));
+        Ok(GenerateOptions {
+            framework: self.framework,
+            test_type: self.test_type,
+            test_path: output.and_then(|path| project.relative(path).ok()).filter(|path| crate::Language::of(path).is_some()),
+            no_kg: self.no_kg,
+            seed: self.seed.or(project.settings().generate.seed).unwrap_or(defaults.seed),
+            budget: budget.unwrap_or(Some(defaults.budget)).ok_or_else(|| Error::Input("the budget must be a positive number of seconds".into()))?,
+            no_sandbox: self.no_sandbox,
+            python: self.python.clone(),
+        })
+    }
+
+    fn deliver(&self, index: &Index, out: &Output, file: &Generated, sources: usize) -> Result<()> {
+        match &out.output {
+            _ if file.tests == 0 => {}
+            Some(path) => write_whole(path, &file.code)?,
+            None if self.write => generate::write(index.project(), file)?,
+            None if out.format == Format::Json => {}
+            None => print(&(file.code.clone() + if sources > 1 { "\n" } else { "" }))?,
+        }
+        tell(summary(file, self.write).trim_end());
+        Ok(())
+    }
+}
+
+fn summary(file: &Generated, is_written: bool) -> String {
+    let Generated { source, tests, assertions, mocks, coverage, mutation, .. } = file;
+    let mut text = match tests {
+        0 if file.skipped.is_empty() => return format!("{source}: nothing to call"),
+        0 => format!("{source}: no tests\n"),
+        _ => format!(
+            "{source}: {tests} tests, {assertions} assertions, {mocks} mocks; {}% of lines, {}% of branches, {} of {} mutants killed\n",
+            coverage.line, coverage.branch, mutation.killed, mutation.mutants
+        ),
+    };
+    let notes = [
+        (is_written && *tests > 0, format!("Wrote {}.", file.path)),
+        (file.dropped > 0, format!("Left out {} that {} did not pass.", file.dropped, file.framework)),
+        (file.out_of_time, "The time budget ended the search, so another run may differ.".into()),
+        (file.similarity == Some(Mode::Lexical), "Similar code was found by words alone; `aqe code index` adds vectors.".into()),
+    ];
+    notes.iter().filter(|(holds, _)| *holds).for_each(|(_, note)| text += &format!("{note}\n"));
+    text + &section("Skipped", file.skipped.iter().map(|it| format!("{}: {}", it.id, it.reason)))
+        + &section("Suspected bugs", file.suspects.iter().map(|it| format!("{}: {} gives {}", it.id, it.call, it.error)))
+}

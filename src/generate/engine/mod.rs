@@ -1,0 +1,260 @@
+//! From a loaded module to tests: explore, cover, shrink, confirm, and strengthen against mutants.
+
+mod explore;
+mod facts;
+mod kill;
+mod shrink;
+mod titles;
+mod world;
+
+use std::rc::Rc;
+use std::sync::Arc;
+use std::time::Instant;
+
+use serde::Serialize;
+
+use super::api::{Function, Role};
+use super::case::Case;
+use super::input::Inventor;
+use super::plan::{Needs, Test};
+use super::probe::{Probes, Purpose, Run};
+use super::runtime::Runtime;
+use super::source::Source;
+use super::wire::{Origin, Report};
+use super::{GenerateOptions, TestType};
+use crate::error::Result;
+use crate::index::Context;
+use crate::syntax::instrument::PointKind;
+
+pub struct Engine<'a> {
+    source: &'a Source,
+    runtime: &'a dyn Runtime,
+    probes: &'a mut Probes,
+    inventor: Inventor<'a>,
+    test_type: TestType,
+    /// The work that one case costs, on average, in units of the simplest one.
+    case_work: f32,
+    deadline: Instant,
+    pub out_of_time: bool,
+}
+
+/// A case that has run.
+struct Found {
+    case: Case,
+    report: Report,
+    cost: u32,
+    /// By position among the explorer's targets.
+    target: usize,
+    /// Whether it ends in a well-typed call of that public target.
+    is_a_plain_call: bool,
+}
+
+/// A case on its way to being a test.
+struct Draft {
+    case: Case,
+    report: Report,
+    /// What it is there for, and must keep through shrinking.
+    points: Vec<u32>,
+    mutant: Option<u32>,
+    consumer: Option<String>,
+    facts: Vec<facts::Fact>,
+    kills: Vec<u32>,
+}
+
+pub struct Measured {
+    pub test: Test,
+    pub points: Vec<u32>,
+    pub kills: Vec<u32>,
+}
+
+pub struct Outcome {
+    pub tests: Vec<Measured>,
+    pub skipped: Vec<Skipped>,
+    pub suspects: Vec<Suspect>,
+}
+
+/// A function that got no test.
+#[derive(Debug, Clone, Serialize)]
+pub struct Skipped {
+    pub id: String,
+    pub reason: String,
+}
+
+/// A crash on input that the function's own types allow.
+#[derive(Debug, Clone, Serialize)]
+pub struct Suspect {
+    pub id: String,
+    pub call: String,
+    pub error: String,
+}
+
+impl<'a> Engine<'a> {
+    pub fn new(source: &'a Source, runtime: &'a dyn Runtime, probes: &'a mut Probes, options: &GenerateOptions) -> Self {
+        let inventor = Inventor::new(runtime.api(), source, runtime.vocabulary(), options.seed);
+        let deadline = Instant::now() + options.budget;
+        Self { source, runtime, probes, inventor, test_type: options.test_type, case_work: 1.0, deadline, out_of_time: false }
+    }
+
+    pub fn run(&mut self, context: &Context) -> Result<Outcome> {
+        let targets = self.targets();
+        self.plan_patches(&context.dependencies);
+        let examples = self.inventor.study(context, &targets);
+        let archive = self.explore(&targets, examples)?;
+        let mut drafts = self.cover(&archive);
+        drafts = self.settle(drafts)?;
+        // A case that fails to confirm leaves its points to the next best.
+        let spare = self.spare_drafts(&archive, &drafts);
+        drafts.extend(self.settle(spare)?);
+        self.strengthen(&mut drafts, &archive)?;
+        let tests = self.finish(drafts);
+        Ok(Outcome { skipped: self.skipped(&targets, &archive, &tests), suspects: self.suspects(&archive), tests })
+    }
+
+    fn targets(&self) -> Vec<Arc<Function>> {
+        let api = self.inventor.api;
+        let classes = api.classes.iter().filter(|class| class.is_here);
+        let members = classes.flat_map(|class| {
+            let can_build = class.constructor.is_some() || !class.values.is_empty();
+            class.constructor.iter().chain(&class.methods).filter(move |it| can_build || it.role == Role::Function)
+        });
+        let mut targets: Vec<_> = api.functions.iter().chain(members).filter(|it| it.is_here).cloned().collect();
+        targets.sort_by_key(|target| target.line);
+        targets
+    }
+
+    fn is_late(&mut self) -> bool {
+        self.out_of_time |= Instant::now() > self.deadline;
+        self.out_of_time
+    }
+
+    fn run_all<'c>(&mut self, cases: impl IntoIterator<Item = &'c Case>, purpose: Purpose) -> Result<Vec<Report>> {
+        self.probes.run(&cases.into_iter().map(Run::of).collect::<Vec<_>>(), purpose)
+    }
+
+    /// Whether a coverage tool counts the point.
+    fn counts(&self, point: u32) -> bool {
+        self.source.woven.points.get(point as usize).is_none_or(|point| point.kind != PointKind::Detail)
+    }
+
+    /// Few, cheap cases that reach all that any case has reached.
+    fn cover(&mut self, archive: &explore::Archive) -> Vec<Draft> {
+        let mut open: Vec<bool> = archive.best.iter().zip(0..).map(|(best, goal)| best.is_some() && self.counts(goal)).collect();
+        let mut drafts = Vec::new();
+        let mut take = |found: &Found, consumer: Option<String>, open: &mut Vec<bool>| {
+            let gained: Vec<u32> = archive.goals(found).filter(|&goal| std::mem::take(&mut open[goal as usize])).collect();
+            let points = gained.into_iter().filter(|&goal| (goal as usize) < self.source.woven.points.len()).collect();
+            drafts.push(Draft { consumer, ..Draft::new(found.case.clone(), found.report.clone(), points) });
+        };
+        archive.consumed.iter().for_each(|(found, consumer)| take(found, Some(consumer.clone()), &mut open));
+        let mut candidates: Vec<&Rc<Found>> = archive.best.iter().flatten().collect();
+        candidates.dedup_by(|a, b| Rc::ptr_eq(a, b));
+        loop {
+            let gain = |found: &Found| archive.goals(found).filter(|&goal| open[goal as usize]).count();
+            candidates.retain(|found| gain(found) > 0);
+            // The root keeps one long case from displacing several that each show one thing.
+            let worth = |found: &Found| (gain(found) as f64).sqrt() / f64::from(found.cost + 10);
+            let Some(best) = candidates.iter().rev().max_by(|a, b| worth(a).total_cmp(&worth(b))) else { return drafts };
+            take(best, None, &mut open);
+        }
+    }
+
+    fn spare_drafts(&self, archive: &explore::Archive, drafts: &[Draft]) -> Vec<Draft> {
+        let mut reached: rustc_hash::FxHashSet<u32> = drafts.iter().flat_map(|draft| &draft.report.points).copied().collect();
+        let mut spare = Vec::new();
+        for (pool, point) in archive.pools.iter().zip(0..).filter(|(_, point)| self.counts(*point)) {
+            let is_other = |found: &&Rc<Found>| archive.best[point as usize].as_ref().is_some_and(|best| best.case != found.case);
+            let other = pool.iter().filter(|it| is_sound(&it.case, &it.report)).filter(is_other).min_by_key(|it| it.cost);
+            if let Some(found) = other.filter(|_| !reached.contains(&point)) {
+                let points = found.report.points.iter().copied().filter(|&it| reached.insert(it) && self.counts(it)).collect();
+                spare.push(Draft::new(found.case.clone(), found.report.clone(), points));
+            }
+        }
+        spare
+    }
+
+    /// Shrinks the drafts, and keeps those that show the same in two fresh processes.
+    fn settle(&mut self, mut drafts: Vec<Draft>) -> Result<Vec<Draft>> {
+        self.shrink(&mut drafts)?;
+        drafts.iter_mut().for_each(|draft| self.complete(draft));
+        let reports = self.run_all(drafts.iter().flat_map(|draft| [&draft.case; 2]), Purpose::Confirm)?;
+        let confirm = |(mut draft, pair): (Draft, &[Report])| {
+            let ending = |report: &Report| report.error.as_ref().map(|error| error.class.clone());
+            let is_steady = pair.iter().all(|it| is_sound(&draft.case, it)) && ending(&pair[0]) == ending(&pair[1]);
+            (draft.report, draft.facts) = (pair[0].clone(), facts::agreed(self.source, &draft.case, &pair[0], &pair[1]));
+            draft.report.points.retain(|point| pair[1].points.contains(point));
+            (is_steady && draft.facts.iter().any(|fact| fact.is_chosen)).then_some(draft)
+        };
+        Ok(drafts.into_iter().zip(reports.chunks(2)).filter_map(confirm).collect())
+    }
+
+    fn finish(&self, mut drafts: Vec<Draft>) -> Vec<Measured> {
+        // Later drafts may have made an earlier one redundant.
+        let mut at = 0;
+        while at < drafts.len() {
+            let (draft, others) = (&drafts[at], || drafts.iter().enumerate().filter(|it| it.0 != at).map(|it| it.1));
+            let is_shared = |point: &u32| !self.counts(*point) || others().any(|other| other.report.points.binary_search(point).is_ok());
+            let is_spare = draft.consumer.is_none()
+                && draft.kills.iter().all(|mutant| others().any(|other| other.kills.contains(mutant)))
+                && others().any(|other| other.case.last_step().name == draft.case.last_step().name && other.report.error.is_none() | draft.report.error.is_some())
+                && draft.report.points.iter().all(is_shared);
+            if is_spare { drop(drafts.remove(at)) } else { at += 1 }
+        }
+        let line_of = |draft: &Draft| {
+            let known = draft.case.steps.iter().rev().filter_map(|step| self.inventor.function(step)).find(|it| it.is_here);
+            known.map_or(0, |function| function.line)
+        };
+        drafts.sort_by_key(|draft| (line_of(draft), draft.case.last_step().name.clone(), draft.report.error.is_some(), draft.case.values().len()));
+        let titles = titles::of(self.source, &drafts);
+        let measured = |(draft, title): (Draft, _)| {
+            let Draft { case, report, consumer, facts, kills, .. } = draft;
+            let needs = Needs {
+                folder: report.used_folder || report.variables.iter().any(|(name, _)| name == "HOME"),
+                variables: report.variables.iter().map(|it| &it.0).chain(report.environment.iter().map(|it| &it.0)).filter(|name| *name != "HOME").cloned().collect(),
+                whole_environment: report.whole_environment,
+                random: report.used_random,
+                clock: report.used_clock,
+                globals: report.globals.iter().map(|it| it.0.clone()).collect(),
+            };
+            let modes = report.steps.into_iter().map(|step| step.modes).chain(report.error.map(|error| error.modes)).collect();
+let checks = facts::chosen(facts);
+            Measured { test: Test { title, case, modes, checks, specs: report.specs, needs, consumer }, points: report.points, kills }
+        };
+        drafts.into_iter().zip(titles).map(measured).collect()
+    }
+
+    fn skipped(&self, targets: &[Arc<Function>], archive: &explore::Archive, tests: &[Measured]) -> Vec<Skipped> {
+        let ran: Vec<_> = tests.iter().flat_map(|test| &test.points).map(|&point| self.source.symbol_of(point)).collect();
+        let mut skipped: Vec<Skipped> = Vec::new();
+        for (target, obstacle) in targets.iter().zip(&archive.obstacles) {
+            let symbol = self.source.symbol_at(target.line);
+            let id = self.source.id_of(&self.source.facts.symbol(symbol).qualname);
+            let is_tested = ran.contains(&symbol) || tests.iter().any(|it| it.test.case.last_step().name == target.name);
+            if !is_tested && skipped.iter().all(|known| known.id != id) {
+                skipped.push(Skipped { id, reason: obstacle.clone().unwrap_or("nothing that it does is the same in two runs".into()) });
+            }
+        }
+        skipped
+    }
+
+    fn suspects(&self, archive: &explore::Archive) -> Vec<Suspect> {
+        let suspect = |found: &Rc<Found>| {
+            let error = found.report.error.as_ref()?;
+            let symbol = self.source.facts.symbol(self.source.symbol_of(u32::try_from(found.report.last).ok()?));
+            let error = format!("{}: {}", error.class.last(), error.message.as_text().unwrap_or_default());
+            Some(Suspect { id: self.source.id_of(&symbol.qualname), call: self.runtime.spell(&found.case), error })
+        };
+        archive.crashes.values().filter_map(suspect).take(10).collect()
+    }
+}
+
+impl Draft {
+    fn new(case: Case, report: Report, points: Vec<u32>) -> Self {
+        Self { case, report, points, mutant: None, consumer: None, facts: Vec::new(), kills: Vec::new() }
+    }
+}
+
+/// Whether a test could be made of this run.
+fn is_sound(case: &Case, report: &Report) -> bool {
+    let is_meant = |origin| matches!(origin, Origin::Deliberate | Origin::Mock) && report.steps.len() + 1 == case.steps.len();
+    !report.died && !report.endless && report.attempts.is_empty() && report.error.as_ref().is_none_or(|error| is_meant(error.origin)) && !case.has_spy()
+}

@@ -1,0 +1,191 @@
+//! Calls with invented arguments, and the steps that lead up to them.
+
+use std::sync::Arc;
+
+use super::invent::DEPTH;
+use super::{Inventor, Kind, Spot};
+use crate::generate::api::{Class, Function, Param, Passing, Role, Type};
+use crate::generate::case::Case;
+use crate::generate::value::{Argument, Call, Form, Value, is_private};
+
+impl Inventor<'_> {
+    /// A fresh case that ends in a call of `target`.
+    pub fn case_for(&mut self, target: &Arc<Function>) -> Option<Case> {
+        let mut case = Case::default();
+        let class = target.name.owner().and_then(|owner| self.class(&owner));
+        let last = match target.role {
+            Role::Function => self.call(target, Form::Function, DEPTH),
+            Role::Constructor => self.constructor_call(self.class(&target.name)?, DEPTH)?,
+            _ => {
+                case.steps.push(self.construction(class?, DEPTH)?);
+                for _ in 0..[0, 0, 0, 1, 1, 2, 3][self.rng.usize(..7)] {
+                    let step = self.step_on(&case, 0);
+                    case.steps.extend(step);
+                }
+                self.member_call(target, 0)
+            }
+        };
+        case.steps.push(last);
+        self.add_usual_patches(&mut case);
+        Some(case)
+    }
+
+    /// A call that gives an instance: one that is known to work, a factory's, or the constructor's.
+    pub(super) fn construction(&mut self, class: &Class, depth: u32) -> Option<Call> {
+        let known = self.makers.get(&class.name).and_then(|makers| self.rng.choice(makers)).cloned();
+        if known.is_some() && (depth < 2 || self.chance(45)) {
+            return known;
+        }
+        let makes = |it: &&Arc<Function>| it.role == Role::Function && it.returns.options().contains(&Type::Class(class.name.clone()));
+        let factories: Vec<_> = class.methods.iter().chain(&self.api.functions).filter(makes).cloned().collect();
+        match self.pick(&factories) {
+            _ if depth == 0 => None,
+            Some(factory) if self.chance(20) => Some(self.call(&factory, Form::Function, depth - 1)),
+            _ => self.constructor_call(class, depth - 1),
+        }
+    }
+
+    fn constructor_call(&mut self, class: &Class, depth: u32) -> Option<Call> {
+        let mut call = self.call(class.constructor.as_ref()?, Form::New, depth);
+        if !class.unimplemented.is_empty() {
+            call.name = class.concrete_name();
+            self.functions.insert((call.name.clone(), false), class.constructor.clone()?);
+        }
+        Some(call)
+    }
+
+    fn member_call(&mut self, member: &Function, on: usize) -> Call {
+        let form = match member.role {
+            Role::Getter => Form::Get(on),
+            Role::Setter => Form::Set(on),
+            _ => Form::Method(on),
+        };
+        self.call(member, form, DEPTH - 1)
+    }
+
+    /// Something to do with the result of a step.
+    pub(super) fn step_on(&mut self, case: &Case, on: usize) -> Option<Call> {
+        let steps = self.members_of(&case.steps[on]);
+        let is_closure = |it: &Arc<Function>| it.role == Role::Function;
+        let weight = |it: &Arc<Function>| if is_private(it.name.last()) { 0.1 } else if it.name.last().starts_with("__") { 0.4 } else { 1.0 };
+        let at = self.weighted(&steps.iter().map(weight).collect::<Vec<_>>());
+        steps.get(at).map(|it| if is_closure(it) { self.call(it, Form::Invoke(on), DEPTH - 1) } else { self.member_call(it, on) })
+    }
+
+    /// One longer case for each thing that can be done with the last result.
+    pub fn continuations(&mut self, case: &Case) -> Vec<Case> {
+        let on = case.steps.len() - 1;
+        let members = if on < 5 { self.members_of(case.last_step()) } else { Vec::new() };
+        let follow = |it: Arc<Function>| {
+            let step = if it.role == Role::Function { self.call(&it, Form::Invoke(on), DEPTH - 1) } else { self.member_call(&it, on) };
+            Case { steps: case.steps.iter().cloned().chain([step]).collect(), ..case.clone() }
+        };
+        members.into_iter().map(follow).collect()
+    }
+
+    fn members_of(&self, step: &Call) -> Vec<Arc<Function>> {
+        let offer = self.offers.get(&step.name).cloned().unwrap_or_default();
+        let is_it = |class: &&Arc<Class>| Some(&class.name) == offer.class.as_ref() || (step.form == Form::New && (class.name == step.name || class.concrete_name() == step.name));
+        let methods = self.api.classes.iter().find(is_it).into_iter().flat_map(|class| &class.methods);
+        methods.filter(|it| it.role != Role::Function).chain(&offer.methods).chain(&offer.call).cloned().collect()
+    }
+
+    /// Assigns to a field of a step's result.
+    pub(super) fn assignment(&mut self, case: &Case, on: usize, field: Option<&str>) -> Option<Call> {
+        let offer = self.offers.get(&case.steps[on].name)?.clone();
+        let field = field.map(String::from).or_else(|| self.pick(&offer.fields)).filter(|it| offer.fields.contains(it))?;
+        let argument = Argument { name: field.clone(), by_keyword: false, value: Value::Null };
+        let mut call = Call { name: offer.class?.member(&field), form: Form::Set(on), arguments: vec![argument] };
+        call.arguments[0].value = self.invent(&self.argument_spot(&call, &call.arguments[0]), DEPTH - 1);
+        Some(call)
+    }
+
+    pub(super) fn call(&mut self, function: &Function, form: Form, depth: u32) -> Call {
+        let density = if depth < 2 { 0 } else { [0, 25, 50, 80][self.rng.usize(..4)] };
+        let density = density * 5 / function.params.len().max(5) as u32;
+        let mut given = Vec::new();
+        for param in &function.params {
+            let times = match param.passing {
+                Passing::Rest => [0, 1, 1, 2, 3][self.rng.usize(..5)],
+                Passing::Keywords => usize::from(self.chance(density / 2)),
+                _ => usize::from(!param.optional || self.chance(density)),
+            };
+            (0..times).for_each(|_| given.push(self.argument(function, param, depth)));
+        }
+        self.arranged(function, form, given)
+    }
+
+    pub(super) fn argument(&mut self, function: &Function, param: &Param, depth: u32) -> Argument {
+        let mut name = param.name.clone();
+        if param.passing == Passing::Keywords {
+            let is_word = |text: &str| text.len() > 1 && text.chars().all(|c| c.is_ascii_lowercase() || c == '_') && !is_reserved(text);
+            let found = self.constant(|it| it.as_text().is_some_and(is_word));
+            name = found.as_ref().and_then(Value::as_text).unwrap_or("color").into();
+        }
+        let spot = self.param_spot(function, param, &name);
+        // Code that checks its arguments has branches for those that its own types forbid.
+        let mut value = if self.chance(2) { self.invent(&spot.typed(Type::Any), 1) } else { self.invent(&spot, depth) };
+        if let (Value::Bool(default), true) = (&param.default, param.optional && value == param.default) {
+            value = Value::Bool(!default);
+        }
+        Argument { name, by_keyword: false, value }
+    }
+
+    fn param_spot(&mut self, function: &Function, param: &Param, name: &str) -> Spot {
+        let spot = Spot::of_param(&function.name, name, param.declared.clone());
+        let shape = self.shape(spot.id);
+        if shape.default.is_none() && !param.default.is_nothing() {
+            self.teach(spot.id).default = Kind::of(&param.default);
+        }
+        if shape.classes.is_empty() && name == "other" {
+            self.teach(spot.id).classes.extend(function.name.owner());
+        }
+        spot
+    }
+
+    /// Orders the arguments, fills the gaps before positional ones, and passes by keyword what reads better so.
+    pub(super) fn arranged(&self, function: &Function, form: Form, given: Vec<Argument>) -> Call {
+        let is_given = |param: &Param| given.iter().any(|it| it.name == param.name);
+        let is_positional = |param: &Param| matches!(param.passing, Passing::Positional | Passing::Rest) && is_given(param);
+        let positional = function.params.iter().rposition(is_positional).map_or(0, |last| last + 1);
+        let is_operator = function.name.last().starts_with("__") && function.name.last() != "__call__" || function.role == Role::Setter;
+        let required = function.params.iter().filter(|it| !it.optional && it.passing == Passing::Either).count();
+        let mut arguments = Vec::new();
+        for (at, param) in function.params.iter().enumerate() {
+            let is_own = |it: &&Argument| match param.passing {
+                Passing::Keywords => function.params.iter().all(|other| other.name != it.name),
+                _ => it.name == param.name,
+            };
+            let prefers_keyword = (param.optional || required > 3) && !is_operator;
+            let by_keyword = matches!(param.passing, Passing::Keyword | Passing::Keywords) || (at >= positional && prefers_keyword);
+            let mut own: Vec<Argument> = given.iter().filter(is_own).map(|it| Argument { by_keyword, ..it.clone() }).collect();
+            own.dedup_by(|a, b| param.passing != Passing::Rest && a.name == b.name);
+            if own.is_empty() && at < positional && param.passing != Passing::Rest {
+                let is_spelled = param.default.is_portable() && !param.default.is_nothing() && !self.vocabulary.objects_are_maps;
+                let value = if is_spelled { param.default.clone() } else { self.vocabulary.nothing.clone() };
+                own.push(Argument { name: param.name.clone(), by_keyword: false, value });
+            }
+            arguments.extend(own);
+        }
+        Call { name: function.name.clone(), form, arguments }
+    }
+
+    /// The call without one argument, if it can do without.
+    pub fn without_argument(&self, call: &Call, at: usize) -> Option<Call> {
+        let function = self.function(call)?;
+        let param = function.params.iter().find(|it| it.name == call.arguments[at].name);
+        if param.is_some_and(|it| !it.optional && it.passing != Passing::Rest) {
+            return None;
+        }
+        let mut given = call.arguments.clone();
+        given.remove(at);
+        Some(Call { name: call.name.clone(), ..self.arranged(function, call.form, given) })
+    }
+}
+
+fn is_reserved(word: &str) -> bool {
+    "and as assert async await break class continue def del elif else except finally for from global if import in is \
+     lambda nonlocal not or pass raise return try while with yield self"
+        .split_whitespace()
+        .any(|it| it == word)
+}

@@ -1,0 +1,166 @@
+//! What one run teaches about the next, and what a case costs its reader.
+
+use std::sync::Arc;
+
+use super::invent::DEPTH;
+use super::{Inventor, Kind, Spot, Standing, remember};
+use crate::generate::api::Type;
+use crate::generate::case::Case;
+use crate::generate::value::{Form, Value, Wrapper};
+use crate::generate::wire::{self, Origin, Report};
+
+/// A case that costs this much more is worth having only if nothing else reaches a branch.
+pub const ILL_TYPED: u32 = 400;
+
+impl Inventor<'_> {
+    /// Whether the run showed a new use of some value.
+    pub fn learn(&mut self, case: &Case, report: &Report, is_sound: bool) -> bool {
+        let mut is_news = false;
+        for used in report.uses.iter().filter_map(|path| wire::spy(path)) {
+            if let Value::Spy(id, steps) = used {
+                is_news |= self.note_use(id, &steps).1;
+            }
+        }
+        report.hints.iter().for_each(|hint| is_news |= self.learn_from_spies(hint));
+        let symbol = report.points.first().map_or(0, |&point| self.source.symbol_of(point));
+        report.patterns.iter().for_each(|pattern| self.add_constant(symbol, Value::Pattern(pattern.clone())));
+        self.note_offers(case, report);
+        if report.attempts.is_empty() && !case.has_spy() {
+            let is_fine = report.error.as_ref().is_none_or(|error| error.origin == Origin::Mock);
+            for (spot, value) in self.spots(case).into_iter().zip(case.values()) {
+                let Some(kind) = Kind::of(value) else { continue };
+                let record = &mut self.tally(spot.id).record[kind as usize];
+                *record = (record.0 + 1, record.1 + u32::from(is_fine && !report.died));
+            }
+        }
+        if is_sound && report.error.is_none() {
+            self.note_makers(case, report);
+        }
+        is_news
+    }
+
+    fn note_offers(&mut self, case: &Case, report: &Report) {
+        for (step, given) in case.steps.iter().zip(&report.steps).filter(|(_, it)| it.class.is_some() || it.call.is_some() || !it.methods.is_empty()) {
+            let offer = self.offers.entry(step.name.clone()).or_default();
+            offer.class = given.class.clone().or(offer.class.take());
+            if offer.call.is_none() || offer.methods.len() < given.methods.len() {
+                offer.call = given.call.clone().map(Arc::new);
+                offer.methods = given.methods.iter().cloned().map(Arc::new).collect();
+                for function in offer.call.iter().chain(&offer.methods) {
+                    self.functions.entry((function.name.clone(), false)).or_insert(function.clone());
+                }
+            }
+            let new: Vec<_> = given.fields.iter().filter(|(name, _)| remember(&mut offer.fields, name.clone(), 24)).collect();
+            for (name, value) in new.into_iter().filter(|(_, value)| !value.is_nothing()) {
+                let Some(class) = &given.class else { continue };
+                self.teach(Spot::of_param(&class.member(name), name, Type::Any).id).default = Kind::of(value);
+            }
+        }
+    }
+
+    fn note_makers(&mut self, case: &Case, report: &Report) {
+        let (Some(step), Some(class)) = (case.steps.first(), report.steps.first().and_then(|it| it.class.as_ref())) else { return };
+        let is_plain = step.arguments.iter().all(|it| it.value.is_portable()) && (step.form == Form::New || case.patches.is_empty());
+        let cost = self.cost(&Case { steps: vec![step.clone()], ..Case::default() });
+        if is_plain && cost < ILL_TYPED / 2 && step.form != Form::Let {
+            let makers = self.makers.entry(class.clone()).or_default();
+            if makers.len() >= 16 {
+                makers.swap_remove(self.rng.usize(4..16));
+            }
+            remember(makers, step.clone(), 16);
+        }
+    }
+
+    /// Keeps the arguments of a case that reached something new, for parameters of the same names.
+    pub fn admire(&mut self, case: &Case) {
+        for argument in case.last_step().arguments.iter().filter(|it| it.value.is_portable() && !it.value.is_nothing()) {
+            remember(self.by_name.entry(argument.name.clone()).or_default(), argument.value.clone(), 24);
+        }
+    }
+
+    /// The case with its spies replaced by what they have learnt, and with the attributes that its fakes lacked.
+    pub fn fleshed_out(&mut self, case: &Case, report: &Report) -> Case {
+        let lacks = |id: u32| {
+            let direct = report.uses.iter().filter(move |path| path.len() == 2 && path[0] == id);
+            direct.filter_map(|path| path[1].as_str()?.strip_prefix('.'))
+        };
+        let mut fleshed = case.clone();
+        for (at, (spot, value)) in self.spots(case).into_iter().zip(case.values()).enumerate().rev() {
+            let new = match value {
+                Value::Spy(..) => {
+                    self.tally(spot.id).spied += 2;
+                    self.invent(&spot, DEPTH - 1)
+                }
+                Value::Fake(id, _) if lacks(*id).next().is_some() => {
+                    let Value::Fake(_, mut attributes) = fleshed.values()[at].clone() else { continue };
+                    for name in lacks(*id) {
+                        if attributes.iter().all(|(known, _)| known != name) && (report.error.is_some() || self.chance(50)) {
+                            attributes.push((name.into(), self.attribute(&Spot { id: *id, ..spot.clone() }, name, DEPTH - 2)));
+                        }
+                    }
+                    Value::Fake(*id, attributes)
+                }
+                _ => continue,
+            };
+            fleshed = fleshed.with_value(at, new);
+        }
+        fleshed
+    }
+
+    /// The values of the same kind that a person would most likely write.
+    pub fn plain_values(&mut self, spot: &Spot, value: &Value) -> Vec<Value> {
+        let shape = self.shape(spot.id);
+        let mut plain: Vec<Value> = shape.examples.iter().filter(|it| Kind::of(it) == Kind::of(value)).take(2).cloned().collect();
+        match value {
+            Value::Text(_) => plain.extend(super::names::texts(&spot.name).unwrap_or(&["alpha"]).iter().take(2).map(|it| Value::text(*it))),
+            Value::Int(_) => plain.extend([2, 1, 10].map(Value::Int)),
+            Value::Float(_) => plain.push(Value::float(1.5)),
+            _ => {}
+        }
+        if self.value_cost(spot, value) >= 30 {
+            let others = [Value::text("alpha"), Value::Int(2), Value::Bool(true), Value::Bool(false), Value::List(Vec::new()), Value::Map(Vec::new()), Value::Null];
+            plain.extend(shape.examples.iter().take(2).cloned().chain(others));
+        }
+        plain
+    }
+
+    /// How much there is to read, and to frown at.
+    pub fn cost(&mut self, case: &Case) -> u32 {
+        let mut cost = 8 * (case.files.len() + case.variables.len()) as u32;
+        for step in &case.steps {
+            let is_poked = matches!(step.form, Form::Set(_)) && self.function(step).is_none();
+            cost += 12 + 40 * u32::from(is_poked) + 120 * u32::from(step.name.is_private());
+        }
+        for (target, _) in &case.patches {
+            cost += if self.patch(target).is_some_and(|it| it.standing == Standing::Needed) { 4 } else { 30 };
+        }
+        for (spot, value) in self.spots(case).into_iter().zip(case.values()) {
+            let is_folder = value.is_nothing() && spot.data_only && case.files.iter().any(|it| std::ptr::eq(&it.1, value));
+            cost += if is_folder { 0 } else { self.value_cost(&spot, value) };
+        }
+        cost
+    }
+
+    fn value_cost(&mut self, spot: &Spot, value: &Value) -> u32 {
+        let shape = self.shape(spot.id);
+        if shape.examples.contains(value) {
+            return 1;
+        }
+        let odds = if spot.declared == Type::Any { Some(self.odds(spot)) } else { None };
+        let is_odd = odds.zip(Kind::of(value)).is_some_and(|(odds, kind)| odds[kind as usize] * 8.0 < odds.iter().copied().fold(0.0, f32::max));
+        let own = match value {
+            Value::Text(text) | Value::Bytes(text) if super::names::texts(&spot.name).is_some_and(|it| it.contains(&text.as_str())) => 2,
+            Value::Text(text) | Value::Bytes(text) => {
+                let signs = text.chars().filter(|c| !c.is_ascii_alphanumeric() && *c != ' ').count();
+                3 + (text.len() / 6 + signs / 2) as u32 + u32::from(text.is_empty())
+            }
+            Value::Int(number) => 2 + number.unsigned_abs().max(1).ilog10() / 2 + u32::from(*number <= 0),
+            Value::Float(number) => 3 + number.0.to_string().len() as u32 / 4 + 4 * u32::from(!number.0.is_finite()),
+            Value::Fake(..) if matches!(spot.declared, Type::Class(_)) => 14,
+            Value::Wrap(Wrapper::Raise, _) => 10,
+            Value::Call(call) => 4 + 40 * u32::from(call.name.is_private()) + 20 * u32::from(call.form != Form::New),
+            _ => 3,
+        };
+        own + if is_odd && !value.is_nothing() { 30 } else { 0 } + if spot.declared.admits(value) { 0 } else { ILL_TYPED }
+    }
+}

@@ -1,0 +1,228 @@
+//! Small random changes to a case.
+
+use super::invent::DEPTH;
+use super::{Inventor, Kind, Spot};
+use crate::generate::api::{Passing, Type};
+use crate::generate::case::Case;
+use crate::generate::value::{Argument, Call, Form, Name, Value, Wrapper};
+use crate::generate::wire::Report;
+
+const MAX_STEPS: usize = 7;
+const MAX_VALUES: usize = 120;
+
+impl Inventor<'_> {
+    /// `report` is what the case did when it ran.
+    pub fn mutated(&mut self, case: &Case, report: &Report) -> Case {
+        let mut changed = case.clone();
+        let mut wanted = [1, 1, 1, 2, 2, 3][self.rng.usize(..6)];
+        for _ in 0..12 {
+            let next = match self.rng.u32(..100) {
+                ..48 => self.with_other_value(&changed),
+                ..60 => self.with_other_arguments(&changed),
+                ..72 => self.with_other_steps(&changed),
+                ..76 => self.with_shared_value(&changed),
+                ..88 => self.with_other_surroundings(&changed, report),
+                ..93 => Some(self.fleshed_out(&changed, report)),
+                _ => self.with_other_patches(&changed),
+            };
+            if let Some(next) = next.filter(|next| *next != changed && next.values().len() <= MAX_VALUES.max(case.values().len())) {
+                (changed, wanted) = (next, wanted - 1);
+            }
+            if wanted == 0 {
+                break;
+            }
+        }
+        changed
+    }
+
+    fn with_other_value(&mut self, case: &Case) -> Option<Case> {
+        let (values, spots) = (case.values(), self.spots(case));
+        let at = self.rng.choice(0..values.len())?;
+        let is_patch = case.patches.iter().any(|(_, value)| std::ptr::eq(value, values[at]));
+        let replies_of = |mock: &&Value| matches!(mock, Value::Mock(replies) if replies.iter().any(|it| std::ptr::eq(it, values[at])));
+        let new = match values.iter().position(replies_of) {
+            Some(mock) if self.chance(40) => self.reply(&spots[mock], DEPTH - 1),
+            _ if is_patch || self.chance(55) => self.altered(&spots[at], values[at])?,
+            _ if self.chance(4) && !spots[at].data_only => self.invent(&spots[at].typed(Type::Any), 2),
+            _ => self.invent(&spots[at], DEPTH - 1),
+        };
+        Some(case.with_value(at, new))
+    }
+
+    fn altered(&mut self, spot: &Spot, value: &Value) -> Option<Value> {
+        let mut value = value.clone();
+        let grow = self.chance(60);
+        match &mut value {
+            Value::Bool(truth) => *truth = !*truth,
+            Value::Int(number) => {
+                let options = [number.checked_add(1), number.checked_sub(1), number.checked_neg(), number.checked_mul(2), number.checked_mul(10), number.checked_mul(1000), Some(*number / 2)];
+                *number = self.pick(&options)??;
+            }
+            Value::Float(number) => number.0 = self.pick(&[number.0 + 1.0, -number.0, number.0 * 1000.0, number.0 / 8.0, number.0.round()])?,
+            Value::Text(text) => *text = self.altered_text(text),
+            Value::Bytes(text) => *text = self.altered_text(text).replace(|c| c > '\u{ff}', ""),
+            Value::List(items) | Value::Tuple(items) | Value::Set(items) if grow => {
+                let item = self.pick(items).filter(|_| self.rng.u32(..4) == 0);
+                let item = item.unwrap_or_else(|| self.invent(&self.item_spot(spot, items.len()), DEPTH - 2));
+                items.insert(self.rng.usize(..=items.len()), item);
+            }
+            Value::Mock(replies) if grow || replies.len() == 1 => {
+                let reply = self.reply(spot, DEPTH - 1);
+                if self.chance(40) { *replies = vec![reply] } else { replies.insert(self.rng.usize(..=replies.len()), reply) }
+            }
+            Value::List(items) | Value::Tuple(items) | Value::Set(items) | Value::Mock(items) => _ = items.remove(self.rng.choice(0..items.len())?),
+            Value::Map(entries) if grow => {
+                let known = self.shape(spot.id).keys.clone();
+                let key = self.pick(&known).filter(|_| self.rng.u32(..4) > 0).map_or_else(|| self.key(spot), Value::Text);
+                entries.retain(|(known, _)| *known != key);
+                entries.push((key.clone(), self.invent(&self.entry_spot(spot, &key), DEPTH - 2)));
+            }
+            Value::Map(entries) => _ = entries.remove(self.rng.choice(0..entries.len())?),
+            Value::Fake(_, attributes) if grow => {
+                let Value::Fake(_, others) = self.fake(spot, DEPTH - 1) else { return None };
+                let (name, new) = self.pick(&others)?;
+                attributes.retain(|(known, _)| *known != name);
+                attributes.push((name, new));
+            }
+            Value::Fake(_, attributes) => _ = attributes.remove(self.rng.choice(0..attributes.len())?),
+            Value::Call(call) => **call = self.rearranged(call)?,
+            Value::Wrap(Wrapper::Json, _) if self.chance(30) => value = Value::text("not json"),
+            _ => value = self.of_kind(spot, Kind::of(&value).filter(|kind| *kind != Kind::Class)?, DEPTH - 1),
+        }
+        Some(value)
+    }
+
+    fn with_other_arguments(&mut self, case: &Case) -> Option<Case> {
+        let at = self.rng.usize(..case.steps.len()).max(self.rng.usize(..case.steps.len()));
+        let mut changed = case.clone();
+        changed.steps[at] = self.rearranged(&case.steps[at])?;
+        Some(changed)
+    }
+
+    /// With one optional argument more or less.
+    fn rearranged(&mut self, call: &Call) -> Option<Call> {
+        if self.chance(25) {
+            let at = self.rng.choice(0..call.arguments.len())?;
+            return self.without_argument(call, at);
+        }
+        let function = self.function(call)?.clone();
+        let is_free = |name: &str, passing| passing == Passing::Rest || call.arguments.iter().all(|it| it.name != name);
+        let param = self.rng.choice(function.params.iter().filter(|it| is_free(&it.name, it.passing)).collect::<Vec<_>>())?;
+        let added = self.argument(&function, param, DEPTH - 1);
+        is_free(&added.name, param.passing).then(|| {
+            let given = call.arguments.iter().cloned().chain([added]).collect();
+            Call { name: call.name.clone(), ..self.arranged(&function, call.form, given) }
+        })
+    }
+
+    fn with_other_steps(&mut self, case: &Case) -> Option<Case> {
+        let (mut changed, count) = (case.clone(), case.steps.len());
+        let on = if self.chance(60) { case.last_step().form.receiver().unwrap_or(count - 1) } else { self.rng.usize(..count) };
+        let before_last = |rng: &mut fastrand::Rng| rng.usize(on + 1..=(count - 1).max(on + 1));
+        match self.rng.u32(..20) {
+            _ if count >= MAX_STEPS => return case.without_step(self.rng.usize(..count)),
+            ..7 => changed.insert_step(before_last(&mut self.rng), self.step_on(case, on)?),
+            ..11 => changed.steps.push(self.step_on(case, on)?),
+            ..13 if on + 1 < count => changed.insert_step(before_last(&mut self.rng), self.assignment(case, on, None)?),
+            ..16 => {
+                // Twice, as it is or with other arguments.
+                let at = self.rng.usize(..count);
+                let function = self.function(&case.steps[at])?.clone();
+                let again = if self.chance(50) { case.steps[at].clone() } else { Call { name: case.steps[at].name.clone(), ..self.call(&function, case.steps[at].form, DEPTH - 1) } };
+                changed.insert_step(at + 1, again);
+            }
+            ..18 => {
+                // Module state may be what another function leaves behind.
+                let function = self.pick(&self.api.functions).filter(|it| !it.name.is_private())?;
+                let step = self.call(&function, Form::Function, DEPTH - 2);
+                changed.insert_step(0, step);
+            }
+            _ => return case.without_step(self.rng.usize(..count)),
+        }
+        Some(changed)
+    }
+
+    /// Passes the same thing in two places: `add(key)` and then `remove(key)`.
+    fn with_shared_value(&mut self, case: &Case) -> Option<Case> {
+        let places: Vec<(usize, usize)> = case.steps.iter().enumerate().flat_map(|(step, it)| (0..it.arguments.len()).map(move |at| (step, at))).collect();
+        let ((step, at), (from_step, from)) = (self.pick(&places)?, self.pick(&places)?);
+        let (mut changed, shared) = (case.clone(), &case.steps[from_step].arguments[from]);
+        if step > 0 && self.chance(35) {
+            changed.steps[step].arguments[at].value = Value::Result(self.rng.usize(..step));
+        } else if (step, at) == (from_step, from) || (from_step > step && !shared.value.is_portable()) {
+            return self.with_copied_leaf(case);
+        } else if shared.value.has_identity() && shared.value.is_portable() && case.steps.len() < MAX_STEPS {
+            let named = match &shared.value {
+                Value::Call(call) => (**call).clone(),
+                value => {
+                    let argument = Argument { name: shared.name.clone(), by_keyword: false, value: value.clone() };
+                    Call { name: Name::new("", &case.steps[from_step].name.path), form: Form::Let, arguments: vec![argument] }
+                }
+            };
+            changed.insert_step(0, named);
+            changed.steps[step + 1].arguments[at].value = Value::Result(0);
+            changed.steps[from_step + 1].arguments[from].value = Value::Result(0);
+        } else {
+            changed.steps[step].arguments[at].value = shared.value.clone();
+        }
+        Some(changed)
+    }
+
+    fn with_copied_leaf(&mut self, case: &Case) -> Option<Case> {
+        let values = case.values();
+        let leaves: Vec<usize> = (0..values.len()).filter(|&at| matches!(values[at], Value::Text(_) | Value::Int(_))).collect();
+        let (from, to) = (self.pick(&leaves)?, self.pick(&leaves)?);
+        (Kind::of(values[from]) == Kind::of(values[to])).then(|| case.with_value(to, values[from].clone()))
+    }
+
+    /// Provides a file or variable that the code looked for, or takes one away.
+    pub fn with_other_surroundings(&mut self, case: &Case, report: &Report) -> Option<Case> {
+        let mut changed = case.clone();
+        let variables: Vec<&String> = report.variables.iter().filter(|(name, is_ours)| *is_ours && name != "HOME").map(|it| &it.0).collect();
+        let at = self.rng.choice(0..report.looked.len() + variables.len())?;
+        if let Some(name) = at.checked_sub(report.looked.len()).map(|at| variables[at]) {
+            changed.variables.retain(|(known, _)| known != name);
+            let is_fit = !name.is_empty() && !name.contains(['=', '\0']);
+            let value = if self.chance(25) { Value::text(self.pick(&["1", "true"])?) } else { self.invent(&Spot::of_variable(name), 2) };
+            changed.variables.extend((is_fit && self.chance(90)).then(|| (name.clone(), value)));
+            return Some(changed);
+        }
+        let (written, role) = &report.looked[at];
+        let mut path = written.replace("**/", "").replace(['*', '?'], "a");
+        let mut is_folder = match role.as_str() {
+            "folder" => true,
+            "file" => self.chance(8),
+            _ => self.chance(if crate::paths::file_name(&path).rfind('.').is_some_and(|dot| dot > 0) { 12 } else { 55 }),
+        };
+        if role == "write" && path.contains('/') && self.chance(60) {
+            (path, is_folder) = (crate::paths::parent(&path).into(), true);
+        } else if (is_folder && self.chance(55)) || path.is_empty() {
+            (path, is_folder) = (crate::paths::join(&path, &self.file_name()), self.chance(25));
+        }
+        let is_fit = |part: &str| !matches!(part, "" | "." | "..") && part.len() < 80 && !part.contains(char::is_control);
+        let is_above = |other: &str| crate::paths::is_within(&path, other);
+        changed.files.retain(|(other, content)| *other != path && !(is_above(other) && !content.is_nothing()) && (is_folder || !crate::paths::is_within(other, &path)));
+        let content = if is_folder { Value::Null } else { self.invent(&Spot::of_file(&path), DEPTH - 1) };
+        changed.files.extend((path.split('/').all(is_fit) && self.chance(92)).then_some((path, content)));
+        Some(changed)
+    }
+
+    fn file_name(&mut self) -> String {
+        let is_name = |text: &str| text.contains('.') && text.len() > 1 && !text.contains(['/', ' ', '\\']);
+        match self.constant(|it| it.as_text().is_some_and(is_name)).filter(|_| self.rng.bool()) {
+            Some(Value::Text(name)) if name.starts_with('.') && self.rng.bool() => format!("notes{name}"),
+            Some(Value::Text(name)) => name.replace('*', "notes"),
+            _ => ["notes.txt", "app.py", "data"][self.rng.usize(..3)].into(),
+        }
+    }
+
+    fn with_other_patches(&mut self, case: &Case) -> Option<Case> {
+        let mut changed = case.clone();
+        if self.chance(75) {
+            self.add_optional_patch(&mut changed)?;
+        } else {
+            changed.patches.remove(self.rng.choice(0..case.patches.len())?);
+        }
+        Some(changed)
+    }
+}

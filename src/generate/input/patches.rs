@@ -1,0 +1,106 @@
+//! The names that a case can patch, and what stands in for them.
+
+use super::invent::DEPTH;
+use super::{Inventor, Spot, remember};
+use crate::generate::api::Type;
+use crate::generate::case::Case;
+use crate::generate::value::{Value, Wrapper};
+use crate::graph::Effect;
+use crate::index::Literal;
+use crate::syntax::SymbolId;
+
+#[derive(Debug, Clone)]
+pub struct Patch {
+    pub target: String,
+    pub standing: Standing,
+    pub effect: Option<Effect>,
+    /// The type of what stands in.
+    pub declared: Type,
+    /// The symbols whose runs may need it.
+    pub symbols: Vec<SymbolId>,
+    /// What the real function is seen to return.
+    pub results: Vec<Literal>,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    /// It keeps the code from the outside world.
+    Needed,
+    /// The real thing is harmless, but a stand-in may reach more.
+    Optional,
+    /// Only there to fail.
+    Fault,
+}
+
+impl Patch {
+    pub fn new(target: String, standing: Standing, effect: Option<Effect>, declared: Type) -> Self {
+        Self { target, standing, effect, declared, symbols: Vec::new(), results: Vec::new() }
+    }
+
+    /// Whether a test keeps it even where it is not called, in case the code changes.
+    pub fn is_a_safeguard(&self) -> bool {
+        self.standing == Standing::Needed && matches!(self.effect, Some(Effect::Process | Effect::Network | Effect::Database))
+    }
+
+    fn spot(&self) -> Spot {
+        Spot::root("patch", &self.target, self.target.rsplit(['.', '#']).next().unwrap_or_default(), self.declared.clone())
+    }
+}
+
+impl Inventor<'_> {
+    pub fn patch(&self, target: &str) -> Option<&Patch> {
+        self.patches.iter().find(|patch| patch.target == target)
+    }
+
+    pub(super) fn patch_spot(&self, target: &str) -> Spot {
+        self.patch(target).map_or_else(|| Spot::root("patch", target, "", Type::Any), Patch::spot)
+    }
+
+    pub fn offer_patch(&mut self, patch: Patch) {
+        if let Some(known) = self.patches.iter_mut().find(|known| known.target == patch.target) {
+            patch.symbols.iter().for_each(|&symbol| _ = remember(&mut known.symbols, symbol, usize::MAX));
+            if patch.standing == Standing::Needed {
+                (known.standing, known.effect) = (Standing::Needed, known.effect.or(patch.effect));
+            }
+            return;
+        }
+        let result = self.child(&patch.spot(), "()");
+        let dotted = format!(".{}", patch.target.replace('#', "."));
+        let listed = self.vocabulary.replies.iter().find(|(names, _)| names.split_whitespace().any(|it| dotted.ends_with(&format!(".{it}"))));
+        let mut examples = listed.map_or(Vec::new(), |(_, examples)| self.table_values(examples, &result));
+        examples.extend(patch.results.iter().filter_map(|literal| self.realise(literal, &result)).collect::<Vec<_>>());
+        self.teach(result.id).examples.extend(examples.into_iter().filter(Value::is_portable));
+        self.patches.push(patch);
+    }
+
+    pub fn apply_patch(&mut self, case: &mut Case, target: &str) {
+        let Some(patch) = self.patch(target).filter(|_| !case.has_patch(target)) else { return };
+        let (spot, standing) = (patch.spot(), patch.standing);
+        let value = match &spot.declared {
+            _ if standing == Standing::Fault => Value::Mock(vec![self.error().wrapped(Wrapper::Raise)]),
+            Type::Callable(_) => self.mock(&spot, DEPTH),
+            declared => self.of_type(&spot, declared, DEPTH - 1),
+        };
+        case.patches.push((target.into(), value));
+    }
+
+    fn patches_nearby(&self, is_needed: bool) -> Vec<String> {
+        let is_near = |patch: &&Patch| patch.symbols.iter().any(|symbol| self.near.contains(symbol));
+        self.patches.iter().filter(is_near).filter(|it| (it.standing == Standing::Needed) == is_needed).map(|it| it.target.clone()).collect()
+    }
+
+    pub(super) fn add_usual_patches(&mut self, case: &mut Case) {
+        self.patches_nearby(true).iter().take(16).for_each(|target| self.apply_patch(case, target));
+        if self.chance(15) {
+            (0..self.rng.usize(1..8)).for_each(|_| _ = self.add_optional_patch(case));
+        }
+    }
+
+    pub(super) fn add_optional_patch(&mut self, case: &mut Case) -> Option<()> {
+        let mut options = self.patches_nearby(false);
+        options.retain(|target| !case.has_patch(target) && case.steps.iter().all(|step| !target.ends_with(&format!(".{}", step.name.path))));
+        let target = self.pick(&options)?;
+        self.apply_patch(case, &target);
+        Some(())
+    }
+}

@@ -1,0 +1,225 @@
+//! What the code has been seen to do with the values of a spot, and which kind of value that suggests.
+
+use std::sync::{Arc, OnceLock};
+
+use super::spot::{Spot, child_id};
+use super::{Inventor, names, remember};
+use crate::generate::api::Class;
+use crate::generate::value::{Name, Value, Wrapper};
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Kind {
+    Null,
+    Bool,
+    Int,
+    Float,
+    Text,
+    Bytes,
+    List,
+    Tuple,
+    Set,
+    Map,
+    Function,
+    Fake,
+    Instance,
+    Class,
+    Stream,
+    Path,
+    Date,
+    Error,
+}
+
+const KINDS: usize = Kind::Error as usize + 1;
+
+#[derive(Debug, Default, Clone)]
+pub struct Shape {
+    pub members: Vec<String>,
+    pub keys: Vec<String>,
+    /// As spies name them: `()`, `[]`, `!number`, `!entered` and so on.
+    pub marks: Vec<String>,
+    /// How many items it is taken apart into.
+    pub unpacked: usize,
+    /// From callers and documentation.
+    pub examples: Vec<Value>,
+    /// From comparisons.
+    pub compared: Vec<Value>,
+    /// The classes that it is tested against.
+    pub classes: Vec<Name>,
+    pub default: Option<Kind>,
+    pub spied: u32,
+    /// For each kind, how often it was tried and how often without an accident.
+    pub record: [(u32, u32); KINDS],
+    odds: OnceLock<[f32; KINDS]>,
+}
+
+impl Kind {
+    pub fn of(value: &Value) -> Option<Self> {
+        Some(match value {
+            Value::Null | Value::Undefined => Self::Null,
+            Value::Bool(_) => Self::Bool,
+            Value::Int(_) | Value::Big(_) => Self::Int,
+            Value::Float(_) => Self::Float,
+            Value::Text(_) | Value::Wrap(Wrapper::Json, _) => Self::Text,
+            Value::Bytes(_) | Value::Wrap(Wrapper::Encoded, _) => Self::Bytes,
+            Value::List(_) | Value::Wrap(Wrapper::Iterator | Wrapper::AsyncIterator, _) => Self::List,
+            Value::Tuple(_) => Self::Tuple,
+            Value::Set(_) => Self::Set,
+            Value::Map(_) => Self::Map,
+            Value::Mock(_) | Value::Echo | Value::Function => Self::Function,
+            Value::Fake(..) => Self::Fake,
+            Value::Call(call) if call.name.path.to_lowercase().starts_with("date") => Self::Date,
+            Value::Call(call) if call.name.path.ends_with("Error") => Self::Error,
+            Value::Call(_) | Value::Object(_) => Self::Instance,
+            Value::Name(_) => Self::Class,
+            Value::Wrap(Wrapper::Stream, _) => Self::Stream,
+            Value::Wrap(Wrapper::Path, _) => Self::Path,
+            Value::Wrap(Wrapper::Error, _) => Self::Error,
+            Value::Wrap(Wrapper::Context | Wrapper::Async, inner) => return Self::of(inner),
+            _ => return None,
+        })
+    }
+
+    /// By the name of a built-in class, or what `typeof` gives.
+    pub fn named(name: &str) -> Option<Self> {
+        Some(match name {
+            "NoneType" | "undefined" => Self::Null,
+            "bool" | "boolean" => Self::Bool,
+            "int" | "number" | "Number" | "Integral" => Self::Int,
+            "float" | "Real" => Self::Float,
+            "str" | "string" | "String" => Self::Text,
+            "bytes" | "bytearray" | "Buffer" | "Uint8Array" => Self::Bytes,
+            "list" | "Array" | "Sequence" | "Iterable" | "Collection" | "MutableSequence" => Self::List,
+            "tuple" => Self::Tuple,
+            "set" | "frozenset" | "Set" => Self::Set,
+            "dict" | "Mapping" | "MutableMapping" => Self::Map,
+            "function" | "Function" | "Callable" => Self::Function,
+            "object" | "Object" => Self::Fake,
+            "type" => Self::Class,
+            "Path" | "PurePath" | "PathLike" | "PosixPath" => Self::Path,
+            "IOBase" | "TextIOBase" | "TextIOWrapper" | "StringIO" => Self::Stream,
+            _ => return None,
+        })
+    }
+}
+
+impl Shape {
+    pub fn has(&self, mark: &str) -> bool {
+        self.marks.iter().any(|it| it == mark)
+    }
+
+    /// The share of the members in use that pass the test.
+    fn fit(&self, has: impl Fn(&str) -> bool) -> f32 {
+        self.members.iter().filter(|member| has(member)).count() as f32 / self.members.len().max(1) as f32
+    }
+
+    pub fn fit_of(&self, class: &Class) -> f32 {
+        self.fit(|member| class.attributes.iter().any(|(name, _)| name == member))
+    }
+
+    pub fn success(&self, kind: Kind) -> f32 {
+        let (tries, successes) = self.record[kind as usize];
+        (successes as f32 + 1.0) / (tries as f32 + 2.0)
+    }
+}
+
+impl Inventor<'_> {
+    pub(super) fn shape(&mut self, id: u32) -> Arc<Shape> {
+        self.shapes.entry(id).or_default().clone()
+    }
+
+    /// For a change of the counts alone.
+    pub(super) fn tally(&mut self, id: u32) -> &mut Shape {
+        Arc::make_mut(self.shapes.entry(id).or_default())
+    }
+
+    pub(super) fn teach(&mut self, id: u32) -> &mut Shape {
+        let shape = self.tally(id);
+        shape.odds.take();
+        shape
+    }
+
+    /// Notes what a spy went through. Gives the spot that it ended at, and whether any of it was news.
+    pub(super) fn note_use(&mut self, mut id: u32, steps: &[String]) -> (u32, bool) {
+        let mut is_news = false;
+        for step in steps {
+            let shape = self.tally(id);
+            let position = step.strip_prefix('#').and_then(|it| it.parse::<usize>().ok());
+            let is_new = match (step.split_at_checked(1), position) {
+                (_, Some(at)) => {
+                    shape.unpacked = shape.unpacked.max(at + 1);
+                    true
+                }
+                (Some((".", name)), _) => remember(&mut shape.members, name.into(), 32),
+                (Some(("[", key)), _) if key != "]" => remember(&mut shape.keys, key.into(), 32),
+                _ => remember(&mut shape.marks, step.clone(), 16),
+            };
+            if is_new {
+                self.teach(id);
+            }
+            is_news |= is_new && position.is_none();
+            id = if step.starts_with('!') { id } else { child_id(id, step) };
+        }
+        (id, is_news)
+    }
+
+    /// How likely each kind is for a spot without a declared type, before any was tried.
+    pub(super) fn odds(&mut self, spot: &Spot) -> [f32; KINDS] {
+        let shape = self.shape(spot.id);
+        *shape.odds.get_or_init(|| self.weigh(spot, &shape))
+    }
+
+    fn weigh(&self, spot: &Spot, shape: &Shape) -> [f32; KINDS] {
+        use Kind::*;
+        let mut odds = [0.0; KINDS];
+        let mut best_fit: f32 = 0.0;
+        let is_used = !shape.members.is_empty() || !shape.keys.is_empty() || shape.has("()") || shape.has("[]");
+        for &(kind, members) in self.vocabulary.kinds {
+            let fit = shape.fit(|member| members.split_whitespace().any(|it| it == member));
+            let usual: f32 = match kind {
+                Text | Int => 1.0,
+                Null | Bool | List | Float | Map => 0.3,
+                _ => 0.08,
+            };
+            odds[kind as usize] = usual * if is_used { 0.2 } else { 1.0 } + 30.0 * fit * fit * usual.max(0.25);
+            best_fit = best_fit.max(fit);
+        }
+        let class_fit = self.api.classes.iter().filter(|class| class.is_ours).map(|class| shape.fit_of(class)).fold(0.0, f32::max);
+        let mut favour = |kinds: &[Kind], weight: f32| {
+            kinds.iter().map(|&kind| kind as usize).for_each(|at| odds[at] += if odds[at] > 0.0 { weight } else { 0.0 });
+        };
+        favour(&[Instance], class_fit * class_fit * if best_fit < 1.0 { 25.0 } else { 2.0 } + 4.0 * shape.classes.len().min(2) as f32);
+        favour(&[Fake], if shape.members.is_empty() { 0.0 } else if best_fit < 1.0 { 20.0 } else { 0.6 });
+        favour(&[Map, if self.vocabulary.objects_are_maps { Fake } else { Map }], if shape.keys.is_empty() { 0.0 } else { 15.0 });
+        favour(&[Tuple, List], if shape.unpacked > 0 { 15.0 } else { 0.0 });
+        for mark in &shape.marks {
+            match mark.as_str() {
+                "()" => favour(&[Function], 40.0),
+                "[]" | "!iterator" | "!async" => favour(&[List, List, List, Text], 4.0),
+                "!sized" => favour(&[List, Text], 3.0),
+                "!mapping" => favour(&[Map], 15.0),
+                "!number" => favour(&[Int, Int, Int, Float], 4.0),
+                "!text" | "!json" => favour(&[Text], 15.0),
+                "!shown" => favour(&[Text], 2.0),
+                "!path" => favour(&[Text, Path], 8.0),
+                _ => {}
+            }
+        }
+        let seen = shape.examples.iter().chain(&shape.compared).filter_map(Kind::of).chain(shape.default);
+        let tested = shape.classes.iter().filter_map(|class| Kind::named(class.last()));
+        let mut kinds = Vec::new();
+        seen.chain(tested).for_each(|kind| _ = remember(&mut kinds, kind, KINDS));
+        kinds.iter().for_each(|&kind| favour(&[kind], if kind == Null { 1.0 } else { 12.0 }));
+        favour(names::kind(&spot.name).as_slice(), if is_used { 3.0 } else { 6.0 });
+        if spot.data_only {
+            odds[Map as usize] += 2.0;
+            [Bytes, Tuple, Set, Function, Fake, Instance, Class, Stream, Path, Date, Error].iter().for_each(|&it| odds[it as usize] = 0.0);
+        }
+        odds
+    }
+
+    pub(super) fn likely_kind(&mut self, spot: &Spot) -> Kind {
+        let (odds, shape) = (self.odds(spot), self.shape(spot.id));
+        let weights: Vec<f32> = self.vocabulary.kinds.iter().map(|&(kind, _)| odds[kind as usize] * shape.success(kind)).collect();
+        self.vocabulary.kinds[self.weighted(&weights)].0
+    }
+}

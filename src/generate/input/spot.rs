@@ -1,0 +1,148 @@
+//! The places in a case that hold values. What is learnt about a place carries over to other cases.
+
+use std::hash::BuildHasher;
+use std::sync::Arc;
+
+use compact_str::CompactString;
+
+use super::Inventor;
+use crate::generate::api::{Passing, Type};
+use crate::generate::case::Case;
+use crate::generate::value::{Argument, Call, Form, Name, Value, Wrapper};
+
+#[derive(Debug, Clone)]
+pub struct Spot {
+    pub id: u32,
+    pub name: CompactString,
+    pub declared: Type,
+    /// Inside a wrapper that has already answered how the spot is used.
+    pub bare: bool,
+    /// Whether only data fits, as inside JSON or a file.
+    pub data_only: bool,
+}
+
+/// Steps are those that spies report: `.attribute`, `[key`, `[]`, `#position` and `()`.
+pub fn child_id(parent: u32, step: &str) -> u32 {
+    (rustc_hash::FxBuildHasher.hash_one((parent, step)) >> 33) as u32
+}
+
+impl Spot {
+    pub fn root(kind: &str, key: &str, name: &str, declared: Type) -> Self {
+        Self { id: child_id(child_id(0, kind), key), name: name.into(), declared, bare: false, data_only: false }
+    }
+
+    pub fn of_param(function: &Name, name: &str, declared: Type) -> Self {
+        Self::root(&function.path, name, name, declared)
+    }
+
+    pub fn of_file(path: &str) -> Self {
+        // By ending, since the rest of a name often comes from the input.
+        let ending = path.rsplit(['.', '/']).next().unwrap_or_default();
+        Self { data_only: true, ..Self::root("file", ending, if ending == "json" { "json" } else { "content" }, Type::Str) }
+    }
+
+    pub fn of_variable(name: &str) -> Self {
+        Self { data_only: true, ..Self::root("variable", name, name, Type::Str) }
+    }
+
+    pub fn typed(&self, declared: Type) -> Self {
+        Self { declared, ..self.clone() }
+    }
+
+    pub fn inside(&self, wrapper: Wrapper) -> Self {
+        let data = |step, name: &str, declared| Self { id: child_id(self.id, step), name: name.into(), declared, bare: false, data_only: true };
+        let element = |it: &Type| if let Type::Iterator(item) | Type::AsyncIterator(item) = it { Some(item.clone()) } else { None };
+        let promised = |it: &Type| if let Type::Promise(result) = it { Some((**result).clone()) } else { None };
+        match wrapper {
+            Wrapper::Json => data("json", "data", Type::Any),
+            Wrapper::Encoded => data("decoded", &self.name, Type::Str),
+            Wrapper::Stream => data("content", "content", Type::Union([Type::Str, Type::Bytes].into())),
+            Wrapper::Path => data("path", &format!("{}_path", self.name), Type::Str),
+            Wrapper::Raise => Self::root("raised", "", "error", Type::Any),
+            Wrapper::Error => Self { bare: true, ..Self::root("raised", "", "error", Type::Record([].into())) },
+            Wrapper::CallBack => Self { data_only: false, ..data("passed", "arguments", Type::Row(Arc::default())) },
+            Wrapper::Context => Self { bare: true, ..self.typed(Type::Any) },
+            Wrapper::Async => Self { bare: true, ..self.typed(self.declared.options().iter().find_map(promised).unwrap_or(self.declared.clone())) },
+            Wrapper::Iterator | Wrapper::AsyncIterator => {
+                Self { bare: true, ..self.typed(Type::List(self.declared.options().iter().find_map(element).unwrap_or_default())) }
+            }
+        }
+    }
+}
+
+impl Inventor<'_> {
+    pub(super) fn child(&self, parent: &Spot, step: &str) -> Spot {
+        let key = step.get(1..).filter(|_| step != "[]" && step.starts_with(['.', '[']));
+        let inner = |outer: &Type| match (outer, key) {
+            (Type::List(item) | Type::Row(item) | Type::Set(item) | Type::Map(_, item), _) => Some((**item).clone()),
+            (Type::Tuple(items), _) => items.get(step.strip_prefix('#')?.parse::<usize>().ok()?).cloned(),
+            (Type::Record(fields), Some(key)) => fields.iter().find(|field| field.0 == key).map(|field| field.1.clone()),
+            (Type::Class(class), Some(key)) => Some(self.attribute_type(class, key)),
+            (Type::Callable(result), None) => Some((**result).clone()),
+            _ => None,
+        };
+        let singular = parent.name.strip_suffix('s').filter(|_| step == "[]").unwrap_or(if step == "()" { &parent.name } else { "item" });
+        Spot {
+            id: child_id(parent.id, step),
+            name: key.unwrap_or(singular).into(),
+            declared: parent.declared.options().iter().find_map(inner).unwrap_or_default(),
+            bare: false,
+            data_only: parent.data_only,
+        }
+    }
+
+    pub(super) fn entry_spot(&self, parent: &Spot, key: &Value) -> Spot {
+        let is_named = |key: &&str| self.shapes.get(&parent.id).is_some_and(|shape| shape.keys.iter().any(|it| it == key));
+        let is_record = parent.declared.options().iter().any(|it| matches!(it, Type::Record(_)));
+        let named = key.as_text().filter(|key| is_record || is_named(key));
+        self.child(parent, &named.map_or("[]".into(), |key| format!("[{key}")))
+    }
+
+    pub(super) fn argument_spot(&self, call: &Call, argument: &Argument) -> Spot {
+        let params = self.function(call).map_or(&[][..], |function| &function.params);
+        let named = params.iter().find(|it| it.name == argument.name);
+        let declared = match (named.or_else(|| params.iter().find(|it| it.passing == Passing::Keywords)), call.form) {
+            (Some(param), _) => param.declared.clone(),
+            (None, Form::Set(_)) => call.name.owner().map_or(Type::Any, |class| self.attribute_type(&class, call.name.last())),
+            // A library's constructor keeps the kinds that its example has.
+            (None, _) => match argument.value {
+                Value::Int(_) if argument.name.is_empty() => Type::Int,
+                Value::Text(_) if argument.name.is_empty() => Type::Str,
+                _ => Type::Any,
+            },
+        };
+        Spot::of_param(&call.name, &argument.name, declared)
+    }
+
+    /// In the order of [`Case::values`].
+    pub fn spots(&self, case: &Case) -> Vec<Spot> {
+        let mut all = Vec::new();
+        case.files.iter().for_each(|(path, value)| self.collect(Spot::of_file(path), value, &mut all));
+        case.variables.iter().for_each(|(name, value)| self.collect(Spot::of_variable(name), value, &mut all));
+        case.patches.iter().for_each(|(target, value)| self.collect(self.patch_spot(target), value, &mut all));
+        for step in &case.steps {
+            step.arguments.iter().for_each(|it| self.collect(self.argument_spot(step, it), &it.value, &mut all));
+        }
+        all
+    }
+
+    fn collect(&self, spot: Spot, value: &Value, all: &mut Vec<Spot>) {
+        let inner: Vec<Spot> = match value {
+            Value::List(items) | Value::Set(items) | Value::Tuple(items) => (0..items.len()).map(|at| self.item_spot(&spot, at)).collect(),
+            Value::Map(entries) => entries.iter().map(|(key, _)| self.entry_spot(&spot, key)).collect(),
+            Value::Fake(_, attributes) => attributes.iter().map(|(name, _)| self.child(&spot, &format!(".{name}"))).collect(),
+            Value::Mock(replies) => vec![self.child(&spot, "()"); replies.len()],
+            Value::Call(call) => call.arguments.iter().map(|argument| self.argument_spot(call, argument)).collect(),
+            Value::Wrap(wrapper, _) => vec![spot.inside(*wrapper)],
+            _ => Vec::new(),
+        };
+        all.push(spot);
+        inner.into_iter().zip(value.children()).for_each(|(spot, value)| self.collect(spot, value, all));
+    }
+
+    pub(super) fn item_spot(&self, parent: &Spot, at: usize) -> Spot {
+        let is_unpacked = self.shapes.get(&parent.id).is_some_and(|shape| shape.unpacked > at);
+        let is_fixed = is_unpacked || parent.declared.options().iter().any(|it| matches!(it, Type::Tuple(_)));
+        self.child(parent, &if is_fixed { format!("#{at}") } else { "[]".into() })
+    }
+}

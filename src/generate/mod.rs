@@ -1,0 +1,179 @@
+//! Writes tests: cases as language-free data, a search for inputs, and one renderer for each framework.
+
+mod api;
+mod batch;
+mod case;
+mod code;
+mod engine;
+mod input;
+mod placement;
+mod plan;
+mod probe;
+mod python;
+mod runtime;
+mod source;
+mod value;
+mod wire;
+
+use std::collections::BTreeSet;
+use std::path::PathBuf;
+use std::time::Duration;
+
+pub use batch::{generate_all, sources, write};
+pub use case::Case;
+use engine::{Engine, Measured};
+pub use engine::{Skipped, Suspect};
+pub use plan::{Access, Check, Needs, Plan, Rendered, Root, Subject, Test, TestFile, TestGenerator, Title};
+use runtime::{Runtime, Workspace};
+use serde::{Deserialize, Serialize};
+pub use source::Coverage;
+use source::Source;
+pub use value::{Argument, Call, FOLDER, Float, Form, Name, Object, Value, Wrapper};
+pub use wire::Mode;
+
+use crate::error::{Error, Result};
+use crate::index::{Context, Index};
+use crate::project::Framework;
+
+#[derive(Debug, Clone)]
+pub struct GenerateOptions {
+    /// By default, the one that the project uses.
+    pub framework: Option<Framework>,
+    pub test_type: TestType,
+    /// The project path that the test file will have. By default, where the project keeps such tests.
+    pub test_path: Option<String>,
+    /// The control: know nothing but the file itself.
+    pub no_kg: bool,
+    pub seed: u64,
+    /// A safety net. The search normally ends by its own count of work.
+    pub budget: Duration,
+    pub no_sandbox: bool,
+    pub python: Option<PathBuf>,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum TestType {
+    /// Mock the direct dependencies that reach the outside world
+    #[default]
+    Unit,
+    /// Run the project's code for real, and mock only the outside world
+    Integration,
+}
+
+/// A test file, and what was measured about it.
+#[derive(Debug, Clone, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Generated {
+    pub source: String,
+    pub path: String,
+    pub framework: Framework,
+    /// Empty if no test could be written.
+    pub code: String,
+    pub tests: usize,
+    pub assertions: usize,
+    pub mocks: usize,
+    pub coverage: Coverage,
+    pub mutation: Mutation,
+    pub skipped: Vec<Skipped>,
+    pub suspects: Vec<Suspect>,
+    /// How many times the probe ran a case.
+    pub runs: usize,
+    /// Tests that the real framework did not pass, and that were left out.
+    pub dropped: usize,
+    pub out_of_time: bool,
+    /// How similar code was found; `None` for the control.
+    pub similarity: Option<crate::search::Mode>,
+}
+
+#[derive(Debug, Default, Clone, Copy, Serialize)]
+pub struct Mutation {
+    pub mutants: usize,
+    pub killed: usize,
+}
+
+impl Default for GenerateOptions {
+    fn default() -> Self {
+        let (test_type, budget) = (TestType::Unit, Duration::from_secs(120));
+        Self { framework: None, test_type, test_path: None, no_kg: false, seed: 0, budget, no_sandbox: false, python: None }
+    }
+}
+
+/// Tests for the file at a project path. Writes nothing into the project.
+pub fn generate(index: &Index, path: &str, options: &GenerateOptions) -> Result<Generated> {
+    generate_from(index, path, &context(index, path, options)?, options, None)
+}
+
+/// The same, rendered by a generator of the caller's.
+pub fn generate_with(index: &Index, path: &str, options: &GenerateOptions, generator: &dyn TestGenerator) -> Result<Generated> {
+    let options = GenerateOptions { framework: Some(generator.framework()), ..options.clone() };
+    generate_from(index, path, &context(index, path, &options)?, &options, Some(generator))
+}
+
+/// What generation is told about a file.
+pub fn context(index: &Index, path: &str, options: &GenerateOptions) -> Result<Context> {
+    if options.no_kg { Index::of_one_file(index.project().clone(), path)?.context(path) } else { index.context(path) }
+}
+
+/// The same as [`generate`], from a context that the caller may have changed.
+pub fn generate_from(index: &Index, path: &str, context: &Context, options: &GenerateOptions, generator: Option<&dyn TestGenerator>) -> Result<Generated> {
+    let project = index.project();
+    let source = Source::read(project, path)?;
+    let framework = placement::framework(project, &source, options.framework)?;
+    let test_path = options.test_path.clone().map_or_else(|| placement::test_path(project, &source, framework), Ok)?;
+    let workspace = Workspace::new(project, !options.no_sandbox)?;
+    let (runtime, mut probes): (Box<dyn Runtime>, _) = {
+        let (python, probes) = python::Python::start(project, &workspace, &source, &test_path, context, options)?;
+        (Box::new(python), probes)
+    };
+    let mut engine = Engine::new(&source, &*runtime, &mut probes, options);
+    let (outcome, out_of_time) = (engine.run(context)?, engine.out_of_time);
+    let runs = probes.runs;
+    drop(probes);
+    let plan = Plan { source: path.into(), test_path, module: runtime.module().into(), names: runtime.api().names.clone(), tests: Vec::new() };
+    let planned = outcome.tests.len();
+    let (file, kept) = verified(&*runtime, generator.unwrap_or(runtime.generator()), &plan, outcome.tests, context.clone())?;
+    let points = kept.iter().flat_map(|it| &it.points).chain(runtime.loaded_points()).copied();
+    Ok(Generated {
+        source: plan.source,
+        path: plan.test_path,
+        framework,
+        code: if file.tests.is_empty() { String::new() } else { file.code },
+        tests: file.tests.len(),
+        assertions: file.assertions,
+        mocks: file.mocks,
+        coverage: if file.tests.is_empty() { Coverage::default() } else { source.coverage(points) },
+        mutation: Mutation { mutants: source.woven.mutants.len(), killed: kept.iter().flat_map(|it| &it.kills).collect::<BTreeSet<_>>().len() },
+        skipped: outcome.skipped,
+        suspects: outcome.suspects,
+        runs,
+        dropped: planned - kept.len(),
+        out_of_time,
+        similarity: (!options.no_kg).then_some(context.similar_code.mode),
+    })
+}
+
+/// Renders the tests and drops those that fail, until the real framework passes the whole file in two variants.
+fn verified(runtime: &dyn Runtime, generator: &dyn TestGenerator, plan: &Plan, mut tests: Vec<Measured>, mut context: Context) -> Result<(TestFile, Vec<Measured>)> {
+    for round in 0..6 {
+        let plan = Plan { tests: tests.iter().map(|it| it.test.clone()).collect(), ..plan.clone() };
+        let file = generator.render(&plan, &context.dependencies, &context.similar_code);
+        if tests.is_empty() {
+            return Ok((TestFile::default(), tests));
+        }
+        let (first, second) = rayon::join(|| runtime.verify(&file, 2 * round + 1), || runtime.verify(&file, 2 * round + 2));
+        let not_run = |cause| Error::Failed(format!("{} cannot run the tests for {}: {cause}", generator.framework(), plan.source));
+        let passes = [first?.map_err(not_run)?, second?.map_err(not_run)?];
+        let fails = |at: usize| passes.iter().any(|passed| passed.get(at) != Some(&true));
+        let failed: Vec<&Rendered> = file.tests.iter().enumerate().filter(|(at, _)| fails(*at)).map(|(_, it)| it).collect();
+        if failed.is_empty() {
+            return Ok((file, tests));
+        }
+        if let Some(folder) = std::env::var_os("AQE_DEBUG") {
+            _ = std::fs::write(PathBuf::from(folder).join(format!("failed-{round}.txt")), &file.code);
+        }
+        context.dependencies.consumers.retain(|it| !failed.contains(&&Rendered::Consumer(it.path.clone())));
+        tests = tests.into_iter().zip(0..).filter(|(_, at)| !failed.contains(&&Rendered::Test(*at))).map(|(test, _)| test).collect();
+    }
+    Err(Error::Failed(format!("the tests for {} do not pass reliably", plan.source)))
+}

@@ -1,0 +1,200 @@
+//! What the engine hands to a [`TestGenerator`]: cases with their checks, free of any language.
+
+use std::collections::BTreeSet;
+
+use super::case::Case;
+use super::value::{Name, Value};
+use super::wire::{Mode, Recorded};
+use crate::index::{KGDependencyContext, KGSimilarCodeContext};
+use crate::project::Framework;
+
+/// Turns a plan into the text of a test file.
+pub trait TestGenerator {
+    /// The framework that runs the file. aqe verifies the file under it, and drops the tests that fail.
+    fn framework(&self) -> Framework;
+
+    fn render(&self, plan: &Plan, dependencies: &KGDependencyContext, similar: &KGSimilarCodeContext) -> TestFile;
+}
+
+#[derive(Debug, Default, Clone)]
+pub struct TestFile {
+    pub code: String,
+    /// For each test that the framework will collect, in the file's order, what it was made from.
+    pub tests: Vec<Rendered>,
+    pub assertions: usize,
+    pub mocks: usize,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq)]
+pub enum Rendered {
+    /// By position in [`Plan::tests`].
+    Test(usize),
+    /// The check that a consumer's names still exist, by the consumer's path.
+    Consumer(String),
+}
+
+#[derive(Debug, Default, Clone)]
+pub struct Plan {
+    /// The project paths of the file under test and of the test file.
+    pub source: String,
+    pub test_path: String,
+    /// What [`Name::module`] holds for the file under test.
+    pub module: String,
+    /// The names that can be imported from it.
+    pub names: Vec<String>,
+    pub tests: Vec<Test>,
+}
+
+#[derive(Debug, Clone)]
+pub struct Test {
+    pub title: Title,
+    pub case: Case,
+    /// For each step, what to do with its result first.
+    pub modes: Vec<Vec<Mode>>,
+    pub checks: Vec<Check>,
+    /// For each patch, whether it replaces a function whose signature a mock can copy.
+    pub specs: Vec<bool>,
+    pub needs: Needs,
+    /// The file whose call this test repeats.
+    pub consumer: Option<String>,
+}
+
+/// In words: `add`, `raises value error`, `count is below 1`.
+#[derive(Debug, Default, Clone)]
+pub struct Title {
+    /// The dotted name of what is tested.
+    pub subject: String,
+    pub outcome: String,
+    pub condition: String,
+}
+
+/// What a test must be shielded from, or must put back.
+#[derive(Debug, Default, Clone)]
+pub struct Needs {
+    pub folder: bool,
+    /// Environment variables that it reads.
+    pub variables: BTreeSet<String>,
+    pub whole_environment: bool,
+    pub random: bool,
+    pub clock: bool,
+    /// Module variables that it changes.
+    pub globals: BTreeSet<String>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Check {
+    /// The last step raises this, with this message if there is one to rely on.
+    Raises(Name, Option<String>),
+    Equals(Subject, Value),
+    IsInstance(Subject, Name),
+    IsCallable(Subject),
+    /// All calls of the mock at this position of [`Case::values`]. [`Value::Opaque`] stands for any argument.
+    Calls(usize, Vec<Recorded>),
+    CallCount(usize, usize),
+    /// A stream's name, and all that was written to it.
+    Output(String, String),
+    Logs(Vec<Value>),
+    Warns(Name),
+    /// A path, and its text, true for a folder, [`Value::Opaque`] for any file, or null for nothing.
+    File(String, Value),
+    Variable(String, Value),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub struct Subject {
+    pub root: Root,
+    pub path: Vec<Access>,
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Root {
+    Result(usize),
+    /// By position in [`Case::values`].
+    Value(usize),
+    Global(String),
+}
+
+#[derive(Debug, Clone, PartialEq, Eq, Hash)]
+pub enum Access {
+    Attribute(String),
+    Item(Value),
+    Length,
+    AsText,
+    AsList,
+    AsSet,
+    AsMap,
+}
+
+impl Check {
+    pub fn subject(&self) -> Option<&Subject> {
+        match self {
+            Self::Equals(subject, _) | Self::IsInstance(subject, _) | Self::IsCallable(subject) => Some(subject),
+            _ => None,
+        }
+    }
+
+    pub fn expected(&self) -> Vec<&Value> {
+        match self {
+            Self::Equals(_, value) | Self::File(_, value) | Self::Variable(_, value) => vec![value],
+            Self::Calls(_, calls) => calls.iter().flat_map(|(positional, named)| positional.iter().chain(named.iter().map(|it| &it.1))).collect(),
+            Self::Logs(messages) => messages.iter().collect(),
+            _ => Vec::new(),
+        }
+    }
+
+    /// Whether it needs a name for the value at this position.
+    pub fn refers_to(&self, position: usize) -> bool {
+        matches!(self, Self::Calls(mock, _) | Self::CallCount(mock, _) if *mock == position)
+            || self.subject().is_some_and(|it| it.root == Root::Value(position))
+            || self.expected().iter().any(|value| value.any(&|it| *it == Value::Same(position)))
+    }
+}
+
+impl Subject {
+    pub fn of(root: Root) -> Self {
+        Self { root, path: Vec::new() }
+    }
+
+    pub(crate) fn then(&self, access: Access) -> Self {
+        Self { root: self.root.clone(), path: self.path.iter().cloned().chain([access]).collect() }
+    }
+}
+
+impl Plan {
+    /// What any of the tests needs.
+    pub fn needs(&self) -> Needs {
+        let mut all = Needs::default();
+        for needs in self.tests.iter().map(|test| &test.needs) {
+            all.folder |= needs.folder;
+            all.whole_environment |= needs.whole_environment;
+            all.random |= needs.random;
+            all.clock |= needs.clock;
+            all.variables.extend(needs.variables.iter().cloned());
+            all.globals.extend(needs.globals.iter().cloned());
+        }
+        all
+    }
+
+    /// Each file outside the tests that imports names from the module, with those names.
+    pub fn consumers<'d>(&self, dependencies: &'d KGDependencyContext) -> Vec<(&'d str, Vec<&'d str>)> {
+        let product = dependencies.consumers.iter().filter(|it| !crate::language::is_test_code(&it.path));
+        let named = product.map(|it| (it.path.as_str(), it.names.iter().filter(|name| self.names.contains(name)).map(String::as_str).collect::<Vec<_>>()));
+        // A consumer whose names are all another's adds nothing.
+        let mut kept: Vec<(&str, Vec<&str>)> = Vec::new();
+        let mut named: Vec<_> = named.collect();
+        named.sort_by_key(|(_, names)| std::cmp::Reverse(names.len()));
+        for (path, names) in named {
+            if names.iter().any(|name| kept.iter().all(|(_, known)| !known.contains(name))) {
+                kept.push((path, names));
+            }
+        }
+        kept.sort();
+        kept
+    }
+}
+
+impl Test {
+    pub fn raises(&self) -> Option<(&Name, Option<&str>)> {
+        self.checks.iter().find_map(|check| if let Check::Raises(class, message) = check { Some((class, message.as_deref())) } else { None })
+    }
+}

@@ -1,0 +1,54 @@
+//! A case as the expressions that `aqe_case.py` evaluates.
+
+use serde_json::{Value as Json, json};
+
+use super::literal::{Speller, string};
+use crate::generate::case::{Case, Positions};
+use crate::generate::code::{Code, code};
+use crate::generate::value::{Name, Value, Wrapper};
+
+struct ForProbe<'c> {
+    case: &'c Case,
+    positions: Positions<'c>,
+}
+
+pub fn encode(case: &Case) -> Json {
+    let mut speller = ForProbe { case, positions: Positions(case.values()) };
+    let mut spell = |value| speller.value(value).flat();
+    let files: Json = case.files.iter().map(|(path, it)| json!([path, if it.is_nothing() { "folder" } else { "file" }, spell(it)])).collect();
+    let [env, mocks] = [&case.variables, &case.patches].map(|all| all.iter().map(|(name, it)| json!([name, spell(it)])).collect::<Json>());
+    json!({"files": files, "env": env, "mocks": mocks, "steps": case.steps.iter().map(|step| speller.call(step).flat()).collect::<Json>()})
+}
+
+impl Speller for ForProbe<'_> {
+    fn name(&mut self, name: &Name) -> Code {
+        match name.module.as_str() {
+            "" | "builtins" => name.path.as_str().into(),
+            module => format!("_aqe.ref({}, {})", string(module), string(&name.path)).into(),
+        }
+    }
+
+    fn result(&mut self, step: usize) -> Code {
+        format!("_{step}").into()
+    }
+
+    fn special(&mut self, value: &Value) -> Option<Code> {
+        let made = match value {
+            Value::Spy(id, _) => return Some(format!("_doubles.Spy([{id}])").into()),
+            Value::Wrap(Wrapper::Raise, error) => return Some(Code::call("_doubles.Raise", [self.value(error)])),
+            Value::Wrap(Wrapper::Async, inner) => return Some(Code::call("_doubles.awaited", [self.value(inner)])),
+            Value::Mock(replies) => Code::call("_doubles.Recorder", [Code::List("[", self.values(replies), "]")]),
+            Value::Fake(id, attributes) => {
+                let entries = attributes.iter().map(|(name, it)| code![string(name), ": ", self.value(it)]).collect();
+                Code::call("_doubles.fake", [id.to_string().into(), Code::List("{", entries, "}")])
+            }
+            _ if value.has_identity() => self.plain(value),
+            _ => return None,
+        };
+        // Changes are looked for in what the steps are given directly.
+        let is_passed = self.case.steps.iter().flat_map(|step| &step.arguments).any(|it| std::ptr::eq(&it.value, value));
+        let is_tracked = is_passed && !matches!(value, Value::Mock(_) | Value::Echo);
+        let position = self.positions.of(value)?;
+        Some(Code::call("_aqe.watch", [position.to_string().into(), made, if is_tracked { "True" } else { "False" }.into()]))
+    }
+}

@@ -1,0 +1,82 @@
+//! The imports of a test file, collected as its code is spelled.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::file::STYLE;
+use crate::generate::code::{Code, Namer};
+use crate::generate::value::Name;
+
+/// These read better with their module's name.
+const WHOLE: [&str; 14] = ["asyncio", "copy", "django", "io", "json", "logging", "math", "os", "pytest", "random", "re", "subprocess", "sys", "argparse"];
+const RESERVED: &str = "False None True and as assert async await break class continue def del elif else except finally for from global \
+    if import in is lambda nonlocal not or pass raise return try while with yield all any bool bytes callable dict filter float format \
+    id input int isinstance iter len list map max min next object open print range repr set str sum tuple type \
+    tmp_path monkeypatch capsys caplog request result isolated";
+
+#[derive(Default, Clone)]
+pub struct Imports {
+    whole: BTreeSet<String>,
+    /// The local name for each module and name in it.
+    taken: BTreeMap<(String, String), String>,
+    pub helpers: BTreeSet<String>,
+    pub namer: Namer,
+}
+
+impl Imports {
+    pub fn new() -> Self {
+        let mut imports = Self::default();
+        imports.namer.reserve(RESERVED.split_whitespace().chain(WHOLE));
+        imports
+    }
+
+    pub fn spell(&mut self, name: &Name) -> String {
+        let (top, rest) = name.path.split_at(name.path.find('.').unwrap_or(name.path.len()));
+        match name.module.as_str() {
+            "builtins" => name.path.clone(),
+            "" => {
+                self.helpers.insert(top.into());
+                name.path.clone()
+            }
+            module if WHOLE.contains(&module) => format!("{}.{}", self.module(module), name.path),
+            module => {
+                let key = (module.to_owned(), top.to_owned());
+                // pytest would collect what is imported under a test's name.
+                let other = format!("{}_{top}", module.rsplit('.').next().unwrap_or(module));
+                let wishes = if top.to_lowercase().starts_with("test") { vec![format!("the_{top}")] } else { vec![top.into(), other] };
+                self.taken.entry(key).or_insert_with(|| self.namer.pick(&wishes, "_")).clone() + rest
+            }
+        }
+    }
+
+    pub fn of(&mut self, module: &str, path: &str) -> String {
+        self.spell(&Name::new(module, path))
+    }
+
+    pub fn module(&mut self, module: &str) -> String {
+        match module.rsplit_once('.') {
+            Some((package, name)) => self.of(package, name),
+            None if WHOLE.contains(&module) => {
+                self.whole.insert(module.into());
+                module.into()
+            }
+            None => self.taken.entry((module.into(), String::new())).or_insert_with(|| self.namer.pick(&[module.into(), format!("{module}_module")], "_")).clone(),
+        }
+    }
+
+    /// The statements for the modules that pass the test.
+    pub fn lines(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
+        let aliased = |name: &str, local: &str| if name == local { name.to_owned() } else { format!("{name} as {local}") };
+        let mut lines: Vec<String> = self.whole.iter().filter(|it| is_wanted(it)).map(|module| format!("import {module}")).collect();
+        let mut names: BTreeMap<&str, Vec<String>> = BTreeMap::new();
+        for ((module, name), local) in self.taken.iter().filter(|((module, _), _)| is_wanted(module)) {
+            if name.is_empty() { lines.push(format!("import {}", aliased(module, local))) } else { names.entry(module).or_default().push(aliased(name, local)) }
+        }
+        for (module, mut names) in names {
+            names.sort_by_key(|name| (name.chars().any(char::is_lowercase), !name.starts_with(char::is_uppercase), name.to_lowercase()));
+            let flat = format!("from {module} import {}", names.join(", "));
+            let broken = || format!("from {module} import (\n{})", names.iter().map(|name| Code::from(format!("{name},\n")).lay_out(4, &STYLE)).collect::<String>());
+            lines.push(if flat.len() <= STYLE.width { flat } else { broken() });
+        }
+        lines
+    }
+}

@@ -1,0 +1,45 @@
+//! What the user's interpreter says about itself.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde::Deserialize;
+
+use crate::error::{Error, Result};
+use crate::project::python;
+
+const QUESTION: &str = "import json, site, sys; from importlib.util import find_spec; \
+    print(json.dumps([sys.executable, sys.version_info[:2], [sys.prefix, sys.base_prefix], sys.path[1:], site.getuserbase(), \
+    [name for name in ('django', 'pytest_django') if find_spec(name)]]))";
+
+pub struct Interpreter {
+    /// The program itself, where the user's is a script that starts it.
+    pub executable: PathBuf,
+    /// All that it imports from.
+    pub folders: Vec<PathBuf>,
+    /// What it needs in an environment that is otherwise empty.
+    pub variables: Vec<(String, String)>,
+    pub packages: Vec<String>,
+}
+
+#[derive(Deserialize)]
+struct Answer(PathBuf, (u32, u32), Vec<PathBuf>, Vec<PathBuf>, String, Vec<String>);
+
+impl Interpreter {
+    pub fn find(asked: Option<&Path>, file: &Path, root: &Path) -> Result<Self> {
+        let program = python::interpreter(asked, file)?;
+        // From the top folder, so that no file of the project stands in for a standard module.
+        let output = Command::new(&program).args(["-c", QUESTION]).current_dir("/").env("PYENV_DIR", root).output();
+        let answer = output.ok().and_then(|output| serde_json::from_slice(output.stdout.trim_ascii_end().rsplit(|&it| it == b'\n').next()?).ok());
+        let Some(Answer(executable, (3, 9..), prefixes, path, user_base, packages)) = answer else {
+            return Err(Error::Infrastructure(format!("{} is not Python 3.9 or later; name one with --python", program.display())));
+        };
+        let is_apart = |folder: &PathBuf| !folder.starts_with(root) || prefixes.iter().any(|prefix| folder.starts_with(prefix));
+        let folders = path.iter().filter(|it| is_apart(it)).chain(&prefixes).cloned().chain(executable.canonicalize()).collect();
+        let inherited = ["PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| {
+            let absolute = std::env::split_paths(&std::env::var_os(name)?).filter_map(|it| std::path::absolute(it).ok()).collect::<Vec<_>>();
+            Some((name.to_owned(), std::env::join_paths(absolute).ok()?.into_string().ok()?))
+        });
+        Ok(Self { executable, folders, variables: inherited.chain([("PYTHONUSERBASE".into(), user_base)]).collect(), packages })
+    }
+}

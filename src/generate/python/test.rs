@@ -1,0 +1,414 @@
+//! The body of one pytest test.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::file::STYLE;
+use super::imports::Imports;
+use super::literal::{Speller, string};
+use crate::generate::case::{Case, Positions};
+use crate::generate::code::{Code, Namer, code};
+use crate::generate::plan::{Access, Check, Root, Subject, Test};
+use crate::generate::value::{Call, Form, Name, Value, Wrapper};
+use crate::generate::wire::{Mode, Recorded};
+use crate::words::snake_case;
+
+pub struct Body {
+    pub decorators: Vec<String>,
+    pub parameters: Vec<String>,
+    pub lines: Vec<String>,
+    pub assertions: usize,
+}
+
+pub struct Writer<'t> {
+    imports: &'t mut Imports,
+    module: &'t str,
+    case: &'t Case,
+    checks: &'t [Check],
+    positions: Positions<'t>,
+    namer: Namer,
+    /// The variables of values by position, and the expressions for results by step.
+    held: BTreeMap<usize, String>,
+    results: BTreeMap<usize, Code>,
+    fixtures: BTreeSet<&'static str>,
+    lines: Vec<String>,
+    margin: usize,
+}
+
+pub fn one_line(case: &Case, module: &str) -> String {
+    let mut imports = Imports::new();
+    let mut writer = Writer::new(&mut imports, module, case, &[]);
+    let last = case.steps.len() - 1;
+    (0..last).for_each(|at| writer.step(at, &[]));
+    let call = writer.call(&case.steps[last]).flat();
+    writer.lines.iter().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).chain([call]).collect::<Vec<_>>().join("; ")
+}
+
+impl<'t> Writer<'t> {
+    pub fn new(imports: &'t mut Imports, module: &'t str, case: &'t Case, checks: &'t [Check]) -> Self {
+        let (namer, positions) = (imports.namer.clone(), Positions(case.values()));
+        let (held, results, fixtures, lines) = Default::default();
+        Self { imports, module, case, checks, positions, namer, held, results, fixtures, lines, margin: 4 }
+    }
+
+    pub fn body(mut self, test: &Test) -> Body {
+        self.prepare();
+        // A patch of something as basic as `Path.exists` must not be on while the test handles files itself.
+        let handles_files = !test.case.files.is_empty() || test.checks.iter().any(|check| matches!(check, Check::File(..)));
+        let is_basic = |target: &str| target.starts_with("pathlib.") || target.contains(".os.") || target.starts_with("os.") || target.ends_with(".open");
+        let (mut decorators, mut parameters, mut contexts) = (Vec::new(), Vec::new(), Vec::new());
+        for (at, (target, value)) in self.case.patches.iter().enumerate() {
+            let has_spec = test.specs.get(at) == Some(&true);
+            if handles_files && is_basic(target) && matches!(value, Value::Mock(_)) {
+                let mock = self.value(value);
+                contexts.push(self.library("unittest.mock", "patch", vec![string(target).into(), mock]));
+            } else if let Some((decorator, name)) = self.patch(target, value, has_spec) {
+                decorators.push(code!["@", decorator].lay_out(0, &STYLE));
+                parameters.extend(name);
+            }
+        }
+        decorators.reverse();
+        let assertions = self.act_and_assert(test, contexts);
+        let has_folder = self.lines.iter().any(|line| line.contains("tmp_path"));
+        parameters.extend(has_folder.then_some("tmp_path").into_iter().chain(self.fixtures).map(String::from));
+        Body { decorators, parameters, lines: self.lines, assertions }
+    }
+
+    fn line(&mut self, code: Code) {
+        self.lines.push(code.lay_out(self.margin, &STYLE));
+    }
+
+    fn variable(&mut self, wish: &str) -> String {
+        let wish = Some(snake_case(wish)).filter(|it| it.starts_with(|c: char| c.is_ascii_alphabetic())).unwrap_or("value".into());
+        self.namer.pick(&[wish.clone(), format!("the_{wish}"), format!("other_{wish}")], "_")
+    }
+
+    fn prepare(&mut self) {
+        let mut folders = BTreeSet::from([""]);
+        for (path, content) in &self.case.files {
+            let folder = if content.is_nothing() { path } else { crate::paths::parent(path) };
+            if !folders.contains(folder) {
+                let parents = if folders.contains(crate::paths::parent(folder)) { "" } else { "parents=True" };
+                self.line(format!("{}.mkdir({parents})", in_folder(folder)).into());
+                folders.extend(crate::paths::ancestors(folder).chain([folder]));
+            }
+            if !content.is_nothing() {
+                let is_bytes = matches!(content, Value::Bytes(_) | Value::Wrap(Wrapper::Encoded, _));
+                let encoding = content.as_text().is_some_and(|it| !it.is_ascii() && !is_bytes).then(|| "encoding=\"utf-8\"".into());
+                let arguments = [self.value(content)].into_iter().chain(encoding);
+                self.line(Code::call(format!("{}.write_{}", in_folder(path), if is_bytes { "bytes" } else { "text" }), arguments));
+            }
+        }
+        for (name, value) in &self.case.variables {
+            let value = self.value(value);
+            self.fixtures.insert("monkeypatch");
+            self.line(Code::call("monkeypatch.setenv", [string(name).into(), value]));
+        }
+    }
+
+    /// A decorator with its parameter. What is no mock is set in the body instead.
+    fn patch(&mut self, target: &str, value: &Value, has_spec: bool) -> Option<(Code, Option<String>)> {
+        let (mock, is_async) = if let Value::Wrap(Wrapper::Async, inner) = value { (&**inner, true) } else { (value, false) };
+        let Value::Mock(replies) = mock else {
+            let value = self.value(value);
+            self.fixtures.insert("monkeypatch");
+            self.line(Code::call("monkeypatch.setattr", [string(target).into(), value]));
+            return None;
+        };
+        let name = self.variable(&format!("mock_{}", target.rsplit('.').next().unwrap_or(target)));
+        self.held.extend(self.positions.of(mock).map(|position| (position, name.clone())));
+        let mut arguments: Vec<Code> = vec![string(target).into()];
+        match (has_spec, is_async) {
+            (true, _) => arguments.push("autospec=True".into()),
+            (_, true) => arguments.push(format!("new_callable={}", self.imports.of("unittest.mock", "AsyncMock")).into()),
+            _ => {}
+        }
+        let is_unused = self.checks.contains(&Check::CallCount(self.positions.of(mock)?, 0)) && replies[0].is_nothing();
+        match self.behaviour(replies) {
+            _ if is_unused => {}
+            (setting, code) if !replies[0].has_identity() && replies.len() == 1 && code.flat().len() < 20 => arguments.push(code![setting, "=", code]),
+            (setting, code) => self.line(code![format!("{name}.{setting} = "), code]),
+        }
+        Some((self.library("unittest.mock", "patch", arguments), Some(name)))
+    }
+
+    fn behaviour(&mut self, replies: &[Value]) -> (&'static str, Code) {
+        match replies {
+            [only @ Value::Wrap(Wrapper::Raise, _)] => ("side_effect", self.value(only)),
+            [only] => ("return_value", self.value(only)),
+            _ => ("side_effect", Code::List("[", self.values(replies), "]")),
+        }
+    }
+
+    fn settled(&mut self, at: usize, modes: &[Mode]) -> Code {
+        let call = self.call(&self.case.steps[at]);
+        modes.iter().fold(call, |code, mode| match mode {
+            Mode::Await => self.library("asyncio", "run", vec![code]),
+            Mode::Drain => Code::call("list", [code]),
+            Mode::DrainAsync => {
+                let drained = self.library("", "drained", vec![code]);
+                self.library("asyncio", "run", vec![drained])
+            }
+            Mode::Enter | Mode::Timers => code,
+        })
+    }
+
+    fn is_needed(&self, step: usize) -> usize {
+        let names = |check: &&Check| check.subject().is_some_and(|it| it.root == Root::Result(step)) || check.expected().iter().any(|it| it.any(&|it| *it == Value::Result(step)));
+        self.checks.iter().filter(names).count() + 2 * usize::from(self.case.uses_result(step))
+    }
+
+    fn step(&mut self, at: usize, modes: &[Mode]) {
+        let (step, is_last) = (&self.case.steps[at], at + 1 == self.case.steps.len());
+        if let Some(statement) = self.statement(step) {
+            return self.line(statement);
+        }
+        let code = self.settled(at, modes);
+        if self.is_needed(at) == 0 && !modes.contains(&Mode::Enter) {
+            return self.line(if matches!(step.form, Form::Get(_)) { code!["_ = ", code] } else { code });
+        }
+        let wish = match step.form {
+            Form::New => step.name.last().trim_start_matches("Concrete"),
+            Form::Let => &step.arguments[0].name,
+            _ if is_last => "",
+            _ => &format!("{}_result", step.name.last()),
+        };
+        let name = if wish.is_empty() { "result".into() } else { self.variable(wish) };
+        self.results.insert(at, name.as_str().into());
+        if modes.contains(&Mode::Enter) {
+            let checks: Vec<&Check> = self.checks.iter().filter(|check| check.subject().is_some_and(|it| it.root == Root::Result(at))).collect();
+            self.line(code!["with ", code, if checks.is_empty() { ":".into() } else { format!(" as {name}:") }]);
+            self.margin += 4;
+            if checks.is_empty() {
+                self.line("pass".into());
+            }
+            checks.into_iter().for_each(|check| self.assert(check));
+            self.margin -= 4;
+        } else {
+            self.line(code![format!("{name} = "), code]);
+        }
+    }
+
+    /// The steps that Python writes as statements.
+    fn statement(&mut self, step: &Call) -> Option<Code> {
+        let (receiver, values) = (self.result(step.form.receiver()?), step.arguments.iter().map(|it| &it.value).collect::<Vec<_>>());
+        Some(match (step.form, step.name.last(), &values[..]) {
+            (Form::Set(_), name, [value]) => code![receiver, format!(".{name} = "), self.value(value)],
+            (_, "__setitem__", [key, value]) if self.is_needed(self.case.steps.len() - 1) == 0 => code![receiver, "[", self.value(key), "] = ", self.value(value)],
+            (_, "__delitem__", [key]) if self.is_needed(self.case.steps.len() - 1) == 0 => code!["del ", receiver, "[", self.value(key), "]"],
+            _ => return None,
+        })
+    }
+
+    fn act_and_assert(&mut self, test: &Test, mut contexts: Vec<Code>) -> usize {
+        let last = self.case.steps.len() - 1;
+        if self.checks.iter().any(|check| matches!(check, Check::Logs(_))) {
+            self.fixtures.insert("caplog");
+            let level = self.imports.of("logging", "DEBUG");
+            self.line(format!("caplog.set_level({level})").into());
+        }
+        // Variables come before the blocks in which they are used.
+        self.case.steps.iter().flat_map(|step| &step.arguments).for_each(|argument| self.hoist(&argument.value));
+        contexts.extend(self.checks.iter().filter_map(|it| if let Check::Warns(class) = it { Some(class) } else { None }).map(|class| {
+            let class = self.imports.spell(class);
+            Code::call(self.imports.of("pytest", "warns"), [class.into()])
+        }));
+        let has_block = !contexts.is_empty();
+        contexts.into_iter().for_each(|context| self.open(context));
+        (0..last).for_each(|at| self.step(at, &test.modes[at]));
+        let modes = &test.modes[last];
+        let mut asserted: Vec<&Check> = self.checks.iter().filter(|check| !matches!(check, Check::Raises(..) | Check::Warns(_))).collect();
+        let is_result = |check: &&Check| check.subject().is_some_and(|it| it.root == Root::Result(last));
+        let is_set_up = self.lines.len() > 1 && !has_block;
+        self.lines.extend(is_set_up.then(String::new));
+        if let Some((class, message)) = test.raises() {
+            let arguments = [self.name(class)].into_iter().chain(message.map(|it| self.matching(it))).collect();
+            let raises = self.library("pytest", "raises", arguments);
+            self.open(raises);
+            self.step(last, modes);
+        } else if self.is_needed(last) == 1 && asserted.first().is_some_and(is_result) && !has_block && !modes.contains(&Mode::Enter) && !is_long(asserted[0]) {
+            let call = self.settled(last, modes);
+            self.results.insert(last, call);
+        } else {
+            self.step(last, modes);
+            asserted.retain(|check| !modes.contains(&Mode::Enter) || !is_result(check));
+            self.lines.extend((!asserted.is_empty()).then(String::new));
+        }
+        self.margin = 4;
+        if asserted.iter().filter(|check| matches!(check, Check::Output(..))).count() > 1 {
+            self.line("output = capsys.readouterr()".into());
+        }
+        asserted.into_iter().for_each(|check| self.assert(check));
+        self.checks.len()
+    }
+
+    fn open(&mut self, context: Code) {
+        self.line(code!["with ", context, ":"]);
+        self.margin += 4;
+    }
+
+    fn matching(&mut self, message: &str) -> Code {
+        let is_plain = !message.contains(['\\', '^', '$', '*', '+', '?', '(', ')', '[', ']', '{', '}', '|']);
+        if is_plain { format!("match={}", string(message)).into() } else { code!["match=", self.library("re", "escape", vec![string(message).into()])] }
+    }
+
+    /// Gives a variable to each value in it that a check refers to.
+    fn hoist(&mut self, value: &Value) {
+        let is_named = self.positions.of(value).is_some_and(|at| self.checks.iter().any(|check| check.refers_to(at)));
+        let is_async_mock = matches!(value, Value::Wrap(Wrapper::Async, _));
+        if is_named || is_async_mock { drop(self.value(value)) } else { value.children().into_iter().for_each(|child| self.hoist(child)) }
+    }
+
+    fn wish_for(&self, value: &Value) -> String {
+        let is_it = |other: &Value| std::ptr::eq(other, value) || matches!(other, Value::Wrap(_, inner) if std::ptr::eq(&**inner, value));
+        let calls = self.positions.0.iter().filter_map(|it| if let Value::Call(call) = it { Some(&**call) } else { None });
+        let arguments = self.case.steps.iter().chain(calls).flat_map(|call| &call.arguments).map(|it| (&it.name, &it.value));
+        let attributes = self.positions.0.iter().filter_map(|it| if let Value::Fake(_, all) = it { Some(all) } else { None }).flatten();
+        let named = arguments.chain(attributes.chain(&self.case.patches).map(|(name, value)| (name, value))).find(|(_, other)| is_it(other));
+        match (named, value) {
+            (Some((name, _)), _) if !name.is_empty() => name.rsplit('.').next().unwrap_or(name).into(),
+            (_, Value::Call(call)) => call.name.last().into(),
+            (_, Value::Mock(_) | Value::Echo) => "callback".into(),
+            _ => "item".into(),
+        }
+    }
+
+    fn subject(&mut self, subject: &Subject) -> Code {
+        let root = match &subject.root {
+            Root::Result(step) => self.result(*step),
+            Root::Value(position) => self.held.get(position).cloned().unwrap_or_default().into(),
+            Root::Global(name) => format!("{}.{name}", self.imports.module(self.module)).into(),
+        };
+        subject.path.iter().fold(root, |code, access| match access {
+            Access::Attribute(name) => code![code, format!(".{name}")],
+            Access::Item(key) => code![code, "[", self.value(key), "]"],
+            Access::Length => Code::call("len", [code]),
+            Access::AsText => Code::call("str", [code]),
+            Access::AsList => Code::call("list", [code]),
+            Access::AsSet => Code::call("set", [code]),
+            Access::AsMap => Code::call("dict", [code]),
+        })
+    }
+
+    /// The operator and right side of a comparison with an observed value.
+    pub fn expectation(&mut self, value: &Value) -> (&'static str, Code) {
+        let is_inexact = |it: &Value| matches!(it, Value::Float(number) if number.0.is_nan() || format!("{:?}", number.0).len() > 9);
+        let is_flat = value.items().is_some_and(|items| items.iter().all(|it| it.as_number().is_some())) && !matches!(value, Value::Set(_));
+        match value {
+            Value::Null | Value::Bool(_) | Value::Name(_) | Value::Same(_) | Value::Result(_) => ("is", self.value(value)),
+            _ if is_inexact(value) || (is_flat && value.any(&is_inexact)) => {
+                let has_nan = value.any(&|it| it.as_number().is_some_and(f64::is_nan));
+                let arguments = [self.value(value)].into_iter().chain(has_nan.then(|| "nan_ok=True".into())).collect();
+                ("==", self.library("pytest", "approx", arguments))
+            }
+            _ => ("==", self.value(value)),
+        }
+    }
+
+    fn recorded(&mut self, (positional, named): &Recorded) -> Vec<Code> {
+        let mut arguments = self.values(positional);
+        for (name, value) in named {
+            let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !name.starts_with(char::is_numeric) && !name.is_empty();
+            arguments.push(if is_name { code![format!("{name}="), self.value(value)] } else { code![format!("**{{{}: ", string(name)), self.value(value), "}"] });
+        }
+        arguments
+    }
+
+    fn assert(&mut self, check: &Check) {
+        let mock = |this: &Self, position: &usize| this.held.get(position).cloned().unwrap_or_default();
+        let compared = |this: &mut Self, left: Code, value: &Value| {
+            let (operator, right) = this.expectation(value);
+            code!["assert ", left, format!(" {operator} "), right]
+        };
+        let code = match check {
+            Check::Equals(subject, value) => {
+                let left = self.subject(subject);
+                compared(self, left, value)
+            }
+            Check::IsInstance(subject, class) => code!["assert ", Code::call("isinstance", [self.subject(subject), self.name(class)])],
+            Check::IsCallable(subject) => code!["assert ", Code::call("callable", [self.subject(subject)])],
+            Check::Calls(position, calls) if calls.len() == 1 => Code::call(mock(self, position) + ".assert_called_once_with", self.recorded(&calls[0])),
+            Check::Calls(position, calls) => {
+                let name = self.imports.of("unittest.mock", "call");
+                let calls = calls.iter().map(|call| Code::call(name.as_str(), self.recorded(call))).collect();
+                code![format!("assert {}.call_args_list == ", mock(self, position)), Code::List("[", calls, "]")]
+            }
+            Check::CallCount(position, 0) => (mock(self, position) + ".assert_not_called()").into(),
+            Check::CallCount(position, 1) => (mock(self, position) + ".assert_called_once()").into(),
+            Check::CallCount(position, count) => format!("assert {}.call_count == {count}", mock(self, position)).into(),
+            Check::Output(stream, text) => {
+                self.fixtures.insert("capsys");
+                let is_shared = self.checks.iter().filter(|check| matches!(check, Check::Output(..))).count() > 1;
+                compared(self, format!("{}.{}", if is_shared { "output" } else { "capsys.readouterr()" }, &stream[3..]).into(), &Value::text(text))
+            }
+            Check::Logs(messages) => compared(self, "caplog.messages".into(), &Value::List(messages.clone())),
+            Check::File(path, Value::Null) => format!("assert not {}.exists()", in_folder(path)).into(),
+            Check::File(path, Value::Bool(_)) => format!("assert {}.is_dir()", in_folder(path)).into(),
+            Check::File(path, content @ Value::Text(text)) => {
+                compared(self, format!("{}.read_text({})", in_folder(path), if text.is_ascii() { "" } else { "\"utf-8\"" }).into(), content)
+            }
+            Check::File(path, _) => format!("assert {}.exists()", in_folder(path)).into(),
+            Check::Variable(name, value) => {
+                let left = self.library("os", "environ.get", vec![string(name).into()]);
+                compared(self, left, value)
+            }
+            Check::Raises(..) | Check::Warns(_) => return,
+        };
+        self.line(code);
+    }
+}
+
+impl Speller for Writer<'_> {
+    fn name(&mut self, name: &Name) -> Code {
+        self.imports.spell(name).into()
+    }
+
+    fn result(&mut self, step: usize) -> Code {
+        self.results.get(&step).cloned().unwrap_or("result".into())
+    }
+
+    fn special(&mut self, value: &Value) -> Option<Code> {
+        let (inner, class) = if let Value::Wrap(Wrapper::Async, inner) = value { (&**inner, "AsyncMock") } else { (value, "Mock") };
+        let position = if let Value::Same(position) = value { Some(*position) } else { self.positions.of(inner) };
+        if let Some(name) = position.and_then(|it| self.held.get(&it)) {
+            return Some(name.as_str().into());
+        }
+        let is_named = position.is_some_and(|at| self.checks.iter().any(|check| check.refers_to(at)));
+        let made = match inner {
+            Value::Opaque => self.imports.of("unittest.mock", "ANY").into(),
+            Value::Text(text) if text.len() > STYLE.width - 20 && text.trim_end().contains('\n') => {
+                let lines = text.split_inclusive('\n').map(|line| format!("\n{:margin$}{}", "", string(line), margin = self.margin + 4));
+                format!("({}\n{:margin$})", lines.collect::<String>(), "", margin = self.margin).into()
+            }
+            Value::Mock(replies) => {
+                let (setting, code) = self.behaviour(replies);
+                self.library("unittest.mock", class, vec![code![setting, "=", code]])
+            }
+            Value::Fake(_, attributes) => {
+                let arguments = attributes.iter().map(|(name, it)| code![format!("{name}="), self.value(it)]).collect();
+                self.library("types", "SimpleNamespace", arguments)
+            }
+            Value::Echo if is_named => {
+                let name = self.variable(&self.wish_for(inner));
+                self.lines.extend([format!("    def {name}(value):\n        return value\n")]);
+                self.held.extend(position.map(|it| (it, name.clone())));
+                return Some(name.into());
+            }
+            _ if is_named => self.plain(inner),
+            _ => return None,
+        };
+        let Some(position) = position.filter(|_| is_named) else { return Some(made) };
+        let name = self.variable(&self.wish_for(inner));
+        self.line(code![format!("{name} = "), made]);
+        self.held.insert(position, name.clone());
+        Some(name.into())
+    }
+}
+
+fn in_folder(path: &str) -> String {
+    format!("(tmp_path / {})", string(path))
+}
+
+/// Whether the call and what it is compared with are better on separate lines.
+fn is_long(check: &Check) -> bool {
+    check.subject().is_some_and(|it| !it.path.is_empty()) || check.expected().iter().any(|it| it.children().len() > 3 || it.as_text().is_some_and(|it| it.len() > 40))
+}

@@ -1,0 +1,87 @@
+//! The test frameworks that a project uses, and its JavaScript tools.
+
+use std::fmt;
+use std::path::PathBuf;
+
+use serde::{Deserialize, Serialize};
+
+use super::{Project, read_text};
+use crate::paths;
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
+#[serde(rename_all = "lowercase")]
+pub enum Framework {
+    Pytest,
+    Jest,
+    Vitest,
+    Mocha,
+    Playwright,
+    Cypress,
+}
+
+impl Framework {
+    pub(crate) const SCRIPTED: [Self; 5] = [Self::Vitest, Self::Jest, Self::Mocha, Self::Playwright, Self::Cypress];
+
+    /// The package to install.
+    pub(crate) fn package(self) -> String {
+        if self == Self::Playwright { "@playwright/test".into() } else { self.to_string() }
+    }
+
+    /// How the names of its settings files start.
+    pub(crate) fn config_stem(self) -> String {
+        if self == Self::Mocha { ".mocharc".into() } else { format!("{self}.config") }
+    }
+}
+
+impl fmt::Display for Framework {
+    fn fmt(&self, out: &mut fmt::Formatter) -> fmt::Result {
+        out.write_str(&format!("{self:?}").to_lowercase())
+    }
+}
+
+impl Project {
+    /// The nearest folder at or above `folder` that holds one of the files.
+    pub(crate) fn nearest(&self, folder: &str, names: &[&str]) -> Option<String> {
+        let mut folders = std::iter::once(folder).chain(paths::ancestors(folder));
+        folders.find(|it| names.iter().any(|name| self.root().join(it).join(name).exists())).map(String::from)
+    }
+
+    /// The folder's `package.json`; null if it has none.
+    pub(crate) fn manifest(&self, folder: &str) -> serde_json::Value {
+        read_text(&self.root().join(folder).join("package.json")).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+    }
+
+    /// The JavaScript frameworks that one folder sets up, the one in its test script first.
+    pub(crate) fn frameworks_in(&self, folder: &str) -> Vec<Framework> {
+        let manifest = self.manifest(folder);
+        let files = std::fs::read_dir(self.root().join(folder)).into_iter().flatten().flatten();
+        let names: Vec<String> = files.map(|file| file.file_name().to_string_lossy().into()).collect();
+        let is_run = |it: &Framework| manifest["scripts"]["test"].as_str().is_some_and(|script| script.split([' ', '/']).any(|word| word == it.to_string()));
+        let is_set_up = |it: &Framework| {
+            ["dependencies", "devDependencies"].iter().any(|list| manifest[list].get(it.package()).is_some())
+                || manifest.get(it.to_string()).is_some()
+                || names.iter().any(|name| name.starts_with(&it.config_stem()))
+        };
+        let mut found: Vec<Framework> = Framework::SCRIPTED.into_iter().filter(|it| is_run(it) || is_set_up(it)).collect();
+        found.sort_by_key(|it| !is_run(it));
+        found
+    }
+
+    /// Those of the folders around a file, nearest first.
+    pub(crate) fn frameworks_around(&self, path: &str) -> Vec<Framework> {
+        paths::ancestors(path).flat_map(|folder| self.frameworks_in(folder)).collect()
+    }
+
+    /// An installed package, from the nearest `node_modules` at or above the folder.
+    pub(crate) fn installed(&self, folder: &str, package: &str) -> Option<PathBuf> {
+        let start = self.root().join(folder);
+        start.ancestors().map(|above| above.join("node_modules").join(package)).find(|it| it.join("package.json").is_file())
+    }
+
+    /// By the lock file that the project has.
+    pub(crate) fn install_command(&self, folder: &str, packages: &str) -> String {
+        let managers = [("pnpm-lock.yaml", "pnpm add -D"), ("yarn.lock", "yarn add -D"), ("bun.lock", "bun add -d"), ("bun.lockb", "bun add -d")];
+        let manager = managers.iter().find(|(lock, _)| self.nearest(folder, &[lock]).is_some());
+        format!("{} {packages}", manager.map_or("npm install --save-dev", |(_, command)| command))
+    }
+}
