@@ -165,7 +165,7 @@ class Runner:
                 callers = [it for it in stack(frame, 3) if self.guard.is_project(it.f_code.co_filename)]
                 if callers:
                     patch = clock_patch(frame, owner)
-                    self.guard.attempts.append({"effect": "clock", "name": f"datetime.{owner.__name__}", "path": "", "patches": [patch]})
+                    self.guard.attempts.append({"effect": "clock", "name": f"datetime.{owner.__name__}", "patches": [patch], "point": counters.last})
 
     def settle(self, value: Any, is_last: bool) -> Any:
         """Does with a result what a test would: awaits it, and drains or enters the last one."""

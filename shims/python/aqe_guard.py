@@ -13,6 +13,8 @@ from collections.abc import Callable, Iterator
 from types import FrameType, ModuleType
 from typing import Any
 
+from aqe_counters import counters
+
 SHIMS = os.path.dirname(__file__)
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 IMPORT_SECONDS = 20
@@ -176,7 +178,8 @@ class Guard:
         armed, self.armed = self.armed, False
         if len(self.attempts) < 4:
             patches = [patch_name(frames[at], frames[at - 1] if at else None, name) for at in own[:1] + in_target[:1]]
-            self.attempts.append({"effect": effect, "name": name, "path": self.steady(path), "patches": patches})
+            what = {"effect": effect, "name": name, "path": self.steady(path)}
+            self.attempts.append({**what, "patches": patches, "point": counters.last})
         self.armed = armed
 
     def steady(self, path: str) -> str:

@@ -122,7 +122,10 @@ pub enum Origin {
 pub struct Attempt {
     pub effect: Effect,
     pub name: String,
+    #[serde(default)]
     pub path: String,
+    /// The last statement before it, or -1.
+    pub point: i64,
     /// Where it can be patched: first nearest to the outside world, last in the file under test.
     pub patches: Vec<Option<String>>,
 }

@@ -307,10 +307,9 @@ impl Explorer<'_, '_> {
     }
 
     fn repair(&mut self, job: &Job, report: &Report, is_promising: bool) {
-        let symbol = self.targets[job.target].near[0];
         let is_worthwhile = is_promising || job.consumer.is_some() || self.engine.inventor.chance(30);
         let repaired = if let Some(attempt) = report.attempts.first() {
-            self.engine.shielded(&job.case, attempt, symbol)
+            self.engine.shielded(&job.case, attempt)
         } else if !is_worthwhile || report.died {
             None
         } else if job.case.has_spy() || report.uses.iter().any(|path| path.len() == 2) {

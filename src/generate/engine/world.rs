@@ -47,7 +47,7 @@ impl Engine<'_> {
     }
 
     /// The case with a patch that would have kept it from the attempt.
-    pub(super) fn shielded(&mut self, case: &Case, attempt: &Attempt, symbol: SymbolId) -> Option<Case> {
+    pub(super) fn shielded(&mut self, case: &Case, attempt: &Attempt) -> Option<Case> {
         let is_our_doing = |it: &Value| it.as_text().is_some_and(|text| text.starts_with(['/', '.']) && attempt.path.starts_with(text) && text != ".");
         if attempt.effect == Effect::Files && case.outermost().any(|value| value.any(&is_our_doing)) {
             return None;
@@ -61,7 +61,7 @@ impl Engine<'_> {
             Some(Patch::new(target.clone(), Standing::Needed, Some(attempt.effect), self.runtime.stand_in(target, &attempt.name)))
         })?;
         let (target, mut shielded) = (patch.target.clone(), case.clone());
-        self.inventor.offer_patch(Patch { symbols: vec![symbol], ..patch });
+        self.inventor.offer_patch(Patch { symbols: u32::try_from(attempt.point).map(|point| self.source.symbol_of(point)).into_iter().collect(), ..patch });
         self.inventor.apply_patch(&mut shielded, &target);
         Some(shielded)
     }

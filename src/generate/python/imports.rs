@@ -54,7 +54,10 @@ impl Imports {
 
     pub fn module(&mut self, module: &str) -> String {
         match module.rsplit_once('.') {
-            Some((package, name)) => self.of(package, name),
+            Some((package, name)) => {
+                let wishes = [format!("{}_module", name.trim_start_matches('_'))];
+                self.taken.entry((package.into(), name.into())).or_insert_with(|| self.namer.pick(&wishes, "_")).clone()
+            }
             None if WHOLE.contains(&module) => {
                 self.whole.insert(module.into());
                 module.into()

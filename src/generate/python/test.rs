@@ -218,7 +218,7 @@ impl<'t> Writer<'t> {
         let modes = &test.modes[last];
         let mut asserted: Vec<&Check> = self.checks.iter().filter(|check| !matches!(check, Check::Raises(..) | Check::Warns(_))).collect();
         let is_result = |check: &&Check| check.subject().is_some_and(|it| it.root == Root::Result(last));
-        let is_set_up = self.lines.len() > 1 && !has_block;
+        let is_set_up = !self.lines.is_empty() && !has_block;
         self.lines.extend(is_set_up.then(String::new));
         if let Some((class, message)) = test.raises() {
             let arguments = [self.name(class)].into_iter().chain(message.map(|it| self.matching(it))).collect();
