@@ -67,10 +67,12 @@ class Guard:
         self.root, self.scratch, self.mirror = (settings[name] + os.sep for name in ("root", "scratch", "mirror"))
         self.target: str = settings["target"]
         ignored = [path[len(self.root) :] + os.sep for path in settings["hidden"]]
-        self.hidden = tuple(top + path for top in (self.root, self.mirror) for path in ignored)
+        # The temporary folder may itself lie in an ignored one.
+        hidden = (top + path for top in (self.root, self.mirror) for path in ignored)
+        self.hidden = tuple(path for path in hidden if not self.scratch.startswith(path))
         libraries = {sys.prefix, sys.base_prefix, *(path for path in sys.path if "-packages" in path)}
         self.libraries = tuple(path + os.sep for path in libraries)
-        self.public = (*self.libraries, self.root, "/usr/share/zoneinfo/", "/usr/share/locale/", "/dev/urandom/")
+        self.public = (*self.libraries, "/usr/share/zoneinfo/", "/usr/share/locale/", "/dev/urandom/")
         # These stand for places of the user's, which a test must leave alone.
         self.outside = (self.mirror, os.path.join(self.scratch, "home", ""))
         self.armed = False
@@ -108,7 +110,8 @@ class Guard:
             setattr(accessor, name, wrapper)
 
     def is_project(self, path: str) -> bool:
-        return path.startswith((self.root, self.mirror)) and not path.startswith(self.libraries)
+        is_inside = path.startswith(self.mirror if path.startswith(self.scratch) else self.root)
+        return is_inside and not path.startswith(self.libraries)
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self.armed:
@@ -160,7 +163,7 @@ class Guard:
             return
         elif kind == "write":
             self.refuse("files", event, written)
-        elif self.folder is not None and not whole.startswith((*self.public, self.mirror)):
+        elif self.folder is not None and not (whole.startswith(self.public) or self.is_project(whole)):
             frames = list(stack(sys._getframe()))
             is_resolving = any(frame.f_code.co_name in ("realpath", "checkcache", "updatecache") for frame in frames)
             if not is_resolving and not is_importing(frames[0]):
