@@ -99,7 +99,7 @@ class Runner:
         self.guard.folder = self.folder + os.sep
 
     def redirect(self, undo: contextlib.ExitStack) -> dict[str, Any]:
-        streams = {name: io.TextIOWrapper(io.BytesIO(), "utf-8", newline="", write_through=True) for name in ("stdout", "stderr")}
+        streams = {name: io.TextIOWrapper(Screen(), "utf-8", newline="", write_through=True) for name in ("stdout", "stderr")}
         command = CommandLine(["program"])
         command.guard = self.guard
         for name, value in {**streams, "stdin": Keyboard(self.guard), "argv": command}.items():
@@ -155,7 +155,7 @@ class Runner:
 
     def on_call(self, frame: types.FrameType, event: str, function: Any) -> None:
         """Sees what cannot be wrapped: the methods of patterns and of `datetime`."""
-        self.report["calls_made"] += event == "call"
+        self.report["calls_made"] += event in ("call", "c_call")
         if event == "c_call":
             owner = getattr(function, "__self__", None)
             if type(owner) is re.Pattern and not frame.f_code.co_filename.startswith(SHIMS):
@@ -323,6 +323,12 @@ class Runner:
             os.chdir(self.base)
             shutil.rmtree(self.folder, ignore_errors=True)
             self.folder = ""
+
+
+class Screen(io.BytesIO):
+    def write(self, data: Any) -> int:
+        counters.spend(50)
+        return super().write(data)
 
 
 class Logs(logging.Handler):

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from types import CodeType
 from typing import Any
 
-MAX_STEPS = 20_000
+MAX_STEPS = 8_000
 MAX_HINTS = 120
 HINTS_PER_SITE = 3
 
@@ -37,6 +37,12 @@ class Counters:
         self.points.add(point)
         self.last = point
         self.steps_left -= 1
+        if self.steps_left < 0:
+            raise Endless
+
+    def spend(self, steps: int) -> None:
+        """Counts work outside the file, such as output, which may be all that an endless loop does."""
+        self.steps_left -= steps
         if self.steps_left < 0:
             raise Endless
 

@@ -8,6 +8,8 @@ from collections.abc import Callable, Generator, Iterator
 from types import SimpleNamespace
 from typing import Any
 
+from aqe_counters import counters
+
 MAX_USES = 200
 MAX_SPY_DEPTH = 6
 
@@ -16,7 +18,9 @@ uses: list[list[Any]] = []
 
 
 class Raise:
-    def __init__(self, error: BaseException) -> None:
+    def __init__(self, error: object) -> None:
+        if not isinstance(error, BaseException):
+            raise TypeError("only an error can be raised")
         self.error = error
 
 
@@ -28,6 +32,7 @@ class Recorder:
         self._aqe_calls: list[tuple[tuple[Any, ...], dict[str, Any]]] = []
 
     def __call__(self, /, *arguments: Any, **options: Any) -> Any:
+        counters.spend(50)
         reply = self._aqe_replies[min(len(self._aqe_calls), len(self._aqe_replies) - 1)]
         self._aqe_calls.append((arguments, options))
 

@@ -1,6 +1,6 @@
 """The probe: starts pytest as the project's tests do, and serves cases from inside one test.
 
-Requests and replies are lines of JSON. Each batch runs in a fork, so a crash costs one case.
+Requests and replies are lines of JSON. Cases run in a fork, so a crash costs one case.
 """
 
 from __future__ import annotations
@@ -10,11 +10,13 @@ import gc
 import importlib
 import importlib.util
 import json
+import marshal
 import mmap
 import os
 import signal
 import sys
 import traceback
+from collections.abc import Callable
 from typing import Any
 from unittest import mock
 
@@ -23,6 +25,8 @@ from aqe_guard import Guard, real_exit
 
 CPU_SECONDS = 0.5
 WALL_SECONDS = 3.0
+# What cases leave behind in other modules goes with the worker.
+CASES_PER_WORKER = 1000
 # What aqe sets to start Python. A test will not find these values.
 FIXED_VARIABLES = ("PATH", "LANG", "TMPDIR", "PYTHONUSERBASE", "PYTHONHASHSEED", "PYTHONPATH", "LD_LIBRARY_PATH")
 decode = json.loads
@@ -37,6 +41,10 @@ class Probe:
         os.dup2(2, 1)
         self.guard = Guard(settings)
         self.needs_path = False
+        self.worker: Worker | None = None
+        self.served = 0
+        # How many cases of the batch are answered. Shared with the worker.
+        self.done = memoryview(mmap.mmap(-1, 4)).cast("i")
 
     def reply(self, message: dict[str, Any]) -> None:
         line = memoryview(json.dumps(message, separators=(",", ":")).encode() + b"\n")
@@ -111,7 +119,7 @@ class Probe:
         self.guard.armed = False
         for name in FIXED_VARIABLES:
             os.environ.pop(name, None)
-        runner = Runner(self.module, self.guard, describer, self.settings["folder"])
+        runner = self.runner = Runner(self.module, self.guard, describer, self.settings["folder"])
         runner.around = rolled_back if is_django else runner.around
         self.reply({"api": api, "points": points, "facts": {"needs_path": self.needs_path}})
         gc.freeze()
@@ -121,39 +129,75 @@ class Probe:
                 with contextlib.suppress(Exception):
                     exec(request["define"], runner.names)
             else:
-                self.run_batch(runner, request)
+                self.run_batch(request)
         real_exit(0)
 
-    def run_batch(self, runner: Any, request: dict[str, Any]) -> None:
-        cases, done = request["cases"], memoryview(mmap.mmap(-1, 4)).cast("i")
-        while done[0] < len(cases):
-            end = done[0] + 1 if request["apart"] else len(cases)
-            worker = os.fork()
-            if worker == 0:
-                try:
-                    self.work(runner, cases[done[0] : end], request["mode"], done)
-                finally:
-                    real_exit(0)
-            os.waitpid(worker, 0)
-            if done[0] < end:
-                done[0] += 1
+    def run_batch(self, request: dict[str, Any]) -> None:
+        cases, self.done[0] = request["cases"], 0
+        while self.done[0] < len(cases):
+            end = self.done[0] + 1 if request["apart"] else len(cases)
+            if request["apart"] or self.served > CASES_PER_WORKER:
+                self.dismiss()
+            worker = self.worker = self.worker or Worker(self.work)
+            self.served += end - self.done[0]
+            if not worker.ask([cases[self.done[0] : end], request["mode"]]):
+                self.dismiss()
+                self.done[0] += 1
                 self.reply({"died": True})
 
-    def work(self, runner: Any, cases: list[Any], mode: str, done: Any) -> None:
+    def dismiss(self) -> None:
+        if self.worker:
+            self.worker.end()
+        self.worker, self.served = None, 0
+
+    def work(self, cases: list[Any], mode: str) -> bool:
+        """Runs in the worker. Whether it is fit for more."""
         worker = os.getpid()
-        for name in (signal.SIGALRM, signal.SIGPROF):
-            signal.signal(name, signal.SIG_DFL)
         for case in cases:
             signal.setitimer(signal.ITIMER_PROF, CPU_SECONDS)
             signal.setitimer(signal.ITIMER_REAL, WALL_SECONDS)
-            report = runner.run(case, mode)
+            report = self.runner.run(case, mode)
             signal.setitimer(signal.ITIMER_PROF, 0)
             signal.setitimer(signal.ITIMER_REAL, 0)
             # A thread that lives on would disturb the next case, and keep the user's pytest from ending.
             if os.getpid() != worker or has_leftover_threads():
-                return
+                return False
             self.reply(report)
-            done[0] += 1
+            self.done[0] += 1
+        return True
+
+
+class Worker:
+    """A fork that takes jobs until one goes wrong. It lives on between them, with all that it has imported."""
+
+    def __init__(self, work: Callable[..., bool]) -> None:
+        (jobs, sender), (self.answers, answer) = os.pipe(), os.pipe()
+        self.pid = os.fork()
+        if self.pid == 0:
+            try:
+                os.close(sender)
+                for name in (signal.SIGALRM, signal.SIGPROF):
+                    signal.signal(name, signal.SIG_DFL)
+                with open(jobs, "rb") as received:
+                    while work(*marshal.load(received)):
+                        os.write(answer, b".")
+            finally:
+                real_exit(0)
+        os.close(jobs)
+        os.close(answer)
+        self.sender = os.fdopen(sender, "wb")
+
+    def ask(self, job: list[Any]) -> bool:
+        with contextlib.suppress(BrokenPipeError):
+            self.sender.write(marshal.dumps(job))
+            self.sender.flush()
+        return os.read(self.answers, 1) == b"."
+
+    def end(self) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            self.sender.close()
+        os.close(self.answers)
+        os.waitpid(self.pid, 0)
 
 
 def has_leftover_threads() -> bool:

@@ -20,6 +20,7 @@ from collections.abc import Callable
 from typing import Any
 
 from aqe_doubles import Recorder, Spy
+from aqe_guard import Watched
 
 OPAQUE: dict[str, Any] = {"opaque": None}
 MAX_ITEMS = 40
@@ -133,7 +134,7 @@ class Snapshot:
         if isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType, types.MethodType, Recorder)):
             name = name_of(value)
             return {"name": name} if name else {"function": None}
-        if not depth or isinstance(value, (types.ModuleType, Spy)):
+        if not depth or isinstance(value, (types.ModuleType, Spy, Watched)):
             return OPAQUE
         return self.by_constructor(value, depth) or self.collection(value, depth) or self.instance(value, depth)
 
@@ -179,6 +180,9 @@ class Snapshot:
     def instance(self, value: Any, depth: int) -> Any:
         kind, text, items = type(value), None, None
         is_ours = self.is_ours(kind)
+        if not is_ours and depth < 4 and not isinstance(value, (BaseException, types.SimpleNamespace, io.IOBase, re.Pattern, collections.abc.Collection)):
+            # What a library keeps inside its objects is not the project's behaviour.
+            return {"object": [nearest_name(kind), [], None, None]}
         stored = dict(getattr(value, "__dict__", {}))
         properties = []
         for owner in kind.__mro__[:-1]:
@@ -188,7 +192,7 @@ class Snapshot:
                 elif isinstance(attribute, property) and not name.startswith("_") and (is_ours or depth > 2):
                     properties.append(name)
         names = [name for name in stored if name.isidentifier() and "__" not in name and (is_ours or name[0] != "_")]
-        attributes = [[name, self.of(stored[name], depth - 1 if is_ours else 1)] for name in names[:MAX_ATTRIBUTES]]
+        attributes = [[name, self.of(stored[name], depth - 1 if is_ours else min(depth - 1, 2))] for name in names[:MAX_ATTRIBUTES]]
         if depth > 2:
             for name in list(dict.fromkeys(properties))[:8]:
                 attributes.append([name, self.read(lambda name=name: self.of(getattr(value, name), 2))])  # type: ignore[misc]

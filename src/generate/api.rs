@@ -118,6 +118,16 @@ pub enum Type {
     ClassObject(Arc<Type>),
 }
 
+impl Api {
+    /// Turns the lines of instrumented code into those of the source.
+    pub fn relocate(&mut self, lines: &[u32]) {
+        let members = self.classes.iter_mut().map(Arc::make_mut).flat_map(|class| class.constructor.iter_mut().chain(&mut class.methods));
+        for function in self.functions.iter_mut().chain(members).filter(|it| it.is_here).map(Arc::make_mut) {
+            function.line = lines.get((function.line as usize).wrapping_sub(1)).copied().unwrap_or(0);
+        }
+    }
+}
+
 impl Type {
     pub fn options(&self) -> &[Type] {
         if let Self::Union(options) = self { options } else { std::slice::from_ref(self) }
@@ -126,7 +136,7 @@ impl Type {
     /// Whether the value is of this type, judged by its outside.
     pub fn admits(&self, value: &Value) -> bool {
         match (self, value) {
-            (Self::Any, _) | (_, Value::Result(_) | Value::Spy(..) | Value::Wrap(Wrapper::Raise | Wrapper::CallBack, _)) => true,
+            (Self::Any, _) | (Self::Class(_) | Self::Callable(_), Value::Result(_)) | (_, Value::Spy(..) | Value::Wrap(Wrapper::Raise | Wrapper::CallBack, _)) => true,
             (Self::Union(options), _) => options.iter().any(|option| option.admits(value)),
             (Self::Literal(only), _) => only == value,
             (Self::Promise(inner), Value::Wrap(Wrapper::Async, value)) => inner.admits(value),

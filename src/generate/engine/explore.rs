@@ -225,8 +225,9 @@ impl Explorer<'_, '_> {
             let work = 1.0 + report.calls_made.next_power_of_two() as f32 * 0.75 / CALLS_PER_UNIT;
             target.work = (target.work + work.min(40.0)) / 2.0;
         }
+        let extra = (job.case.files.len() + job.case.patches.len() + report.looked.len()) as f32 / 4.0 + report.points.len() as f32 / 100.0;
         target.deaths += u32::from(report.died);
-        self.work += if report.died { DEATH } else if report.endless { 20.0 } else { target.work };
+        self.work += if report.died { DEATH } else if report.endless { 20.0 + 4.0 * target.work } else { target.work + extra };
         for &point in &report.points {
             let symbol = self.symbols[point as usize];
             target.near.extend((!target.near.contains(&symbol)).then_some(symbol));
@@ -244,7 +245,7 @@ impl Explorer<'_, '_> {
         }
         let novel: Vec<bool> = report.hints.iter().map(|hint| self.features.insert(feature(hint))).collect();
         let passes_on = report.error.as_ref().is_some_and(|error| error.origin == Origin::Mock);
-        let cost = self.engine.inventor.cost(&job.case) + 60 * u32::from(passes_on);
+        let cost = self.engine.inventor.cost(&job.case) + 60 * u32::from(passes_on) + report.counts.iter().map(|it| it.1 as u32).sum::<u32>();
         let function = &self.targets[job.target].function;
         let is_own = job.case.last_step().name == function.name && self.engine.source.facts.symbol(self.targets[job.target].near[0]).qualname.ends_with(&function.name.path);
         let is_a_plain_call = is_own && !function.name.is_private() && cost < ILL_TYPED;

@@ -100,12 +100,15 @@ impl<'a> Engine<'a> {
         self.plan_patches(&context.dependencies);
         let examples = self.inventor.study(context, &targets);
         let archive = self.explore(&targets, examples)?;
+        let t=|s:&str,e:&Self| if std::env::var_os("AQE_DEBUG").is_some() {eprintln!("{s} {:?} runs {} work {}", Instant::now()+std::time::Duration::from_secs(120)-e.deadline, e.probes.runs, e.case_work)}; t("explored",self); //DEBUG
         let mut drafts = self.cover(&archive);
         drafts = self.settle(drafts)?;
         // A case that fails to confirm leaves its points to the next best.
         let spare = self.spare_drafts(&archive, &drafts);
         drafts.extend(self.settle(spare)?);
+t("settled",self); //DEBUG
         self.strengthen(&mut drafts, &archive)?;
+t("strong",self); //DEBUG
         let tests = self.finish(drafts);
         Ok(Outcome { skipped: self.skipped(&targets, &archive, &tests), suspects: self.suspects(&archive), tests })
     }

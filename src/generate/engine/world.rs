@@ -13,8 +13,6 @@ use crate::graph::Effect;
 use crate::index::KGDependencyContext;
 use crate::syntax::SymbolId;
 
-const MAX_REPLIES: usize = 12;
-
 impl Engine<'_> {
     pub(super) fn plan_patches(&mut self, context: &KGDependencyContext) {
         let (facts, is_unit) = (&self.source.facts, self.test_type == TestType::Unit);
@@ -31,15 +29,16 @@ impl Engine<'_> {
                 _ => Standing::Needed,
             };
             if let Some(target) = self.runtime.patch_target(call) {
-                let patch = Patch::new(target.clone(), standing, Some(effect), self.runtime.stand_in(&target, &call.target));
-                self.inventor.offer_patch(Patch { symbols: vec![symbol], results: call.results.clone(), ..patch });
+                let is_safeguard = !is_ours && matches!(effect, Effect::Process | Effect::Network);
+                let patch = Patch::new(target.clone(), standing, self.runtime.stand_in(&target, &call.target));
+                self.inventor.offer_patch(Patch { symbols: vec![symbol], is_safeguard, results: call.results.clone(), ..patch });
             }
         }
         for site in facts.calls.iter().filter(|_| is_unit) {
             let Some(callee) = facts.call(site.expr).and_then(|(callee, _)| facts.dotted(callee)) else { continue };
             let helper = self.inventor.api.functions.iter().find(|it| it.name.path == callee && context.effects.contains_key(&callee));
             if let Some((helper, target)) = helper.zip(self.runtime.own_target(&callee)) {
-                let patch = Patch::new(target, Standing::Optional, None, Type::Callable(Arc::new(helper.returns.clone())));
+                let patch = Patch::new(target, Standing::Optional, Type::Callable(Arc::new(helper.returns.clone())));
                 self.inventor.offer_patch(Patch { symbols: vec![site.within], ..patch });
             }
         }
@@ -58,7 +57,7 @@ impl Engine<'_> {
         }
         let patch = self.moved_constant(attempt).filter(|patch| !case.has_patch(&patch.target)).or_else(|| {
             let target = *options.first()?;
-            Some(Patch::new(target.clone(), Standing::Needed, Some(attempt.effect), self.runtime.stand_in(target, &attempt.name)))
+            Some(Patch::new(target.clone(), Standing::Needed, self.runtime.stand_in(target, &attempt.name)))
         })?;
         let (target, mut shielded) = (patch.target.clone(), case.clone());
         self.inventor.offer_patch(Patch { symbols: u32::try_from(attempt.point).map(|point| self.source.symbol_of(point)).into_iter().collect(), ..patch });
@@ -74,7 +73,7 @@ impl Engine<'_> {
             let is_used = path.starts_with('/') && path.len() > 1 && crate::paths::is_within(&attempt.path, path);
             let inside = Value::text(crate::paths::file_name(path));
             let declared = Type::Literal(if is_object { inside.wrapped(Wrapper::Path) } else { inside });
-            Some((path.len(), Patch::new(self.runtime.own_target(name).filter(|_| is_used)?, Standing::Needed, Some(Effect::Files), declared)))
+            Some((path.len(), Patch::new(self.runtime.own_target(name).filter(|_| is_used)?, Standing::Needed, declared)))
         };
         self.inventor.api.constants.iter().filter_map(moved).max_by_key(|(length, _)| *length).map(|(_, patch)| patch)
     }
@@ -86,13 +85,13 @@ impl Engine<'_> {
         for &(position, count) in counts.iter().rev() {
             let Some(Value::Mock(replies)) = draft.case.values().get(position).copied() else { continue };
             let mut replies = replies[..replies.len().min(count.max(1))].to_vec();
-            let length = if replies.iter().all(|it| *it == replies[0]) { 1 } else { count.min(MAX_REPLIES) };
+            let length = if replies.iter().all(|it| *it == replies[0]) { 1 } else { count };
             replies.resize(length, replies[replies.len() - 1].clone());
             draft.case = draft.case.with_value(position, Value::Mock(replies));
         }
         let ran: Vec<SymbolId> = draft.report.points.iter().map(|&point| self.source.symbol_of(point)).collect();
         let own = self.inventor.function(draft.case.last_step()).map(|it| self.source.symbol_at(it.line));
-        let is_close = |patch: &&Patch| patch.is_a_safeguard() && patch.symbols.iter().any(|it| Some(*it) == own && ran.contains(it));
+        let is_close = |patch: &&Patch| patch.is_safeguard && patch.symbols.iter().any(|it| Some(*it) == own && ran.contains(it));
         for patch in self.inventor.patches.iter().filter(is_close).filter(|it| matches!(it.declared, Type::Callable(_))).take(3) {
             if !draft.case.has_patch(&patch.target) {
                 draft.case.patches.push((patch.target.clone(), Value::Mock(vec![self.runtime.vocabulary().nothing.clone()])));

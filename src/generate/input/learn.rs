@@ -112,7 +112,13 @@ impl Inventor<'_> {
         let shape = self.shape(spot.id);
         let mut plain: Vec<Value> = shape.examples.iter().filter(|it| Kind::of(it) == Kind::of(value)).take(2).cloned().collect();
         match value {
-            Value::Text(_) => plain.extend(super::names::texts(&spot.name).unwrap_or(&["alpha"]).iter().take(2).map(|it| Value::text(*it))),
+            Value::Text(own) | Value::Bytes(own) => {
+                let usual = super::names::texts(&spot.name).unwrap_or(&["alpha", "beta"]).iter().take(3).map(|it| (*it).to_owned());
+                // What the code looks for may be all that matters in the text.
+                let sought = self.all_constants.iter().filter_map(Value::as_text).filter(|it| it.len() > 1 && own.contains(it));
+                let around = sought.take(3).flat_map(|it| [it.to_owned(), format!("app{it}"), format!("{it}app")]);
+                plain.extend(usual.chain(around).map(if matches!(value, Value::Text(_)) { Value::Text } else { Value::Bytes }));
+            }
             Value::Int(_) => plain.extend([2, 1, 10].map(Value::Int)),
             Value::Float(_) => plain.push(Value::float(1.5)),
             _ => {}
@@ -132,7 +138,7 @@ impl Inventor<'_> {
             cost += 12 + 40 * u32::from(is_poked) + 120 * u32::from(step.name.is_private());
         }
         for (target, _) in &case.patches {
-            cost += if self.patch(target).is_some_and(|it| it.standing == Standing::Needed) { 4 } else { 30 };
+            cost += if self.patch(target).is_some_and(|it| it.standing == Standing::Needed) { 4 } else { 45 };
         }
         for (spot, value) in self.spots(case).into_iter().zip(case.values()) {
             let is_folder = value.is_nothing() && spot.data_only && case.files.iter().any(|it| std::ptr::eq(&it.1, value));
@@ -150,9 +156,11 @@ impl Inventor<'_> {
         let is_odd = odds.zip(Kind::of(value)).is_some_and(|(odds, kind)| odds[kind as usize] * 8.0 < odds.iter().copied().fold(0.0, f32::max));
         let own = match value {
             Value::Text(text) | Value::Bytes(text) if super::names::texts(&spot.name).is_some_and(|it| it.contains(&text.as_str())) => 2,
+            _ if value.as_text() == Some("") || (matches!(value, Value::List(_) | Value::Map(_)) && value.children().is_empty()) => 8,
             Value::Text(text) | Value::Bytes(text) => {
+                let is_known = super::text::PLAIN.contains(&text.as_str()) || self.all_constants.iter().any(|it| it.as_text() == Some(text));
                 let signs = text.chars().filter(|c| !c.is_ascii_alphanumeric() && *c != ' ').count();
-                3 + (text.len() / 6 + signs / 2) as u32 + u32::from(text.is_empty())
+                if is_known { 3 } else { 6 + (text.len() / 5 + signs) as u32 }
             }
             Value::Int(number) => 2 + number.unsigned_abs().max(1).ilog10() / 2 + u32::from(*number <= 0),
             Value::Float(number) => 3 + number.0.to_string().len() as u32 / 4 + 4 * u32::from(!number.0.is_finite()),

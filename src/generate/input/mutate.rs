@@ -147,9 +147,13 @@ impl Inventor<'_> {
         let places: Vec<(usize, usize)> = case.steps.iter().enumerate().flat_map(|(step, it)| (0..it.arguments.len()).map(move |at| (step, at))).collect();
         let ((step, at), (from_step, from)) = (self.pick(&places)?, self.pick(&places)?);
         let (mut changed, shared) = (case.clone(), &case.steps[from_step].arguments[from]);
+        let declared = self.argument_spot(&case.steps[step], &case.steps[step].arguments[at]).declared;
         if step > 0 && self.chance(35) {
-            changed.steps[step].arguments[at].value = Value::Result(self.rng.usize(..step));
-        } else if (step, at) == (from_step, from) || (from_step > step && !shared.value.is_portable()) {
+            let on = self.rng.usize(..step);
+            let class = self.offers.get(&case.steps[on].name)?.class.as_ref().and_then(|class| self.class(class));
+            let fits = |it: &Type| if let Type::Class(base) = it { class.is_some_and(|class| class.is_a(base)) } else { it.admits(&Value::Result(on)) };
+            changed.steps[step].arguments[at].value = declared.options().iter().any(fits).then_some(Value::Result(on))?;
+        } else if (step, at) == (from_step, from) || !declared.admits(&shared.value) || (from_step > step && !shared.value.is_portable()) {
             return self.with_copied_leaf(case);
         } else if shared.value.has_identity() && shared.value.is_portable() && case.steps.len() < MAX_STEPS {
             let named = match &shared.value {

@@ -5,7 +5,6 @@ use super::{Inventor, Spot, remember};
 use crate::generate::api::Type;
 use crate::generate::case::Case;
 use crate::generate::value::{Value, Wrapper};
-use crate::graph::Effect;
 use crate::index::Literal;
 use crate::syntax::SymbolId;
 
@@ -13,7 +12,8 @@ use crate::syntax::SymbolId;
 pub struct Patch {
     pub target: String,
     pub standing: Standing,
-    pub effect: Option<Effect>,
+    /// Whether a test keeps it even where it is not called, in case the code changes.
+    pub is_safeguard: bool,
     /// The type of what stands in.
     pub declared: Type,
     /// The symbols whose runs may need it.
@@ -33,13 +33,8 @@ pub enum Standing {
 }
 
 impl Patch {
-    pub fn new(target: String, standing: Standing, effect: Option<Effect>, declared: Type) -> Self {
-        Self { target, standing, effect, declared, symbols: Vec::new(), results: Vec::new() }
-    }
-
-    /// Whether a test keeps it even where it is not called, in case the code changes.
-    pub fn is_a_safeguard(&self) -> bool {
-        self.standing == Standing::Needed && matches!(self.effect, Some(Effect::Process | Effect::Network | Effect::Database))
+    pub fn new(target: String, standing: Standing, declared: Type) -> Self {
+        Self { target, standing, is_safeguard: false, declared, symbols: Vec::new(), results: Vec::new() }
     }
 
     fn spot(&self) -> Spot {
@@ -60,7 +55,7 @@ impl Inventor<'_> {
         if let Some(known) = self.patches.iter_mut().find(|known| known.target == patch.target) {
             patch.symbols.iter().for_each(|&symbol| _ = remember(&mut known.symbols, symbol, usize::MAX));
             if patch.standing == Standing::Needed {
-                (known.standing, known.effect) = (Standing::Needed, known.effect.or(patch.effect));
+                known.standing = Standing::Needed;
             }
             return;
         }

@@ -9,7 +9,7 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 use super::{Inventor, Spot, names};
 use crate::generate::value::Value;
 
-const PLAIN: &[&str] = &["alpha", "beta", "hello world", "a", "42", "Hello", "1.5", "a.b", "a/b", "-1", "x_y", "ABC"];
+pub const PLAIN: &[&str] = &["alpha", "beta", "hello world", "a", "42", "Hello", "1.5", "a.b", "a/b", "-1", "x_y", "ABC"];
 const SIGNS: &[&str] = &[" ", "\n", ".", ",", "-", "_", "/", "=", ":", "\"", "'", "0", "1", "a", "B", "\\", "#", "é", "\t"];
 const MAX_LENGTH: usize = 160;
 

@@ -83,6 +83,7 @@ impl<'a> Python<'a> {
             if greeting.failed.is_empty() {
                 python.setup.needs_path = greeting.facts["needs_path"] == true;
                 (python.setup.api, python.points) = (greeting.api, greeting.points);
+                python.setup.api.relocate(&source.woven.lines);
                 let mut probes = Probes::new(lanes, Box::new(encode::encode));
                 helpers::all(&python.setup.api).iter().try_for_each(|helper| probes.define(&helper.for_probe()))?;
                 return Ok((python, probes));
@@ -221,7 +222,7 @@ impl Runtime for Python<'_> {
         let platform = Type::Union(["linux", "darwin", "win32"].map(|it| Type::Literal(Value::text(it))).into());
         let patch = |(target, spelled, declared): (String, &str, Type)| {
             let lines = self.source.text.lines().zip(1..).filter(|(line, _)| line.contains(spelled));
-            Patch { symbols: lines.map(|(_, line)| self.source.symbol_at(line)).collect(), ..Patch::new(target, Standing::Optional, None, declared) }
+            Patch { symbols: lines.map(|(_, line)| self.source.symbol_at(line)).collect(), ..Patch::new(target, Standing::Optional, declared) }
         };
         flags.chain([("sys.platform".into(), "sys.platform", platform)]).map(patch).collect()
     }
@@ -239,6 +240,7 @@ impl Runtime for Python<'_> {
         let test = self.workspace.mirror(&mirror, &self.test_path, &file.code)?;
         let command = self.command("verify", &mirror, &test, json!({"order": variant, "report": report}), variant)?;
         let finished = process::run(command, self.workspace.sandbox(&self.interpreter.folders, Conduct::Strict).as_ref(), VERIFY_LIMIT)?;
+if let Some(d)=std::env::var_os("AQE_DEBUG") { _=std::fs::write(PathBuf::from(d).join(format!("verify-{variant}.txt")), &finished.output); } //DEBUG
         let passed = read_text(&report).ok().and_then(|text| serde_json::from_str::<Vec<bool>>(&text).ok());
         Ok(passed.filter(|it| !it.is_empty()).ok_or_else(|| finished.output.lines().rev().take(12).collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join("\n")))
     }

@@ -24,6 +24,8 @@ const MAX_MUTATED_BYTES: usize = 600;
 #[derive(Debug, Default)]
 pub struct Instrumented {
     pub text: String,
+    /// For each line of `text`, counted from 0, the line of the source that it stems from.
+    pub lines: Vec<u32>,
     /// In the order of the source.
     pub points: Vec<Point>,
     pub sites: Vec<Site>,
@@ -100,7 +102,7 @@ pub enum Constant {
 pub fn instrument(text: &str, language: Language) -> Result<Instrumented, String> {
     super::with_deep_stacks(|| {
         let tree = Tree::parse(text, language)?;
-        let mut weaver = Weaver { source: text, copied: 0, is_python: language.is_python(), functions: 0, out: Instrumented::default() };
+        let mut weaver = Weaver { source: text, copied: 0, is_python: language.is_python(), functions: 0, out: Instrumented { lines: vec![1], ..Instrumented::default() } };
         if weaver.is_python { weaver.python(tree.root()) } else { weaver.script(tree.root()) }
         weaver.insert(text.len(), "");
         Ok(weaver.out)
@@ -125,7 +127,12 @@ struct Weaver<'s> {
 
 impl Weaver<'_> {
     fn insert(&mut self, at: usize, text: &str) {
-        self.out.text.push_str(self.source.get(self.copied..at).unwrap_or_default());
+        let copied = self.source.get(self.copied..at).unwrap_or_default();
+        let line = self.out.lines.last().copied().unwrap_or(1);
+        let breaks = |text: &str| text.bytes().filter(|&byte| byte == b'\n').count();
+        self.out.lines.extend((line + 1..).take(breaks(copied)));
+        self.out.lines.extend(std::iter::repeat_n(line + breaks(copied) as u32, breaks(text)));
+        self.out.text.push_str(copied);
         self.copied = self.copied.max(at);
         self.out.text.push_str(text);
     }
