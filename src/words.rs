@@ -35,6 +35,12 @@ pub fn snake_case(text: &str) -> String {
     words(text).filter(|word| word.is_ascii()).collect::<Vec<_>>().join("_").to_lowercase()
 }
 
+pub fn camel_case(text: &str) -> String {
+    let snake = snake_case(text);
+    let capitalise = |(at, word): (usize, &str)| if at == 0 { word.to_owned() } else { word[..1].to_uppercase() + &word[1..] };
+    snake.split('_').enumerate().map(capitalise).collect()
+}
+
 #[cfg(test)]
 mod tests {
     #[test]

@@ -135,7 +135,9 @@ class Runner:
             self.guard.used_folder = True
             os.makedirs(path if kind == "folder" else os.path.dirname(path) or ".", exist_ok=True)
             content = eval(compiled(code), names)
-            if kind == "file":
+            if kind == "link":
+                os.symlink(content, path)
+            elif kind == "file":
                 with open(path, "wb") as file:
                     file.write(content if isinstance(content, bytes) else content.encode())
         self.files = self.read_files() if self.observing and case["files"] else {}

@@ -20,6 +20,8 @@ pub struct Api {
     pub imported: Vec<(String, Type)>,
     /// Every name that can be imported from it.
     pub names: Vec<String>,
+    /// A step that lets fake time pass.
+    pub wait: Option<Arc<Function>>,
 }
 
 #[derive(Debug, Default, Clone, Deserialize)]
@@ -31,6 +33,7 @@ pub struct Function {
     /// Whether its code is in the file under test.
     pub is_here: bool,
     pub line: u32,
+    pub needs_dom: bool,
     pub returns: Type,
     pub params: Vec<Param>,
 }
@@ -56,6 +59,8 @@ pub struct Param {
     pub declared: Type,
     pub optional: bool,
     pub default: Value,
+    /// Whether `declared` says all that the language's type checker will ask.
+    pub is_exact: bool,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]

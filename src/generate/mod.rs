@@ -11,6 +11,7 @@ mod plan;
 mod probe;
 mod python;
 mod runtime;
+mod script;
 mod source;
 mod value;
 mod wire;
@@ -122,9 +123,13 @@ pub fn generate_from(index: &Index, path: &str, context: &Context, options: &Gen
     let framework = placement::framework(project, &source, options.framework)?;
     let test_path = options.test_path.clone().map_or_else(|| placement::test_path(project, &source, framework), Ok)?;
     let workspace = Workspace::new(project, !options.no_sandbox)?;
-    let (runtime, mut probes): (Box<dyn Runtime>, _) = {
+    let (runtime, mut probes): (Box<dyn Runtime>, _) = if source.language.is_python() {
         let (python, probes) = python::Python::start(project, &workspace, &source, &test_path, context, options)?;
         (Box::new(python), probes)
+    } else {
+        let options = GenerateOptions { framework: Some(framework), ..options.clone() };
+        let (script, probes) = script::Script::start(project, &workspace, &source, &test_path, context, &options)?;
+        (Box::new(script), probes)
     };
     let mut engine = Engine::new(&source, &*runtime, &mut probes, options);
     let (outcome, out_of_time) = (engine.run(context)?, engine.out_of_time);

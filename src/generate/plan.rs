@@ -21,6 +21,8 @@ pub struct TestFile {
     pub code: String,
     /// For each test that the framework will collect, in the file's order, what it was made from.
     pub tests: Vec<Rendered>,
+    /// For jest, vitest and mocha, the full title of each of those.
+    pub titles: Vec<String>,
     pub assertions: usize,
     pub mocks: usize,
 }
@@ -140,6 +142,10 @@ impl Check {
             Self::Logs(messages) => messages.iter().collect(),
             _ => Vec::new(),
         }
+    }
+
+    pub fn refers_to_result(&self, step: usize) -> bool {
+        self.subject().is_some_and(|it| it.root == Root::Result(step)) || self.expected().iter().any(|it| it.any(&|it| *it == Value::Result(step)))
     }
 
     /// Whether it needs a name for the value at this position.

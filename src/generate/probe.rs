@@ -10,14 +10,14 @@ use serde_json::{Value as Json, json};
 
 use super::api::Api;
 use super::case::Case;
+use super::value::{Value, Wrapper};
 use super::wire::{Attempt, Report};
 use crate::error::{Error, Result};
-use crate::process::{Child, Log, Sandbox};
+use crate::process::{self, Child, Finished, Log, Sandbox};
 
 /// Always two, whatever the machine: which process runs a case must not depend on it.
-pub const LANES: usize = 2;
+const LANES: usize = 2;
 const START_LIMIT: Duration = Duration::from_secs(120);
-const CASE_LIMIT: Duration = Duration::from_secs(30);
 
 /// A case as the probe's language spells it.
 pub type Encoder = Box<dyn Fn(&Case) -> Json + Send + Sync>;
@@ -33,6 +33,11 @@ pub struct Lane {
     requests: ChildStdin,
     replies: Receiver<String>,
     log: Log,
+    /// What it takes to start again.
+    recipe: Command,
+    sandbox: Option<Sandbox>,
+    definitions: Vec<Json>,
+    limit: Duration,
 }
 
 /// A probe's first line.
@@ -73,67 +78,97 @@ impl<'c> Run<'c> {
 }
 
 impl Lane {
-    pub fn start(mut command: Command, sandbox: Option<&Sandbox>) -> Result<Self> {
-        let log = Log::new()?;
+    /// A case that is not answered within `limit` costs the lane its process.
+    pub fn start(mut command: Command, sandbox: Option<Sandbox>, limit: Duration) -> Result<Self> {
+        let (log, recipe) = (Log::new()?, process::duplicate(&command));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.stream()?);
-        let mut child = Child::spawn(command, sandbox)?;
+        let mut child = Child::spawn(command, sandbox.as_ref())?;
         let (Some(requests), Some(output)) = child.take_pipes() else { return Err(Error::internal("a probe without pipes")) };
         let (sender, replies) = mpsc::channel();
         std::thread::spawn(move || BufReader::new(output).lines().map_while(std::io::Result::ok).try_for_each(|line| sender.send(line)));
-        Ok(Self { child, requests, replies, log })
+        Ok(Self { child, requests, replies, log, recipe, sandbox, limit, definitions: Vec::new() })
     }
 
-    pub fn greeting(&self) -> Result<Greeting> {
+    fn greeting(&self) -> Result<Greeting> {
         let Ok(line) = self.replies.recv_timeout(START_LIMIT) else {
             let cause = self.child.refused().map_or_else(|| self.last_words(), |what| format!("it tries to {what}"));
             return Ok(Greeting { failed: "import".into(), cause, ..Greeting::default() });
         };
-        serde_json::from_str(&line).map_err(|cause| Error::internal(format!("the probe's greeting: {cause}")))
+        let greeting: Greeting = serde_json::from_str(&line).map_err(|cause| Error::internal(format!("the probe's greeting: {cause}")))?;
+        Ok(if greeting.failed == "start" { Greeting { cause: self.last_words(), ..greeting } } else { greeting })
     }
 
-    /// The end of what it has printed.
-    pub fn last_words(&self) -> String {
-        let tail = self.log.tail();
-        let lines: Vec<&str> = tail.lines().filter(|line| !line.trim().is_empty()).collect();
-        if lines.is_empty() { "the process ended or hung".into() } else { lines[lines.len().saturating_sub(6)..].join("\n") }
+    fn last_words(&self) -> String {
+        Finished { status: None, output: self.log.tail() }.last_lines(8)
     }
 
-    fn send(&mut self, request: &Json) -> Result<()> {
-        self.requests.write_all(format!("{request}\n").as_bytes()).map_err(|_| self.lost())
+    fn send(&mut self, request: &Json) {
+        // A process that is gone shows when its answer is due.
+        _ = self.requests.write_all(format!("{request}\n").as_bytes());
+    }
+
+    fn restart(&mut self) -> Result<()> {
+        let definitions = std::mem::take(&mut self.definitions);
+        *self = Self { definitions, ..Self::start(process::duplicate(&self.recipe), self.sandbox.clone(), self.limit)? };
+        let greeting = self.greeting()?;
+        self.definitions.clone().iter().for_each(|definition| self.send(definition));
+        if greeting.failed.is_empty() { Ok(()) } else { Err(Error::Failed(format!("the probe does not start again: {}", greeting.cause))) }
     }
 
     fn run(&mut self, runs: &[Run], purpose: Purpose, encode: &Encoder) -> Result<Vec<Report>> {
-        let encoded = runs.iter().map(|run| {
+        let encoded = |run: &Run| {
             let mut case = encode(run.case);
             case["mutant"] = run.mutant.map_or(-1, i64::from).into();
             case["traced"] = run.traced.into();
             case
-        });
-        let mode = ["explore", "observe", "confirm"][purpose as usize];
-        self.send(&json!({"cases": encoded.collect::<Json>(), "mode": mode, "apart": purpose == Purpose::Confirm}))?;
-        let receive = |_| {
-            let line = self.replies.recv_timeout(CASE_LIMIT).map_err(|_| self.lost())?;
-            let mut report = serde_json::from_str(&line).unwrap_or(Report { died: true, ..Report::default() });
-            report.points.sort_unstable();
-            report.reached.sort_unstable();
-            Ok(report)
         };
-        runs.iter().map(receive).collect()
-    }
-
-    fn lost(&self) -> Error {
-        Error::Failed(format!("the probe stopped answering: {}", self.last_words()))
+        let (mut reports, died) = (Vec::new(), || Report { died: true, ..Report::default() });
+        while reports.len() < runs.len() {
+            let (cases, mode) = (runs[reports.len()..].iter().map(encoded).collect::<Json>(), ["explore", "observe", "confirm"][purpose as usize]);
+            self.send(&json!({"cases": cases, "mode": mode, "apart": purpose == Purpose::Confirm}));
+            let lines = (reports.len()..runs.len()).map_while(|_| self.replies.recv_timeout(self.limit).ok());
+            for line in lines {
+                let mut report = serde_json::from_str(&line).unwrap_or_else(|_| died());
+                report.points.sort_unstable();
+                report.reached.sort_unstable();
+                reports.push(report);
+            }
+            if reports.len() < runs.len() {
+                reports.push(died());
+                self.restart()?;
+            }
+        }
+        Ok(reports)
     }
 }
 
+/// A case as both probes read it, from its steps and values as code.
+pub fn encoded(case: &Case, steps: Vec<String>, mut spell: impl FnMut(&Value) -> String) -> Json {
+    let kind = |content: &Value| match content {
+        Value::Null => "folder",
+        Value::Wrap(Wrapper::Path, _) => "link",
+        _ => "file",
+    };
+    let files: Json = case.files.iter().map(|(path, it)| json!([path, kind(it), spell(it)])).collect();
+    let [env, mocks] = [&case.variables, &case.patches].map(|all| all.iter().map(|(name, it)| json!([name, spell(it)])).collect::<Json>());
+    json!({"files": files, "env": env, "mocks": mocks, "steps": steps})
+}
+
 impl Probes {
-    pub fn new(lanes: Vec<Lane>, encode: Encoder) -> Self {
-        Self { lanes, encode, runs: 0 }
+    /// With the greeting of a lane that failed, if one did.
+    pub fn start(start: impl FnMut(u32) -> Result<Lane>, encode: Encoder) -> Result<(Self, Greeting)> {
+        let lanes = (0..LANES as u32).map(start).collect::<Result<Vec<_>>>()?;
+        let mut greetings = lanes.iter().map(Lane::greeting).collect::<Result<Vec<_>>>()?;
+        let at = greetings.iter().position(|greeting| !greeting.failed.is_empty()).unwrap_or(0);
+        Ok((Self { lanes, encode, runs: 0 }, greetings.swap_remove(at)))
     }
 
     /// Makes a helper known to later cases.
-    pub fn define(&mut self, code: &str) -> Result<()> {
-        self.lanes.iter_mut().try_for_each(|lane| lane.send(&json!({"define": code})))
+    pub fn define(&mut self, code: &str) {
+        for lane in &mut self.lanes {
+            lane.send(&json!({"define": code}));
+            lane.definitions.push(json!({"define": code}));
+        }
     }
 
     /// Deals the runs out in turn, so two neighbours go to different lanes.

@@ -5,6 +5,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
+use serde_json::{Value as Json, json};
+
 use super::api::{Api, Type};
 use super::case::Case;
 use super::input::{Patch, Vocabulary};
@@ -13,6 +15,8 @@ use crate::error::{IoContext, Result};
 use crate::index::OutsideCall;
 use crate::process::{Conduct, Sandbox, Scratch};
 use crate::project::Project;
+
+const MAX_COPIED_BYTES: u64 = 2 << 20;
 
 /// A module that a probe has loaded.
 pub trait Runtime: Sync {
@@ -44,6 +48,7 @@ pub struct Workspace {
     scratch: Scratch,
     /// Ignored files and folders, which may hold secrets.
     pub hidden: Vec<PathBuf>,
+    visible: BTreeSet<PathBuf>,
     readable: Vec<PathBuf>,
     is_sandboxed: bool,
 }
@@ -51,7 +56,7 @@ pub struct Workspace {
 impl Workspace {
     pub fn new(project: &Project, is_sandboxed: bool) -> Result<Self> {
         let visible: BTreeSet<PathBuf> = project.unignored().map(ignore::DirEntry::into_path).collect();
-        let mut workspace = Self { root: project.root().into(), scratch: Scratch::new()?, hidden: Vec::new(), readable: Vec::new(), is_sandboxed };
+        let mut workspace = Self { root: project.root().into(), scratch: Scratch::new()?, hidden: Vec::new(), visible: visible.clone(), readable: Vec::new(), is_sandboxed };
         if workspace.survey(project.root(), &visible) {
             workspace.readable.push(project.root().into());
         }
@@ -108,6 +113,30 @@ impl Workspace {
         self.write(&format!("{name}/{path}"), text)
     }
 
+    /// The same out of copies, for tools that follow links back to the project or skip them.
+    pub fn copy(&self, name: &str, path: &str, text: &str) -> Result<PathBuf> {
+        let twin = |original: &Path| self.path(name).join(original.strip_prefix(&self.root).unwrap_or(original));
+        for original in &self.visible {
+            match fs::symlink_metadata(original) {
+                Ok(it) if it.is_dir() => {
+                    fs::create_dir_all(twin(original)).cannot("create", &twin(original))?;
+                    let libraries = original.join("node_modules");
+                    libraries.exists().then(|| std::os::unix::fs::symlink(&libraries, twin(&libraries)));
+                }
+                Ok(it) if it.is_file() && it.len() <= MAX_COPIED_BYTES && *original != self.root.join(path) => _ = fs::copy(original, twin(original)),
+                _ => {}
+            }
+        }
+        let above = self.root.ancestors().skip(1).map(|folder| folder.join("node_modules")).find(|it| it.exists());
+        above.map(|libraries| std::os::unix::fs::symlink(libraries, self.path("node_modules")));
+        self.write(&format!("{name}/{path}"), text)
+    }
+
+    /// What a shim's guard must know, for code that runs in the twin called `mirror`.
+    pub fn places(&self, mirror: &str) -> Json {
+        json!({"root": self.root, "mirror": self.path(mirror), "scratch": self.scratch(), "hidden": self.hidden, "folder": self.path("cases")})
+    }
+
     pub fn sandbox(&self, tools: &[PathBuf], conduct: Conduct) -> Option<Sandbox> {
         // The project itself may be on the interpreter's path, but only its unignored files may be read.
         let is_apart = |tool: &&PathBuf| !self.root.starts_with(tool) || tool.starts_with("/usr");
@@ -123,6 +152,13 @@ impl Workspace {
         command.env("HOME", self.path("home")).env("TMPDIR", self.path("tmp"));
         command
     }
+}
+
+pub fn merged(mut settings: Json, more: Json) -> Json {
+    if let (Some(all), Json::Object(more)) = (settings.as_object_mut(), more) {
+        all.extend(more);
+    }
+    settings
 }
 
 /// Ignored, but needed to load the code.

@@ -29,7 +29,7 @@ impl Source {
         let refused = |reason| Error::Input(format!("cannot read {path}: {reason}"));
         let text = read_source(&project.root().join(path), language, project.settings().index.max_file_bytes).map_err(refused)?;
         let facts = syntax::with_deep_stacks(|| syntax::extract(&text, language)).map_err(refused)?;
-        let woven = instrument(&text, language).map_err(refused)?;
+        let woven = instrument(&text, language, &super::script::Modules::new(project).typed_neighbours(path)).map_err(refused)?;
         let mut owners = vec![MODULE; text.lines().count() + 2];
         let mut spans: Vec<_> = facts.symbols.iter().zip(0..).skip(1).flat_map(|(it, id)| it.spans.iter().map(move |&span| (span, id))).collect();
         spans.sort_by_key(|&((first, last), _)| std::cmp::Reverse(last - first));
@@ -45,6 +45,10 @@ impl Source {
 
     pub fn symbol_of(&self, point: u32) -> SymbolId {
         self.symbol_at(self.woven.points[point as usize].line)
+    }
+
+    pub fn symbols_that_spell(&self, name: &str) -> Vec<SymbolId> {
+        self.text.lines().zip(1..).filter(|(line, _)| line.contains(name)).map(|(_, line)| self.symbol_at(line)).collect()
     }
 
     pub fn id_of(&self, qualname: &str) -> String {

@@ -136,12 +136,17 @@ impl Name {
         self.path.rsplit('.').next().unwrap_or_default()
     }
 
+    /// The name to import, and the rest from its first dot.
+    pub fn split(&self) -> (&str, &str) {
+        self.path.split_at(self.path.find('.').unwrap_or(self.path.len()))
+    }
+
     pub fn member(&self, member: &str) -> Self {
         Self::new(&self.module, &format!("{}.{member}", self.path))
     }
 
     pub fn owner(&self) -> Option<Self> {
-        self.path.rsplit_once('.').map(|(owner, _)| Self::new(&self.module, owner))
+        self.path.split(".[").next().filter(|it| it.len() < self.path.len()).or(self.path.rsplit_once('.').map(|it| it.0)).map(|owner| Self::new(&self.module, owner))
     }
 
     pub fn is_private(&self) -> bool {
@@ -214,6 +219,15 @@ impl Value {
 
     pub fn items(&self) -> Option<&[Value]> {
         if let Self::List(items) | Self::Tuple(items) | Self::Set(items) = self { Some(items) } else { None }
+    }
+
+    /// The mock itself, and whether its replies are awaited.
+    pub fn as_mock(&self) -> Option<(&Value, bool)> {
+        match self {
+            Self::Mock(_) => Some((self, false)),
+            Self::Wrap(Wrapper::Async, inner) => inner.as_mock().map(|(mock, _)| (mock, true)),
+            _ => None,
+        }
     }
 
     pub fn is_nothing(&self) -> bool {

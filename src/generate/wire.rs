@@ -130,6 +130,13 @@ pub struct Attempt {
     pub patches: Vec<Option<String>>,
 }
 
+impl Attempt {
+    pub fn at_import(&self, path: &str) -> crate::Error {
+        let what = format!("{} {}", self.name.replace('#', ".").trim_start_matches('.'), self.path);
+        crate::Error::Failed(format!("importing {path} reaches the outside world ({}), and so would its tests; move that code into a function", what.trim()))
+    }
+}
+
 impl<'de> Deserialize<'de> for Value {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         Ok(value(&Json::deserialize(deserializer)?))

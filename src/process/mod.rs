@@ -103,6 +103,14 @@ impl Drop for Child {
     }
 }
 
+/// A second command like one whose environment was cleared before it was set.
+pub fn duplicate(command: &Command) -> Command {
+    let mut copy = Command::new(command.get_program());
+    copy.args(command.get_args()).env_clear().envs(command.get_envs().filter_map(|(name, value)| Some((name, value?))));
+    command.get_current_dir().map(|folder| copy.current_dir(folder));
+    copy
+}
+
 /// Runs a command to its end, or for at most `limit`.
 pub fn run(mut command: Command, sandbox: Option<&Sandbox>, limit: Duration) -> Result<Finished> {
     let log = Log::new()?;
@@ -114,6 +122,11 @@ pub fn run(mut command: Command, sandbox: Option<&Sandbox>, limit: Duration) -> 
 impl Finished {
     pub fn succeeded(&self) -> bool {
         self.status.is_some_and(|status| status.success())
+    }
+
+    pub fn last_lines(&self, most: usize) -> String {
+        let lines: Vec<&str> = self.output.lines().filter(|line| !line.trim().is_empty()).collect();
+        if lines.is_empty() { self.last_words() } else { lines[lines.len().saturating_sub(most)..].join("\n") }
     }
 
     pub fn last_words(&self) -> String {

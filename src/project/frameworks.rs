@@ -1,7 +1,6 @@
-//! The test frameworks that a project uses, and its JavaScript tools.
+//! The test frameworks that a project uses.
 
 use std::fmt;
-use std::path::PathBuf;
 
 use serde::{Deserialize, Serialize};
 
@@ -70,18 +69,5 @@ impl Project {
     /// Those of the folders around a file, nearest first.
     pub(crate) fn frameworks_around(&self, path: &str) -> Vec<Framework> {
         paths::ancestors(path).flat_map(|folder| self.frameworks_in(folder)).collect()
-    }
-
-    /// An installed package, from the nearest `node_modules` at or above the folder.
-    pub(crate) fn installed(&self, folder: &str, package: &str) -> Option<PathBuf> {
-        let start = self.root().join(folder);
-        start.ancestors().map(|above| above.join("node_modules").join(package)).find(|it| it.join("package.json").is_file())
-    }
-
-    /// By the lock file that the project has.
-    pub(crate) fn install_command(&self, folder: &str, packages: &str) -> String {
-        let managers = [("pnpm-lock.yaml", "pnpm add -D"), ("yarn.lock", "yarn add -D"), ("bun.lock", "bun add -d"), ("bun.lockb", "bun add -d")];
-        let manager = managers.iter().find(|(lock, _)| self.nearest(folder, &[lock]).is_some());
-        format!("{} {packages}", manager.map_or("npm install --save-dev", |(_, command)| command))
     }
 }

@@ -2,6 +2,7 @@
 
 mod frameworks;
 pub mod git;
+pub mod node;
 pub mod python;
 mod settings;
 mod source;

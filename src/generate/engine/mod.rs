@@ -120,7 +120,7 @@ t("strong",self); //DEBUG
             let can_build = class.constructor.is_some() || !class.values.is_empty();
             class.constructor.iter().chain(&class.methods).filter(move |it| can_build || it.role == Role::Function)
         });
-        let mut targets: Vec<_> = api.functions.iter().chain(members).filter(|it| it.is_here).cloned().collect();
+        let mut targets: Vec<_> = api.functions.iter().chain(members).filter(|it| it.is_here && !it.needs_dom).cloned().collect();
         targets.sort_by_key(|target| target.line);
         targets
     }
@@ -227,7 +227,8 @@ let checks = facts::chosen(facts);
 
     fn skipped(&self, targets: &[Arc<Function>], archive: &explore::Archive, tests: &[Measured]) -> Vec<Skipped> {
         let ran: Vec<_> = tests.iter().flat_map(|test| &test.points).map(|&point| self.source.symbol_of(point)).collect();
-        let mut skipped: Vec<Skipped> = Vec::new();
+        let components = self.inventor.api.functions.iter().filter(|it| it.needs_dom);
+        let mut skipped: Vec<Skipped> = components.map(|it| Skipped { id: self.source.id_of(&it.name.path), reason: "it is a component, and needs a DOM".into() }).collect();
         for (target, obstacle) in targets.iter().zip(&archive.obstacles) {
             let symbol = self.source.symbol_at(target.line);
             let id = self.source.id_of(&self.source.facts.symbol(symbol).qualname);

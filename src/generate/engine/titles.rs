@@ -65,13 +65,7 @@ fn outcome(source: &Source, draft: &Draft) -> String {
     let checks = || draft.facts.iter().filter(|fact| fact.is_chosen).map(|fact| &fact.check);
     let expected = draft.facts.iter().find(|fact| fact.is_chosen && fact.rank == super::facts::Rank::Expected).map(|fact| &fact.check);
     let Some(check) = expected.or_else(|| checks().find(|check| !is_dull(check))).or(checks().next()) else { return String::new() };
-    let mock_name = |mock: usize| {
-        let is_it = |value: &Value| case.values().get(mock).is_some_and(|it| std::ptr::eq(*it, value) || matches!(value, Value::Wrap(_, inner) if std::ptr::eq(*it, &**inner)));
-        let attributes = case.values().into_iter().filter_map(|it| if let Value::Fake(_, all) = it { Some(all) } else { None }).flatten();
-        let named = case.patches.iter().chain(attributes).map(|(name, value)| (name, value));
-        let mut named = named.chain(case.steps.iter().flat_map(|step| &step.arguments).map(|it| (&it.name, &it.value)));
-        named.find(|(_, value)| is_it(value)).map_or("the callback".into(), |(name, _)| spoken(name.rsplit(['.', '#']).next().unwrap_or_default()))
-    };
+    let mock_name = |mock: usize| case.values().get(mock).map_or(String::new(), |it| spoken(&case.name_for(it)));
     match check {
         Check::Raises(class, _) => format!("{} {}", if source.language.is_python() { "raises" } else { "throws" }, spoken(class.last())),
         Check::Calls(mock, _) | Check::CallCount(mock, 1..) => format!("calls {}", mock_name(*mock)),

@@ -21,7 +21,7 @@ impl Engine<'_> {
             let Some(&effect) = call.effects.iter().min_by_key(|it| (**it == Effect::Files, **it)) else { continue };
             let standing = match effect {
                 _ if is_ours && !is_unit => continue,
-                Effect::Files if is_ours => Standing::Optional,
+                Effect::Files if is_ours || !self.source.language.is_python() => Standing::Optional,
                 Effect::Files => Standing::Fault,
                 Effect::Database if call.target.starts_with("sqlite3") => Standing::Fault,
                 Effect::Environment | Effect::Randomness | Effect::Clock | Effect::Sleep | Effect::Stdin if is_ours => Standing::Optional,

@@ -230,7 +230,7 @@ impl Inventor<'_> {
         let is_ignored = shape.spied > 1 && shape.members.is_empty() && shape.marks.is_empty() && shape.examples.is_empty();
         if self.chance(if is_caught { 18 } else { 3 }) {
             self.error().wrapped(Wrapper::Raise)
-        } else if self.shape(mock.id).has("!callback") && self.chance(70) {
+        } else if shape.has("!callback") && self.chance(70) {
             let passed = self.invent(&result, depth);
             let arguments = [vec![Value::Null, passed.clone()], vec![self.error()], vec![passed], Vec::new()];
             Value::Tuple(self.pick(&arguments).unwrap_or_default()).wrapped(Wrapper::CallBack)

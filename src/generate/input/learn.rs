@@ -141,7 +141,7 @@ impl Inventor<'_> {
             cost += if self.patch(target).is_some_and(|it| it.standing == Standing::Needed) { 4 } else { 45 };
         }
         for (spot, value) in self.spots(case).into_iter().zip(case.values()) {
-            let is_folder = value.is_nothing() && spot.data_only && case.files.iter().any(|it| std::ptr::eq(&it.1, value));
+            let is_folder = matches!(value, Value::Null | Value::Wrap(Wrapper::Path, _)) && spot.data_only && case.files.iter().any(|it| std::ptr::eq(&it.1, value));
             cost += if is_folder { 0 } else { self.value_cost(&spot, value) };
         }
         cost

@@ -84,7 +84,7 @@ struct Offer {
 impl<'a> Inventor<'a> {
     pub fn new(api: &'a Api, source: &'a Source, vocabulary: &'a Vocabulary, seed: u64) -> Self {
         let members = api.classes.iter().flat_map(|class| class.constructor.iter().chain(&class.methods));
-        let functions = api.functions.iter().chain(members).map(|it| ((it.name.clone(), it.role == Role::Setter), it.clone()));
+        let functions = api.functions.iter().chain(members).chain(&api.wait).map(|it| ((it.name.clone(), it.role == Role::Setter), it.clone()));
         let mut inventor = Self {
             rng: Rng::with_seed(seed),
             api,

@@ -19,6 +19,7 @@ impl Inventor<'_> {
             let next = match self.rng.u32(..100) {
                 ..48 => self.with_other_value(&changed),
                 ..60 => self.with_other_arguments(&changed),
+                ..72 if report.used_clock && self.chance(30) => self.with_pause(&changed),
                 ..72 => self.with_other_steps(&changed),
                 ..76 => self.with_shared_value(&changed),
                 ..88 => self.with_other_surroundings(&changed, report),
@@ -142,6 +143,12 @@ impl Inventor<'_> {
         Some(changed)
     }
 
+    fn with_pause(&mut self, case: &Case) -> Option<Case> {
+        let (mut changed, wait) = (case.clone(), self.api.wait.as_ref()?);
+        changed.insert_step(case.steps.len() - 1, self.call(wait, Form::Function, 1));
+        (case.steps.len() > 1 && case.steps.len() < MAX_STEPS).then_some(changed)
+    }
+
     /// Passes the same thing in two places: `add(key)` and then `remove(key)`.
     fn with_shared_value(&mut self, case: &Case) -> Option<Case> {
         let places: Vec<(usize, usize)> = case.steps.iter().enumerate().flat_map(|(step, it)| (0..it.arguments.len()).map(move |at| (step, at))).collect();
@@ -206,7 +213,14 @@ impl Inventor<'_> {
         let is_fit = |part: &str| !matches!(part, "" | "." | "..") && part.len() < 80 && !part.contains(char::is_control);
         let is_above = |other: &str| crate::paths::is_within(&path, other);
         changed.files.retain(|(other, content)| *other != path && !(is_above(other) && !content.is_nothing()) && (is_folder || !crate::paths::is_within(other, &path)));
-        let content = if is_folder { Value::Null } else { self.invent(&Spot::of_file(&path), DEPTH - 1) };
+        let content = match is_folder {
+            _ if self.source.text.to_lowercase().contains("link") && self.chance(20) => {
+                let others: Vec<&str> = changed.files.iter().map(|it| it.0.as_str()).chain(["target.txt"]).collect();
+                Value::text(self.pick(&others)?).wrapped(Wrapper::Path)
+            }
+            true => Value::Null,
+            false => self.invent(&Spot::of_file(&path), DEPTH - 1),
+        };
         changed.files.extend((path.split('/').all(is_fit) && self.chance(92)).then_some((path, content)));
         Some(changed)
     }

@@ -1,10 +1,11 @@
 //! A case as the expressions that `aqe_case.py` evaluates.
 
-use serde_json::{Value as Json, json};
+use serde_json::Value as Json;
 
 use super::literal::{Speller, string};
 use crate::generate::case::{Case, Positions};
 use crate::generate::code::{Code, code};
+use crate::generate::probe;
 use crate::generate::value::{Name, Value, Wrapper};
 
 struct ForProbe<'c> {
@@ -14,10 +15,8 @@ struct ForProbe<'c> {
 
 pub fn encode(case: &Case) -> Json {
     let mut speller = ForProbe { case, positions: Positions(case.values()) };
-    let mut spell = |value| speller.value(value).flat();
-    let files: Json = case.files.iter().map(|(path, it)| json!([path, if it.is_nothing() { "folder" } else { "file" }, spell(it)])).collect();
-    let [env, mocks] = [&case.variables, &case.patches].map(|all| all.iter().map(|(name, it)| json!([name, spell(it)])).collect::<Json>());
-    json!({"files": files, "env": env, "mocks": mocks, "steps": case.steps.iter().map(|step| speller.call(step).flat()).collect::<Json>()})
+    let steps = case.steps.iter().map(|step| speller.call(step).flat()).collect();
+    probe::encoded(case, steps, |value| speller.value(value).flat())
 }
 
 impl Speller for ForProbe<'_> {
@@ -45,10 +44,7 @@ impl Speller for ForProbe<'_> {
             _ if value.has_identity() => self.plain(value),
             _ => return None,
         };
-        // Changes are looked for in what the steps are given directly.
-        let is_passed = self.case.steps.iter().flat_map(|step| &step.arguments).any(|it| std::ptr::eq(&it.value, value));
-        let is_tracked = is_passed && !matches!(value, Value::Mock(_) | Value::Echo);
         let position = self.positions.of(value)?;
-        Some(Code::call("_aqe.watch", [position.to_string().into(), made, if is_tracked { "True" } else { "False" }.into()]))
+        Some(Code::call("_aqe.watch", [position.to_string().into(), made, if self.case.is_tracked(value) { "True" } else { "False" }.into()]))
     }
 }

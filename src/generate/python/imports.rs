@@ -30,7 +30,7 @@ impl Imports {
     }
 
     pub fn spell(&mut self, name: &Name) -> String {
-        let (top, rest) = name.path.split_at(name.path.find('.').unwrap_or(name.path.len()));
+        let (top, rest) = name.split();
         match name.module.as_str() {
             "builtins" => name.path.clone(),
             "" => {

@@ -21,7 +21,7 @@ use super::api::{Api, Type};
 use super::case::Case;
 use super::input::{Patch, Standing, Vocabulary};
 use super::plan::{TestFile, TestGenerator};
-use super::probe::{Greeting, LANES, Lane, Probes};
+use super::probe::{Greeting, Lane, Probes};
 use super::runtime::{Runtime, Workspace};
 use super::source::Source;
 use super::value::{Name, Value};
@@ -38,6 +38,8 @@ macro_rules! shims {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../../../shims/python/aqe_", $name, ".py")))),+] };
 }
 const SHIMS: [(&str, &str); 10] = shims!("case", "counters", "describe", "django", "doubles", "guard", "probe", "state", "values", "verify");
+/// The probe ends a case that hangs by itself, so this is only a last resort.
+const CASE_LIMIT: Duration = Duration::from_secs(30);
 const VERIFY_LIMIT: Duration = Duration::from_secs(180);
 const SETTINGS_FILES: [&str; 6] = ["pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 
@@ -77,25 +79,24 @@ impl<'a> Python<'a> {
         let setup = Setup { module, root, django, ..Setup::default() };
         let mut python = Self { project, workspace, source, interpreter, test_path: test_path.into(), setup, points: Vec::new() };
         loop {
-            let (lanes, greeting) = python.launch()?;
+            let (mut probes, greeting) = python.launch()?;
             let attempted = greeting.attempts.iter().filter_map(|it| Some((it.patches.first()?.clone()?, it.effect == crate::Effect::Network)));
             let new: Vec<_> = attempted.filter(|it| !python.setup.import_patches.contains(it)).take(1).collect();
             if greeting.failed.is_empty() {
                 python.setup.needs_path = greeting.facts["needs_path"] == true;
                 (python.setup.api, python.points) = (greeting.api, greeting.points);
                 python.setup.api.relocate(&source.woven.lines);
-                let mut probes = Probes::new(lanes, Box::new(encode::encode));
-                helpers::all(&python.setup.api).iter().try_for_each(|helper| probes.define(&helper.for_probe()))?;
+                helpers::all(&python.setup.api).iter().for_each(|helper| probes.define(&helper.for_probe()));
                 return Ok((python, probes));
             }
             if new.is_empty() || python.setup.import_patches.len() > 6 {
-                return Err(python.failure(&greeting, &lanes[0]));
+                return Err(python.failure(&greeting));
             }
             python.setup.import_patches.extend(new);
         }
     }
 
-    fn launch(&self) -> Result<(Vec<Lane>, Greeting)> {
+    fn launch(&self) -> Result<(Probes, Greeting)> {
         let (workspace, source) = (self.workspace, self.source);
         let stand_in = workspace.mirror("project", &self.test_path, &helpers::stand_in(&self.setup))?;
         let type_imports = source.facts.imports.iter().filter(|it| it.kind == ImportKind::TypeOnly);
@@ -106,29 +107,22 @@ impl<'a> Python<'a> {
             "python_root": self.project.root().join(&self.setup.root),
             "type_imports": type_imports.filter_map(|it| Some(json!([it.module, it.name.as_ref()?]))).collect::<Vec<_>>(),
             "caught": source.woven.caught.iter().map(|(_, class)| class).collect::<Vec<_>>(),
-            "folder": workspace.path("cases"),
         });
         let sandbox = workspace.sandbox(&self.interpreter.folders, Conduct::Strict);
-        let start = |lane| Lane::start(self.command("probe", "project", &stand_in, settings.clone(), lane as u32)?, sandbox.as_ref());
-        let lanes = (0..LANES).map(start).collect::<Result<Vec<_>>>()?;
-        let mut greetings = lanes.iter().map(Lane::greeting).collect::<Result<Vec<_>>>()?;
-        let at = greetings.iter().position(|greeting| !greeting.failed.is_empty()).unwrap_or(0);
-        Ok((lanes, greetings.swap_remove(at)))
+        let start = |lane| Lane::start(self.command("probe", "project", &stand_in, settings.clone(), lane)?, sandbox.clone(), CASE_LIMIT);
+        Probes::start(start, Box::new(encode::encode))
     }
 
     /// Runs a shim, which runs pytest on one file of a mirror.
-    fn command(&self, shim: &str, mirror: &str, test: &PathBuf, mut settings: serde_json::Value, variant: u32) -> Result<Command> {
+    fn command(&self, shim: &str, mirror: &str, test: &std::path::Path, settings: serde_json::Value, variant: u32) -> Result<Command> {
         let workspace = self.workspace;
         let mut arguments: Vec<String> = ["-q", "--tb=short", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts=", "-o", "log_file="].map(String::from).into();
         arguments.extend(self.project_options());
         arguments.extend([format!("--basetemp={}", workspace.path(&format!("tmp/{shim}-{variant}")).display()), test.display().to_string()]);
         arguments.extend((shim == "probe").then(|| "--capture=no".into()));
+        let mut settings = super::runtime::merged(workspace.places(mirror), settings);
         settings["arguments"] = arguments.into();
-        settings["root"] = json!(workspace.root);
-        settings["mirror"] = json!(workspace.path(mirror));
         settings["target"] = json!(workspace.root.join(&self.source.path));
-        settings["scratch"] = json!(workspace.scratch());
-        settings["hidden"] = json!(workspace.hidden);
         let mut command = workspace.command(&self.interpreter.executable, variant);
         command.arg(workspace.path(&format!("shims/aqe_{shim}.py"))).arg(workspace.write(&format!("{shim}-{variant}.json"), &settings.to_string())?);
         command.current_dir(workspace.path(mirror).join(self.project.nearest(paths::parent(&self.test_path), &SETTINGS_FILES).unwrap_or_default()));
@@ -147,16 +141,13 @@ impl<'a> Python<'a> {
         kept.map(|(_, word)| word.clone()).collect()
     }
 
-    fn failure(&self, greeting: &Greeting, lane: &Lane) -> Error {
+    fn failure(&self, greeting: &Greeting) -> Error {
         let (path, python) = (&self.source.path, self.interpreter.executable.display());
         match (greeting.failed.as_str(), greeting.attempts.first()) {
             ("framework", _) => Error::Infrastructure(format!("{python} has no pytest; run `{python} -m pip install pytest`, or name another interpreter with --python")),
             ("syntax", _) => Error::Input(format!("{path} is not valid for {python}: {}", greeting.cause)),
-            (_, Some(attempt)) => Error::Failed(format!(
-                "importing {path} reaches the outside world ({} {}), and so would its tests; move that code into a function",
-                attempt.name, attempt.path
-            )),
-            ("start", _) => Error::Failed(format!("pytest does not get as far as {path}; mend this first:\n{}", lane.last_words())),
+            (_, Some(attempt)) => attempt.at_import(path),
+            ("start", _) => Error::Failed(format!("pytest does not get as far as {path}; mend this first:\n{}", greeting.cause)),
             _ if greeting.cause.starts_with("ModuleNotFoundError") => Error::Failed(format!(
                 "cannot import {path}: {}; install it for {python}, or name another interpreter with --python",
                 greeting.cause
@@ -220,10 +211,7 @@ impl Runtime for Python<'_> {
         };
         let flags = self.setup.api.constants.iter().filter_map(|(name, value)| Some((self.own_target(name)?, name.as_str(), kind(value)?)));
         let platform = Type::Union(["linux", "darwin", "win32"].map(|it| Type::Literal(Value::text(it))).into());
-        let patch = |(target, spelled, declared): (String, &str, Type)| {
-            let lines = self.source.text.lines().zip(1..).filter(|(line, _)| line.contains(spelled));
-            Patch { symbols: lines.map(|(_, line)| self.source.symbol_at(line)).collect(), ..Patch::new(target, Standing::Optional, declared) }
-        };
+        let patch = |(target, spelled, declared)| Patch { symbols: self.source.symbols_that_spell(spelled), ..Patch::new(target, Standing::Optional, declared) };
         flags.chain([("sys.platform".into(), "sys.platform", platform)]).map(patch).collect()
     }
 
@@ -242,7 +230,7 @@ impl Runtime for Python<'_> {
         let finished = process::run(command, self.workspace.sandbox(&self.interpreter.folders, Conduct::Strict).as_ref(), VERIFY_LIMIT)?;
 if let Some(d)=std::env::var_os("AQE_DEBUG") { _=std::fs::write(PathBuf::from(d).join(format!("verify-{variant}.txt")), &finished.output); } //DEBUG
         let passed = read_text(&report).ok().and_then(|text| serde_json::from_str::<Vec<bool>>(&text).ok());
-        Ok(passed.filter(|it| !it.is_empty()).ok_or_else(|| finished.output.lines().rev().take(12).collect::<Vec<_>>().into_iter().rev().collect::<Vec<_>>().join("\n")))
+        Ok(passed.filter(|it| !it.is_empty()).ok_or_else(|| finished.last_lines(12)))
     }
 }
 

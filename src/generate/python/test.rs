@@ -91,7 +91,10 @@ impl<'t> Writer<'t> {
                 self.line(format!("{}.mkdir({parents})", in_folder(folder)).into());
                 folders.extend(crate::paths::ancestors(folder).chain([folder]));
             }
-            if !content.is_nothing() {
+            if let Value::Wrap(Wrapper::Path, target) = content {
+                let target = self.value(target);
+                self.line(Code::call(format!("{}.symlink_to", in_folder(path)), [target]));
+            } else if !content.is_nothing() {
                 let is_bytes = matches!(content, Value::Bytes(_) | Value::Wrap(Wrapper::Encoded, _));
                 let encoding = content.as_text().is_some_and(|it| !it.is_ascii() && !is_bytes).then(|| "encoding=\"utf-8\"".into());
                 let arguments = [self.value(content)].into_iter().chain(encoding);
@@ -153,8 +156,7 @@ impl<'t> Writer<'t> {
     }
 
     fn is_needed(&self, step: usize) -> usize {
-        let names = |check: &&Check| check.subject().is_some_and(|it| it.root == Root::Result(step)) || check.expected().iter().any(|it| it.any(&|it| *it == Value::Result(step)));
-        self.checks.iter().filter(names).count() + 2 * usize::from(self.case.uses_result(step))
+        self.checks.iter().filter(|check| check.refers_to_result(step)).count() + 2 * usize::from(self.case.uses_result(step))
     }
 
     fn step(&mut self, at: usize, modes: &[Mode]) {
@@ -257,20 +259,6 @@ impl<'t> Writer<'t> {
         let is_named = self.positions.of(value).is_some_and(|at| self.checks.iter().any(|check| check.refers_to(at)));
         let is_async_mock = matches!(value, Value::Wrap(Wrapper::Async, _));
         if is_named || is_async_mock { drop(self.value(value)) } else { value.children().into_iter().for_each(|child| self.hoist(child)) }
-    }
-
-    fn wish_for(&self, value: &Value) -> String {
-        let is_it = |other: &Value| std::ptr::eq(other, value) || matches!(other, Value::Wrap(_, inner) if std::ptr::eq(&**inner, value));
-        let calls = self.positions.0.iter().filter_map(|it| if let Value::Call(call) = it { Some(&**call) } else { None });
-        let arguments = self.case.steps.iter().chain(calls).flat_map(|call| &call.arguments).map(|it| (&it.name, &it.value));
-        let attributes = self.positions.0.iter().filter_map(|it| if let Value::Fake(_, all) = it { Some(all) } else { None }).flatten();
-        let named = arguments.chain(attributes.chain(&self.case.patches).map(|(name, value)| (name, value))).find(|(_, other)| is_it(other));
-        match (named, value) {
-            (Some((name, _)), _) if !name.is_empty() => name.rsplit('.').next().unwrap_or(name).into(),
-            (_, Value::Call(call)) => call.name.last().into(),
-            (_, Value::Mock(_) | Value::Echo) => "callback".into(),
-            _ => "item".into(),
-        }
     }
 
     fn subject(&mut self, subject: &Subject) -> Code {
@@ -389,7 +377,7 @@ impl Speller for Writer<'_> {
                 self.library("types", "SimpleNamespace", arguments)
             }
             Value::Echo if is_named => {
-                let name = self.variable(&self.wish_for(inner));
+                let name = self.variable(&self.case.name_for(inner));
                 self.lines.extend([format!("    def {name}(value):\n        return value\n")]);
                 self.held.extend(position.map(|it| (it, name.clone())));
                 return Some(name.into());
@@ -398,7 +386,7 @@ impl Speller for Writer<'_> {
             _ => return None,
         };
         let Some(position) = position.filter(|_| is_named) else { return Some(made) };
-        let name = self.variable(&self.wish_for(inner));
+        let name = self.variable(&self.case.name_for(inner));
         self.line(code![format!("{name} = "), made]);
         self.held.insert(position, name.clone());
         Some(name.into())

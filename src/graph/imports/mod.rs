@@ -4,6 +4,7 @@ mod python;
 mod script;
 
 pub use python::is_standard_module;
+pub use script::script_resolution;
 use serde::{Deserialize, Serialize};
 
 use super::layout::{FileId, Layout};

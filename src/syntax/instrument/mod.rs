@@ -14,6 +14,7 @@
 mod phrases;
 mod python;
 mod script;
+mod signatures;
 
 use super::tree::{Node, Tree};
 use crate::language::Language;
@@ -34,6 +35,10 @@ pub struct Instrumented {
     pub constants: Vec<(u32, Constant)>,
     /// The exception classes that are caught, as written, by line.
     pub caught: Vec<(u32, String)>,
+    /// Of a script's functions, by the first point in each.
+    pub signatures: std::collections::BTreeMap<usize, serde_json::Value>,
+    /// The members that TypeScript keeps from tests.
+    pub privates: Vec<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -99,12 +104,16 @@ pub enum Constant {
     Pattern(String),
 }
 
-pub fn instrument(text: &str, language: Language) -> Result<Instrumented, String> {
+/// `neighbours` are the texts in which the types that it names may be declared.
+pub fn instrument(text: &str, language: Language, neighbours: &[(String, Language)]) -> Result<Instrumented, String> {
     super::with_deep_stacks(|| {
         let tree = Tree::parse(text, language)?;
-        let mut weaver = Weaver { source: text, copied: 0, is_python: language.is_python(), functions: 0, out: Instrumented { lines: vec![1], ..Instrumented::default() } };
+        let others: Vec<Tree> = neighbours.iter().filter_map(|(text, language)| Tree::parse(text, *language).ok()).collect();
+        let types = signatures::Types::new(std::iter::once(&tree).chain(&others));
+        let mut weaver = Weaver { types, source: text, copied: 0, is_python: language.is_python(), functions: 0, out: Instrumented { lines: vec![1], ..Instrumented::default() } };
         if weaver.is_python { weaver.python(tree.root()) } else { weaver.script(tree.root()) }
         weaver.insert(text.len(), "");
+        weaver.out.privates = signatures::private_members(tree.root());
         Ok(weaver.out)
     })
 }
@@ -118,6 +127,7 @@ impl PointKind {
 /// Insertions come in the order of the source, so the output is written in one pass.
 struct Weaver<'s> {
     source: &'s str,
+    types: signatures::Types<'s>,
     copied: usize,
     is_python: bool,
     /// How many functions are open.

@@ -16,13 +16,17 @@ impl Weaver<'_> {
             "jsx_attribute" => node.children().filter(|part| part.kind() != "string").for_each(|part| self.script(part)),
             "as_expression" | "satisfies_expression" => node.children().take(1).for_each(|value| self.script(value)),
             "function_declaration" | "function_expression" | "generator_function" | "generator_function_declaration" | "method_definition"
-            | "arrow_function" => self.in_function(|this| node.children().for_each(|part| this.script_function_part(part))),
+            | "arrow_function" => {
+                self.out.signatures.insert(self.out.points.len(), self.types.signature(node, comment_before(node)));
+                self.in_function(|this| node.children().for_each(|part| this.script_function_part(part)));
+            }
             "if_statement" | "else_clause" | "for_statement" | "for_in_statement" | "while_statement" | "do_statement" => self.script_control(node),
             "ternary_expression" => {
                 node.children().enumerate().for_each(|(at, part)| if at == 0 { self.condition(part, PointKind::Branch) } else { self.script(part) });
             }
             "switch_statement" => self.script_switch(node),
             "catch_clause" => node.field("body").into_iter().flat_map(Node::children).enumerate().for_each(|(at, statement)| {
+                self.out.caught.extend((at == 0).then(|| (node.line(), "Error".into())));
                 self.script_statement(statement, if at == 0 { "an error is caught".into() } else { String::new() });
             }),
             "assignment_pattern" | "object_assignment_pattern" | "required_parameter" | "optional_parameter" => self.script_default(node),
@@ -169,6 +173,12 @@ impl Weaver<'_> {
             None => self.visit_children(node),
         }
     }
+}
+
+/// The block comment that ends on the line before a function.
+fn comment_before<'t>(function: Node<'t>) -> &'t str {
+    let before = function.preceding_text().rsplit_once('\n').map_or("", |(lines, _)| lines.trim_end());
+    before.rfind("/**").filter(|_| before.ends_with("*/")).map_or("", |start| &before[start..])
 }
 
 fn is_logical(node: Node) -> bool {

@@ -1,0 +1,122 @@
+// What a loaded module offers: functions, classes and their types. See `src/generate/api.rs`.
+"use strict";
+
+const { isPlain } = require("./values.cjs");
+
+const BUILT_IN = ["Object", "Array", "Map", "Set", "Date", "RegExp", "URL", "Promise", "Buffer", "Uint8Array"];
+const ERRORS = ["Error", "TypeError", "RangeError", "SyntaxError", "AggregateError"];
+const sourceOf = (/** @type {Function} */ callable) => Function.prototype.toString.call(callable);
+const isClass = (/** @type {Function} */ callable) =>
+  sourceOf(callable).startsWith("class") || Object.getOwnPropertyNames(callable.prototype ?? {}).length > 1;
+
+class Describer {
+  /**
+   * @param {{ source: string, signatures: Record<string, any>, privates: string[] }} settings
+   * @param {import("./loader.cjs").Loader} loader
+   */
+  constructor(settings, loader) {
+    this.settings = settings;
+    const exported = loader.loaded.get(settings.source)?.exports;
+    const isWhole = typeof exported === "function" || (!loader.settings.modules[settings.source].isModule && !isPlain(exported ?? {}));
+    const main = isWhole ? exported : exported?.default;
+    const stem = settings.source.replace(/(\/index)?\.\w+$/, "").replace(/^.*\//, "").replace(/\W+(\w?)/g, (_, it) => it.toUpperCase());
+    const isNamed = typeof main === "function" && /^[a-z$_][\w$]*$/i.test(main.name) && !/^(default|__vite.*|exports)$/.test(main.name);
+    /** @type {Record<string, any>} */
+    this.exports = Object.fromEntries(Object.entries(exported ?? {}).filter(([name]) => /^[a-z$_][\w$]*$/i.test(name) && !/^(default|__esModule)$/.test(name)));
+    /** The name that tests give to the default or whole export. */
+    this.main = main === undefined || Object.values(this.exports).includes(main) ? "" : isNamed ? main.name : stem.replace(/^(?=\d|$)/, "subject");
+    this.main += this.main in this.exports ? "Default" : "";
+    this.isWhole = isWhole;
+    if (this.main) this.exports[this.main] = main;
+    /** @type {Map<any, string[]>} */
+    this.names = new Map([...BUILT_IN, ...ERRORS].map((name) => [Reflect.get(globalThis, name), ["globalThis", name]]));
+    for (const [file, module] of loader.loaded) {
+      for (const [name, value] of Object.entries(file === settings.source ? this.exports : { ...module.exports })) {
+        const isKnown = this.names.has(value) && file !== settings.source;
+        if (typeof value === "function" && name !== "default" && !isKnown) this.names.set(value, [file, name]);
+      }
+    }
+    /** @type {import("./values.cjs").Namer} */
+    this.nameOf = (value) => this.names.get(value);
+  }
+
+  api() {
+    /** @type {any[]} */
+    const functions = [];
+    const classes = [];
+    for (const [name, value] of Object.entries(this.exports)) {
+      if (typeof value === "function" && isClass(value)) {
+        classes.push(this.ofClass(name, value));
+        functions.push(...this.members(name, value, "function", Function.prototype));
+      } else if (typeof value === "function") {
+        functions.push(this.function(name, value, "function"));
+      } else if (typeof value === "object" && value && !Object.values(this.exports).includes(value.constructor)) {
+        functions.push(...this.members(name, value, "function").filter((it) => it.kind === "function"));
+      }
+    }
+    const wait = { name: ["", "wait"], params: [{ name: "milliseconds", type: { union: [10, 1000, 3_600_000].map((literal) => ({ literal })) } }] };
+    const names = [...Object.keys(this.exports).filter((name) => name !== this.main)];
+    return { functions: functions.filter((it) => it.is_here), classes, names, wait };
+  }
+
+  /** @param {string} name @param {any} kind */
+  ofClass(name, kind) {
+    const bases = [];
+    for (let base = Object.getPrototypeOf(kind); base; base = Object.getPrototypeOf(base)) bases.push(this.nameOf(base));
+    const methods = this.members(name, kind.prototype, "method");
+    let maker = kind;
+    while (!this.constructorCode(maker) && Object.getPrototypeOf(maker).prototype) maker = Object.getPrototypeOf(maker);
+    const constructor = this.signed(name, this.constructorCode(maker), "constructor");
+    return {
+      name: [this.settings.source, name],
+      bases: bases.filter(Boolean),
+      constructor: constructor.is_hidden ? null : constructor,
+      methods,
+      attributes: methods.map((method) => [method.name[1].split(".").pop(), "any"]),
+      is_here: true,
+      is_ours: true,
+    };
+  }
+
+  /** @param {Function} kind */
+  constructorCode(kind) {
+    const code = sourceOf(kind);
+    return code.startsWith("class") ? (/^\s*constructor\s*\(.*/ms.exec(code) ?? /\bconstructor\s*\(.*/s.exec(code) ?? [""])[0] : code;
+  }
+
+  /** The functions of the file that an object has or inherits. @param {string} owner @param {any} object @param {string} kind */
+  members(owner, object, kind, top = Object.prototype) {
+    /** @type {Map<string, any>} */
+    const found = new Map();
+    for (let holder = object; holder && holder !== top; holder = Object.getPrototypeOf(holder)) {
+      for (const key of Reflect.ownKeys(holder)) {
+        const name = key === Symbol.iterator ? "[Symbol.iterator]" : key;
+        if (typeof name !== "string" || !/^([a-z$_][\w$]*|\[.*)$/i.test(name) || name === "constructor" || this.settings.privates.includes(name)) continue;
+        const { value, get, set } = Object.getOwnPropertyDescriptor(holder, key) ?? {};
+        for (const [role, callable] of [[kind, value], ["getter", get], ["setter", set]]) {
+          const isFit = typeof callable === "function" && !isClass(callable) && (kind === "method" || role === kind);
+          if (isFit && !found.has(role + name)) found.set(role + name, this.function(`${owner}.${name}`, callable, role));
+        }
+      }
+    }
+    return [...found.values()].filter((it) => it.is_here);
+  }
+
+  /** @param {string} name @param {Function} callable @param {string} kind */
+  function(name, callable, kind) {
+    return this.signed(name, sourceOf(callable), kind);
+  }
+
+  /** A function's first counter tells which of the file's signatures is its own. @param {string} name @param {string} code @param {string} kind */
+  signed(name, code, kind) {
+    const signature = this.settings.signatures[/_aqe_s\((\d+)\)/.exec(code)?.[1] ?? ""];
+    /** @type {(key: string, it: any) => any} */
+    const located = (_, it) => {
+      if (!Array.isArray(it?.class) || it.class[0] !== "") return it;
+      return typeof this.exports[it.class[1]] === "function" ? { class: [this.settings.source, it.class[1]] } : "any";
+    };
+    return { ...JSON.parse(JSON.stringify(signature ?? {}), located), name: [this.settings.source, name], kind, is_here: Boolean(signature) };
+  }
+}
+
+module.exports = { Describer };

@@ -1,0 +1,238 @@
+//! JavaScript and TypeScript: one Node probe, and verification under jest, vitest or mocha.
+
+mod compile;
+mod dialect;
+mod encode;
+mod file;
+mod imports;
+mod literal;
+mod mocks;
+mod test;
+mod verify;
+mod vocabulary;
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::{Arc, LazyLock};
+use std::time::Duration;
+
+pub use compile::Modules;
+use regex::Regex;
+use serde_json::json;
+
+use super::api::{Api, Type};
+use super::case::Case;
+use super::input::{Patch, Standing, Vocabulary};
+use super::plan::{TestFile, TestGenerator};
+use super::probe::{Lane, Probes};
+use super::runtime::{Runtime, Workspace};
+use super::source::Source;
+use super::value::{Name, Value};
+use super::{GenerateOptions, TestType};
+use crate::error::{Error, Result};
+use crate::graph::Effect;
+use crate::index::{Context, OutsideCall};
+use crate::paths;
+use crate::process::Conduct;
+use crate::project::{Framework, Project, node};
+
+macro_rules! shims {
+    ($($name:literal),+) => { [$(($name, include_str!(concat!("../../../shims/node/", $name, ".cjs")))),+] };
+}
+const SHIMS: [(&str, &str); 10] = shims!("case", "clock", "counters", "describe", "doubles", "guard", "loader", "probe", "values", "verify");
+/// Node cannot fork, so a case that hangs costs its process.
+const CASE_LIMIT: Duration = Duration::from_secs(4);
+
+pub struct Script<'a> {
+    project: &'a Project,
+    workspace: &'a Workspace,
+    source: &'a Source,
+    node: PathBuf,
+    /// Node, and the libraries around the package.
+    tools: Vec<PathBuf>,
+    test_path: String,
+    setup: Setup,
+    points: Vec<u32>,
+}
+
+/// How a test file for this source must be written. It renders them, too.
+pub struct Setup {
+    framework: Framework,
+    source: String,
+    /// Whether the test file is written with `import`, and whether it also runs as an ES module.
+    has_imports: bool,
+    is_esm: bool,
+    is_typescript: bool,
+    /// Whether imports of TypeScript files end in `.js`.
+    has_endings: bool,
+    has_chai: bool,
+    /// Whether the module has state, so that each test must load it anew.
+    reloads: bool,
+    /// The name for its default export, and whether that is all of `module.exports`.
+    main: String,
+    main_is_whole: bool,
+    /// The targets whose modules are mocked for the whole file. Others are spied on in single tests.
+    replaced: Vec<String>,
+    /// The project path behind each of the source's specifiers.
+    imports: BTreeMap<String, String>,
+    api: Api,
+}
+
+impl<'a> Script<'a> {
+    pub fn start(project: &'a Project, workspace: &'a Workspace, source: &'a Source, test_path: &str, context: &Context, options: &GenerateOptions) -> Result<(Self, Probes)> {
+        let (framework, folder) = (options.framework.unwrap_or(Framework::Vitest), paths::parent(&source.path));
+        project.require(folder, &framework.package())?;
+        let node = node::executable()?;
+        let libraries = project.root().join(folder).ancestors().map(|above| above.join("node_modules")).collect::<Vec<_>>();
+        let manifests = project.root().ancestors().skip(1).map(|above| above.join("package.json"));
+        let tools = libraries.into_iter().chain(manifests).chain(node.ancestors().nth(2).map(PathBuf::from)).collect();
+        for (name, text) in SHIMS {
+            workspace.write(&format!("shims/{name}.cjs"), text)?;
+        }
+        let modules = Modules::new(project).compile_all(source)?;
+        let setup = Setup::new(project, source, framework, test_path, &modules[&source.path]);
+        let mut script = Self { project, workspace, source, node, tools, test_path: test_path.into(), setup, points: Vec::new() };
+        script.setup.replaced = script.replaceable(context, options.test_type);
+        let mut settings = workspace.places("project");
+        settings["source"] = json!(source.path);
+        settings["modules"] = json!(modules);
+        settings["signatures"] = json!(source.woven.signatures);
+        settings["privates"] = json!(source.woven.privates);
+        settings["replaced"] = json!(script.setup.replaced);
+        settings["reloads"] = json!(script.setup.reloads);
+        settings["freezesImports"] = json!(script.setup.is_esm && framework == Framework::Jest);
+        let sandbox = workspace.sandbox(&script.tools, Conduct::Strict);
+        let start = |lane: u32| {
+            settings["lane"] = lane.into();
+            let mut command = workspace.command(&script.node, lane);
+            command.arg("--max-old-space-size=1024").arg(workspace.path("shims/probe.cjs")).current_dir(workspace.path("cases"));
+            command.arg(workspace.write(&format!("probe-{lane}.json"), &settings.to_string())?);
+            Lane::start(command, sandbox.clone(), CASE_LIMIT)
+        };
+        let (probes, greeting) = Probes::start(start, Box::new(encode::encode))?;
+        match greeting.attempts.first() {
+            _ if greeting.failed.is_empty() => {}
+            Some(attempt) => return Err(attempt.at_import(&source.path)),
+            None if ["document is", "window is"].iter().any(|it| greeting.cause.contains(it)) => return Err(Error::Failed(format!("{} needs a DOM to load", source.path))),
+            None => return Err(Error::Failed(format!("cannot load {}: {}; install the package's dependencies, or mend that first", source.path, greeting.cause))),
+        }
+        script.setup.main = greeting.facts["main"].as_str().unwrap_or_default().into();
+        script.setup.main_is_whole = greeting.facts["isWhole"] == true;
+        (script.setup.api, script.points) = (greeting.api, greeting.points);
+        script.setup.api.caught = vec![Some(Name::new("globalThis", "Error")); source.woven.caught.len()];
+        Ok((script, probes))
+    }
+
+    /// `specifier#name` for a callee as the source spells it, and whether it is looked up at the call.
+    fn imported(&self, written: &str) -> Option<(String, bool)> {
+        let (local, member) = written.split_once('.').map_or((written, None), |(local, member)| (local, Some(member)));
+        let (specifier, name) = self.source.facts.imported_as(local)?;
+        let name = match (name, member) {
+            (None | Some("default"), Some(member)) => member.to_owned(),
+            (Some(name), Some(member)) => format!("{name}.{member}"),
+            (name, None) => name.unwrap_or("default").to_owned(),
+        };
+        Some((format!("{specifier}#{name}"), member.is_some()))
+    }
+
+    /// The imports that must never run, and that the framework can replace.
+    fn replaceable(&self, context: &Context, test_type: TestType) -> Vec<String> {
+        let setup = &self.setup;
+        let is_harmful = |call: &&OutsideCall| call.effects.iter().any(|it| matches!(it, Effect::Process | Effect::Network | Effect::Database));
+        let replaced = |call: &OutsideCall| {
+            let (target, is_ours) = (self.imported(call.written.as_ref()?)?.0, call.target.contains("::"));
+            let (specifier, name) = target.split_once('#')?;
+            let is_possible = match setup.framework {
+                // vitest does not see `require`, and sinon cannot stub what tsx compiles.
+                Framework::Vitest => setup.has_imports && self.source.text.contains("import "),
+                Framework::Mocha => setup.is_esm || ((!is_ours || !setup.has_imports) && name != "default"),
+                _ => setup.has_imports || name != "default",
+            };
+            let is_loadable = setup.imports.contains_key(specifier) || !specifier.starts_with('.');
+            (is_possible && is_loadable && !name.contains('.') && (!is_ours || test_type == TestType::Unit)).then_some(target)
+        };
+        let targets: std::collections::BTreeSet<String> = context.dependencies.outside_calls.iter().filter(is_harmful).filter_map(replaced).collect();
+        targets.into_iter().collect()
+    }
+}
+
+impl Setup {
+    fn new(project: &Project, source: &Source, framework: Framework, test_path: &str, compiled: &compile::Compiled) -> Self {
+        static STATE: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?m)^(export )?(let \w+|(const|var) \w+(:.*)? = (new (Weak)?(Map|Set)(<.*>)?\(\)|\[\]|\{\});?$)|^\s+private static \w+[?:]").expect("valid")
+        });
+        let folder = paths::parent(test_path);
+        let is_typescript = !test_path.ends_with("js") && !test_path.ends_with("jsx");
+        let is_module_package = project.nearest(folder, &["package.json"]).is_some_and(|it| project.manifest(&it)["type"] == "module");
+        let is_esm = test_path.ends_with(".mjs") || test_path.ends_with(".mts") || (is_module_package && !test_path.ends_with(".cjs"));
+        let relative = || source.facts.imports.iter().filter(|it| it.module.starts_with('.'));
+        Self {
+            framework,
+            source: source.path.clone(),
+            has_imports: is_esm || is_typescript || compiled.is_module || framework == Framework::Vitest,
+            is_esm: is_esm || framework == Framework::Vitest,
+            is_typescript,
+            has_endings: relative().any(|it| it.module.ends_with("js")) || (is_esm && relative().next().is_none()),
+            has_chai: paths::ancestors(test_path).any(|it| project.manifest(it)["devDependencies"].get("chai").is_some()) && project.installed(folder, "chai").is_some(),
+            reloads: STATE.is_match(&source.text),
+            main: String::new(),
+            main_is_whole: false,
+            replaced: Vec::new(),
+            imports: compiled.imports.iter().filter(|(_, path)| !path.starts_with('/')).map(|(specifier, path)| (specifier.clone(), path.clone())).collect(),
+            api: Api::default(),
+        }
+    }
+}
+
+impl Runtime for Script<'_> {
+    fn api(&self) -> &Api {
+        &self.setup.api
+    }
+
+    fn module(&self) -> &str {
+        &self.source.path
+    }
+
+    fn loaded_points(&self) -> &[u32] {
+        &self.points
+    }
+
+    fn vocabulary(&self) -> &'static Vocabulary {
+        &vocabulary::VOCABULARY
+    }
+
+    fn patch_target(&self, call: &OutsideCall) -> Option<String> {
+        let (target, is_late_bound) = self.imported(call.written.as_ref()?)?;
+        let is_library = !call.target.contains("::") && call.effects == [Effect::Files];
+        (self.setup.replaced.contains(&target) || (is_late_bound && is_library && !self.setup.has_imports)).then_some(target)
+    }
+
+    fn own_target(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn stand_in(&self, target: &str, _: &str) -> Type {
+        Type::Callable(Arc::new(if target == "#fetch" || target.contains("promises") { Type::Promise(Arc::default()) } else { Type::Any }))
+    }
+
+    fn variables(&self) -> Vec<Patch> {
+        let options = [("process.platform", ["linux", "darwin", "win32"]), ("process.arch", ["x64", "arm64", "ia32"])];
+        let patch = |(name, values): (&str, [&str; 3])| {
+            let declared = Type::Union(values.map(|it| Type::Literal(Value::text(it))).into());
+            Patch { symbols: self.source.symbols_that_spell(name), ..Patch::new(format!("#{name}"), Standing::Optional, declared) }
+        };
+        options.map(patch).into()
+    }
+
+    fn spell(&self, case: &Case) -> String {
+        test::one_line(case, &self.setup)
+    }
+
+    fn generator(&self) -> &dyn TestGenerator {
+        &self.setup
+    }
+
+    fn verify(&self, file: &TestFile, variant: u32) -> Result<Result<Vec<bool>, String>> {
+        self.run_framework(file, variant)
+    }
+}

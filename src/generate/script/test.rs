@@ -1,0 +1,324 @@
+//! The body of one test, for any of the three frameworks.
+
+use std::collections::BTreeMap;
+
+use super::Setup;
+use super::dialect::{Likeness, Reply};
+use super::file::STYLE;
+use super::imports::Imports;
+use super::literal::{Speller, is_identifier, string};
+use crate::generate::api::Type;
+use crate::generate::case::{Case, Positions};
+use crate::generate::code::{Code, Namer, code};
+use crate::generate::plan::{Access, Check, Root, Subject, Test};
+use crate::generate::value::{Call, Form, Name, Value, Wrapper};
+use crate::generate::wire::Mode;
+use crate::words::camel_case;
+
+const MARGIN: usize = 4;
+
+pub struct Writer<'t, 's> {
+    setup: &'t Setup,
+    imports: &'t mut Imports<'s>,
+    case: &'t Case,
+    checks: &'t [Check],
+    positions: Positions<'t>,
+    namer: Namer,
+    /// The expressions for values by position, and for results by step.
+    held: BTreeMap<usize, String>,
+    results: BTreeMap<usize, Code>,
+    lines: Vec<String>,
+}
+
+pub fn one_line(case: &Case, setup: &Setup) -> String {
+    let mut imports = Imports::new(setup, "");
+    let mut writer = Writer::new(setup, &mut imports, case, &[]);
+    (0..case.steps.len()).for_each(|at| writer.step(at, &[]));
+    writer.lines.join(" ").split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches(';').into()
+}
+
+impl<'t, 's> Writer<'t, 's> {
+    pub fn new(setup: &'t Setup, imports: &'t mut Imports<'s>, case: &'t Case, checks: &'t [Check]) -> Self {
+        let (namer, positions) = (imports.namer.clone(), Positions(case.values()));
+        Self { setup, imports, case, checks, positions, namer, held: BTreeMap::new(), results: BTreeMap::new(), lines: Vec::new() }
+    }
+
+    pub fn body(mut self, test: &Test) -> Vec<String> {
+        self.prepare();
+        self.case.patches.iter().for_each(|(target, value)| self.patch(target, value));
+        let is_builtin = |target: &String| !target.starts_with('#') && !self.setup.replaced.contains(target);
+        if self.case.patches.iter().any(|(target, _)| is_builtin(target)) && self.setup.syncs_builtins() {
+            let sync = self.imports.of("node:module", "syncBuiltinESMExports");
+            self.line(format!("{sync}()").into());
+        }
+        let last = self.case.steps.len() - 1;
+        (0..last).for_each(|at| self.step(at, &test.modes[at]));
+        let modes = &test.modes[last];
+        let is_result = |check: &Check| check.subject().is_some_and(|it| *it == Subject::of(Root::Result(last)));
+        let call = self.settled(last, modes);
+        self.lines.extend((!self.lines.is_empty()).then(String::new));
+        if let Some((class, message)) = test.raises() {
+            let is_async = modes.iter().any(|mode| matches!(mode, Mode::Await | Mode::DrainAsync));
+            let is_nameless = class.path == "Object";
+            let call = if modes == &[Mode::Timers] { code!["{ ", call, format!("; {}(); }}", self.setup.timers(self.imports, "runAllTimers"))] } else { call };
+            let throws = self.setup.throws(self.imports, call, is_async, |imports| if is_nameless { "Error".into() } else { imports.spell(class) }, message);
+            self.line(throws);
+        } else if self.uses_of(last) == 1 && self.checks.first().is_some_and(is_result) && modes != &[Mode::Timers] && call.flat().len() < 60 {
+            self.results.insert(last, awaited(call, modes));
+        } else {
+            self.bind(last, call, modes);
+            self.lines.push(String::new());
+        }
+        self.checks.iter().for_each(|check| self.assert(check));
+        self.lines
+    }
+
+    fn line(&mut self, code: Code) {
+        self.lines.push(code![code, ";"].lay_out(MARGIN, &STYLE));
+    }
+
+    fn variable(&mut self, wish: &str) -> String {
+        let wish = Some(camel_case(wish)).filter(|it| is_identifier(it)).unwrap_or("value".into());
+        self.namer.pick(&[wish.clone(), camel_case(&format!("the {wish}")), camel_case(&format!("other {wish}"))], "")
+    }
+
+    fn fs(&mut self, function: &str, arguments: impl IntoIterator<Item = Code>) -> Code {
+        Code::call(format!("{}.{function}", self.imports.whole("node:fs")), arguments)
+    }
+
+    fn prepare(&mut self) {
+        let mut folders = vec![""];
+        for (path, content) in &self.case.files {
+            let folder = if content.is_nothing() { path } else { crate::paths::parent(path) };
+            if !folders.contains(&folder) {
+                let made = self.fs("mkdirSync", [string(folder).into(), "{ recursive: true }".into()]);
+                self.line(made);
+                folders.extend(crate::paths::ancestors(folder).chain([folder]));
+            }
+            let written = match (content, self.value(content)) {
+                (Value::Null, _) => continue,
+                (Value::Wrap(Wrapper::Path, _), target) => self.fs("symlinkSync", [target, string(path).into()]),
+                (_, text) => self.fs("writeFileSync", [string(path).into(), text]),
+            };
+            self.line(written);
+        }
+        for (name, value) in &self.case.variables {
+            let value = self.value(value);
+            self.line(code!["process.env", member(name), " = ", value]);
+        }
+    }
+
+    fn patch(&mut self, target: &str, value: &Value) {
+        let (setup, (specifier, path)) = (self.setup, target.split_once('#').unwrap_or(("", target)));
+        let (inside, key) = path.rsplit_once('.').unwrap_or(("", path));
+        let Some((mock @ Value::Mock(replies), is_async)) = value.as_mock() else {
+            let value = self.value(value);
+            return self.line(Code::call("Object.defineProperty", [inside.into(), string(key).into(), Code::List("{ ", vec![code!["value: ", value]], " }")]));
+        };
+        let position = self.positions.of(mock).unwrap_or_default();
+        let replies = self.replies(replies);
+        if setup.replaced.iter().any(|it| it == target) {
+            let mock = setup.replacement(self.imports, target);
+            let told = setup.replying(mock.as_str().into(), replies, is_async);
+            self.lines.extend((told.flat() != mock).then(|| code![told, ";"].lay_out(MARGIN, &STYLE)));
+            self.held.insert(position, mock);
+            return;
+        }
+        let is_builtin = !specifier.contains([':', '.', '-', '/']);
+        let module = (!specifier.is_empty()).then(|| self.imports.whole(&if is_builtin { format!("node:{specifier}") } else { specifier.into() }));
+        let owner = Some(module.iter().map(String::as_str).chain([inside]).filter(|it| !it.is_empty()).collect::<Vec<_>>().join("."));
+        let owner = owner.filter(|it| !it.is_empty()).unwrap_or("globalThis".into()) + if setup.is_typescript { " as any" } else { "" };
+        let spy = format!("{}.{}({owner}, {})", setup.mocker(self.imports), if setup.is_mocha() { "stub" } else { "spyOn" }, string(key));
+        let told = setup.replying(spy.as_str().into(), replies, is_async);
+        // A spy calls the real thing unless it is told otherwise.
+        let told = if told.flat() == spy && !setup.is_mocha() { code![told, ".mockImplementation(() => {})"] } else { told };
+        self.named(position, &format!("{key} mock"), told);
+    }
+
+    /// Gives the value a variable if a check refers to it, and else just runs the code.
+    fn named(&mut self, position: usize, wish: &str, code: Code) {
+        if !self.checks.iter().any(|check| check.refers_to(position)) {
+            return self.line(code);
+        }
+        let (name, value) = (self.variable(wish), self.positions.0[position]);
+        let is_loose = self.setup.is_typescript && matches!(value, Value::Fake(..) | Value::List(_) | Value::Map(_) | Value::Wrap(..));
+        self.line(code![format!("const {name}{} = ", if is_loose { ": any" } else { "" }), code]);
+        self.held.insert(position, name);
+    }
+
+    fn replies(&mut self, replies: &[Value]) -> Vec<Reply> {
+        let reply = |it: &Value| match it {
+            Value::Wrap(Wrapper::Raise, error) => Reply::Throws(self.value(error)),
+            Value::Wrap(Wrapper::CallBack, passed) => Reply::CallsBack(self.value(passed)),
+            _ => Reply::Returns(self.value(it)),
+        };
+        replies.iter().map(reply).collect()
+    }
+
+    /// The step's call, up to the `await` that it may need.
+    fn settled(&mut self, at: usize, modes: &[Mode]) -> Code {
+        let call = self.call(&self.case.steps[at]);
+        let call = if modes.contains(&Mode::DrainAsync) { Code::call("drained", [call]) } else { call };
+        match modes {
+            [Mode::Timers, _, ..] => Code::call("withTimers", [call]),
+            [Mode::Drain] => code!["[...", call, "]"],
+            _ => call,
+        }
+    }
+
+    fn uses_of(&self, step: usize) -> usize {
+        self.checks.iter().filter(|check| check.refers_to_result(step)).count() + 2 * usize::from(self.case.uses_result(step))
+    }
+
+    fn step(&mut self, at: usize, modes: &[Mode]) {
+        let call = self.settled(at, modes);
+        self.bind(at, call, modes);
+    }
+
+    fn bind(&mut self, at: usize, call: Code, modes: &[Mode]) {
+        let (step, call) = (&self.case.steps[at], awaited(call, modes));
+        if self.uses_of(at) == 0 {
+            self.line(if matches!(step.form, Form::Get(_)) || modes == [Mode::Drain] { code!["void ", call] } else { call });
+        } else {
+            let name = match step.form {
+                Form::New => self.variable(step.name.last()),
+                Form::Let => self.variable(&step.arguments[0].name),
+                _ if at + 1 == self.case.steps.len() => "result".into(),
+                _ => self.variable(&format!("{} result", step.name.last().split('@').next().unwrap_or_default())),
+            };
+            // What a function returns may be typed as anything, or as possibly missing.
+            let is_entered = self.case.uses_result(at) || self.checks.iter().filter_map(Check::subject).any(|it| it.root == Root::Result(at) && !it.path.is_empty());
+            let is_loose = self.setup.is_typescript && is_entered && step.form != Form::New;
+            self.line(code![format!("const {name}{} = ", if is_loose { ": any" } else { "" }), call]);
+            self.results.insert(at, name.into());
+        }
+        if modes == [Mode::Timers] {
+            let run = self.setup.timers(self.imports, "runAllTimers");
+            self.line(format!("{run}()").into());
+        }
+    }
+
+    fn subject(&mut self, subject: &Subject) -> Code {
+        let root = match &subject.root {
+            Root::Result(step) => self.result(*step),
+            Root::Value(position) => self.held.get(position).cloned().unwrap_or_default().into(),
+            Root::Global(name) => name.into(),
+        };
+        let is_typed = match subject.root {
+            Root::Result(step) => self.case.steps[step].form == Form::New,
+            _ => matches!(subject.root, Root::Value(at) if matches!(self.positions.0[at], Value::Call(_))),
+        };
+        let root = if self.setup.is_typescript && is_typed && subject.path.len() > 1 { code!["(", root, " as any)"] } else { root };
+        subject.path.iter().fold(root, |code, access| match access {
+            Access::Attribute(name) | Access::Item(Value::Text(name)) => code![code, member(name)],
+            Access::Item(key) => code![code, "[", self.value(key), "]"],
+            Access::Length => code![code, ".length"],
+            Access::AsText => Code::call("String", [code]),
+            Access::AsList | Access::AsSet | Access::AsMap => code!["[...", code, "]"],
+        })
+    }
+
+    fn assert(&mut self, check: &Check) {
+        let setup = self.setup;
+        let mock = |this: &Self, position: &usize| this.held.get(position).cloned().unwrap_or_default();
+        let (actual, expected) = match check {
+            Check::Equals(subject, value) => (self.subject(subject), value.clone()),
+            Check::IsCallable(subject) => (code!["typeof ", self.subject(subject)], Value::text("function")),
+            Check::Variable(name, value) => (code!["process.env", member(name)], value.clone()),
+            Check::File(path, text @ Value::Text(_)) => (self.fs("readFileSync", [string(path).into(), "\"utf8\"".into()]), text.clone()),
+            Check::File(path, Value::Bool(_)) => (code![self.fs("statSync", [string(path).into()]), ".isDirectory()"], Value::Bool(true)),
+            Check::File(path, content) => (self.fs("existsSync", [string(path).into()]), Value::Bool(!content.is_nothing())),
+            Check::IsInstance(subject, class) => {
+                let (actual, class) = (self.subject(subject), self.name(class));
+                let code = setup.is_instance(self.imports, actual, class);
+                return self.line(code);
+            }
+            Check::CallCount(position, count) => {
+                let code = setup.call_count(self.imports, &mock(self, position), *count);
+                return self.line(code);
+            }
+            Check::Calls(position, calls) => {
+                let calls = calls.iter().map(|(passed, _)| passed.iter().map(|it| self.value(it)).collect()).collect();
+                return setup.calls(self.imports, &mock(self, position), calls).into_iter().for_each(|code| self.line(code));
+            }
+            Check::Raises(..) | Check::Warns(_) | Check::Output(..) | Check::Logs(_) => return,
+        };
+        let likeness = match &expected {
+            Value::Float(number) if number.0.abs() < 1e6 && number.0.abs() > 1e-3 && number.0.to_string().len() > 10 => Likeness::Close,
+            Value::List(_) | Value::Map(_) | Value::Call(_) | Value::Bytes(_) => Likeness::Deep,
+            _ => Likeness::Same,
+        };
+        let expected = self.value(&expected);
+        let code = setup.compare(self.imports, actual, expected, likeness);
+        self.line(code);
+    }
+}
+
+impl Speller for Writer<'_, '_> {
+    fn name(&mut self, name: &Name) -> Code {
+        if name.module.is_empty() { self.setup.timers(self.imports, "advanceTimersByTime") } else { self.imports.spell(name) }.into()
+    }
+
+    fn result(&mut self, step: usize) -> Code {
+        self.results.get(&step).cloned().unwrap_or("result".into())
+    }
+
+    /// TypeScript gets a cast wherever the value is not certain to fit.
+    fn argument(&mut self, call: &Call, at: usize) -> Code {
+        let (argument, api) = (&call.arguments[at], &self.setup.api);
+        let code = self.value(&argument.value);
+        let members = api.classes.iter().flat_map(|class| class.constructor.iter().chain(&class.methods));
+        let function = api.functions.iter().chain(members).find(|it| it.name == call.name && !it.params.is_empty());
+        let param = function.and_then(|it| it.params.iter().find(|param| param.name == argument.name));
+        let fits = param.is_some_and(|it| (it.is_exact && is_exactly(&it.declared, &argument.value)) || (it.optional && argument.value == Value::Undefined));
+        let is_untyped = call.name.module != self.setup.source || (function.is_none() && call.name.path.starts_with("returned"));
+        if !self.setup.is_typescript || fits || is_untyped { code } else if code.flat().starts_with("(value") { code!["(", code, ") as any"] } else { code![code, " as any"] }
+    }
+
+    fn special(&mut self, value: &Value) -> Option<Code> {
+        let (value, is_async) = value.as_mock().unwrap_or((value, false));
+        let position = if let Value::Same(position) = value { Some(*position) } else { self.positions.of(value) };
+        if let Some(name) = position.and_then(|it| self.held.get(&it)) {
+            return Some(name.as_str().into());
+        }
+        let named = position.filter(|&at| self.checks.iter().any(|check| check.refers_to(at)));
+        let made = match value {
+            Value::Opaque => self.setup.anything(self.imports).into(),
+            Value::Echo if self.setup.is_typescript => "(value: any) => value".into(),
+            Value::Mock(replies) => {
+                let replies = self.replies(replies);
+                self.setup.replying(self.setup.new_mock(self.imports).into(), replies, is_async)
+            }
+            _ if named.is_some() => self.plain(value),
+            _ => return None,
+        };
+        let Some(position) = named else { return Some(made) };
+        self.named(position, &self.case.name_for(value), made);
+        self.held.get(&position).map(Code::from)
+    }
+}
+
+fn awaited(call: Code, modes: &[Mode]) -> Code {
+    if modes.iter().any(|mode| matches!(mode, Mode::Await | Mode::DrainAsync)) { code!["await ", call] } else { call }
+}
+
+fn member(name: &str) -> String {
+    if is_identifier(name) { format!(".{name}") } else { format!("[{}]", string(name)) }
+}
+
+/// Whether the compiler will agree that the value has the type.
+fn is_exactly(declared: &Type, value: &Value) -> bool {
+    match (declared, value) {
+        (Type::Any, _) => true,
+        (Type::Union(options), _) => options.iter().any(|option| is_exactly(option, value)),
+        (Type::List(item), Value::List(items)) | (Type::Set(item), Value::Set(items)) => items.iter().all(|it| is_exactly(item, it)),
+        (Type::Map(_, item), Value::Fake(_, attributes)) => attributes.iter().all(|(_, it)| is_exactly(item, it)),
+        (Type::Record(fields), Value::Fake(_, attributes)) => {
+            declared.admits(value) && attributes.iter().all(|(name, it)| fields.iter().any(|field| field.0 == *name && is_exactly(&field.1, it)))
+        }
+        (Type::Class(class), Value::Call(call)) => call.name == *class,
+        (Type::Callable(_), Value::Mock(_)) => true,
+        (Type::Null | Type::Undefined | Type::Bool | Type::Float | Type::Str | Type::Bytes | Type::Literal(_), _) => !matches!(value, Value::Big(_)) && declared.admits(value),
+        _ => false,
+    }
+}
