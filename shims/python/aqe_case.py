@@ -202,7 +202,7 @@ class Runner:
             return {"call": self.quietly(lambda: self.describer.function(name, value, "function"))}
         if self.is_ours(value) and type(value) is not aqe_doubles.Spy:
             stored = getattr(value, "__dict__", {})
-            return {"class": nearest_name(type(value)), "fields": [[name, brief(it, 1)] for name, it in list(stored.items())[:16]]}
+            return {"class": nearest_name(type(value)), "fields": [[name, brief(it, 1)] for name, it in list(stored.items())[:24]]}
         return {}
 
     def note_state(self) -> None:
@@ -257,6 +257,9 @@ class Runner:
             message = self.quietly(lambda: self.snapshot.text(str(error)))
         except BaseException:
             message = OPAQUE
+        missing = re.fullmatch(r"'(\w+)' object has no attribute '([a-z_]\w*)'", message) if isinstance(message, str) else None
+        owners = [at for at, it in enumerate(self.results) if missing and type(it).__name__ == missing[1] and self.is_ours(it)]
+        self.report["lacks"] = [owners[-1], missing[2]] if missing and owners and "__" not in missing[2] else None
         where = {"origin": origin, "is_in_file": code.co_filename == self.guard.target, "modes": self.modes}
         return {"class": nearest_name(type(error)), "message": message, **where}
 

@@ -7,13 +7,15 @@ import functools
 import importlib
 import io
 import os
+import selectors
 import signal
 import sys
+import threading
 from collections.abc import Callable, Iterator
 from types import FrameType, ModuleType
 from typing import Any
 
-from aqe_counters import counters
+from aqe_counters import MAX_STEPS, counters
 
 SHIMS = os.path.dirname(__file__)
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
@@ -96,6 +98,20 @@ class Guard:
                 module, _, function = name.partition(".")
                 self.wrap(importlib.import_module(module), function, functools.partial(self.on_unsteady, effect, name))
         self.watch_environment()
+        if unsteady:
+            self.before_waiting(threading.Condition, "wait")
+            self.before_waiting(selectors.DefaultSelector, "select")
+
+    def before_waiting(self, kind: type, name: str) -> None:
+        """Ends a case at once that waits for what no other thread can bring about."""
+        original = getattr(kind, name)
+
+        def wait(waiter: Any, timeout: float | None = None) -> Any:
+            if self.armed and self.folder and (timeout is None or timeout > 0.02) and threading.active_count() == 1:
+                counters.spend(MAX_STEPS + 1)
+            return original(waiter, timeout)
+
+        setattr(kind, name, wait)
 
     def wrap(self, module: ModuleType, name: str, before: Callable[..., None]) -> None:
         original = getattr(module, name)

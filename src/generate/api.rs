@@ -188,6 +188,6 @@ impl Class {
 
     /// The helper that fills in an abstract class.
     pub fn concrete_name(&self) -> Name {
-        Name::new("", &format!("Concrete{}", self.name.last().trim_start_matches('_')))
+        Name::new("", &format!("C{}", &crate::words::camel_case(&format!("concrete {}", self.name.last()))[1..]))
     }
 }

@@ -42,6 +42,8 @@ pub struct Report {
     /// A spot's id, followed by what was done with its value.
     pub uses: Vec<Vec<Json>>,
     pub patterns: Vec<String>,
+    /// A step whose result lacked an attribute, as a mixin does without its heir.
+    pub lacks: Option<(usize, String)>,
     /// How many functions a traced case called.
     pub calls_made: u32,
 

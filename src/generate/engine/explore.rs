@@ -127,10 +127,11 @@ impl Job {
 impl Explorer<'_, '_> {
     fn run(&mut self) -> Result<()> {
         // A larger file gets more work, but less than in proportion.
-        let most = WORK * (self.symbols.len() as f32 / 400.0).sqrt().clamp(0.8, 3.0);
+        let speed = self.engine.runtime.vocabulary().speed;
+        let most = WORK * speed * (self.symbols.len() as f32 / 400.0).sqrt().clamp(0.8, 3.0);
         while !self.targets.is_empty() && self.work < most && !self.engine.is_late() {
             let open = self.open_points();
-            let patience = if open.iter().any(|&point| self.engine.counts(point as u32)) { 30 } else { 3 };
+            let patience = if open.iter().any(|&point| self.engine.counts(point as u32)) { (30.0 * speed) as u32 } else { 3 };
             if self.round > self.last_gain + patience {
                 break;
             }
@@ -225,7 +226,7 @@ impl Explorer<'_, '_> {
             let work = 1.0 + report.calls_made.next_power_of_two() as f32 * 0.75 / CALLS_PER_UNIT;
             target.work = (target.work + work.min(40.0)) / 2.0;
         }
-        let extra = (job.case.files.len() + job.case.patches.len() + report.looked.len()) as f32 / 4.0 + report.points.len() as f32 / 100.0;
+        let extra = (2 * job.case.files.len() + job.case.patches.len() + report.looked.len()) as f32 / 4.0 + report.points.len() as f32 / 100.0;
         target.deaths += u32::from(report.died);
         self.work += if report.died { DEATH } else if report.endless { 20.0 + 4.0 * target.work } else { target.work + extra };
         for &point in &report.points {
@@ -308,11 +309,13 @@ impl Explorer<'_, '_> {
     }
 
     fn repair(&mut self, job: &Job, report: &Report, is_promising: bool) {
-        let is_worthwhile = is_promising || job.consumer.is_some() || self.engine.inventor.chance(30);
+        let is_worthwhile = is_promising || job.consumer.is_some() || report.lacks.is_some() || self.engine.inventor.chance(30);
         let repaired = if let Some(attempt) = report.attempts.first() {
             self.engine.shielded(&job.case, attempt)
         } else if !is_worthwhile || report.died {
             None
+        } else if let Some((step, attribute)) = &report.lacks {
+            self.engine.inventor.with_attribute(&job.case, *step, attribute)
         } else if job.case.has_spy() || report.uses.iter().any(|path| path.len() == 2) {
             Some(self.engine.inventor.fleshed_out(&job.case, report))
         } else if report.error.as_ref().is_some_and(|error| error.origin != Origin::Accident) && report.steps.len() + 1 < job.case.steps.len() {

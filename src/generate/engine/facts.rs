@@ -99,7 +99,7 @@ fn of(source: &Source, case: &Case, report: &Report) -> Vec<Fact> {
         facts.add(Check::Raises(error.class.clone(), None), Rank::Expected);
     } else if !matches!(case.last_step().form, Form::Set(_) | Form::Let) {
         let is_returned = source.woven.points.get(report.last as usize).is_some_and(|point| point.kind == PointKind::Return);
-        let rank = if report.result.is_nothing() && !is_returned { Rank::Useful } else { Rank::Expected };
+        let rank = if report.result == Value::Undefined || (report.result.is_nothing() && !is_returned) { Rank::Useful } else { Rank::Expected };
         facts.describe(Subject::of(Root::Result(last)), &report.result, rank, 0);
     }
     facts.note_state(report);

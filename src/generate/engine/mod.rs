@@ -118,7 +118,7 @@ t("strong",self); //DEBUG
         let classes = api.classes.iter().filter(|class| class.is_here);
         let members = classes.flat_map(|class| {
             let can_build = class.constructor.is_some() || !class.values.is_empty();
-            class.constructor.iter().chain(&class.methods).filter(move |it| can_build || it.role == Role::Function)
+            class.constructor.iter().chain(&class.methods).filter(move |it| (can_build || it.role == Role::Function) && !class.unimplemented.iter().any(|name| name == it.name.last()))
         });
         let mut targets: Vec<_> = api.functions.iter().chain(members).filter(|it| it.is_here && !it.needs_dom).cloned().collect();
         targets.sort_by_key(|target| target.line);

@@ -61,7 +61,7 @@ impl Engine<'_> {
     /// Those that save the most first.
     fn best_edits(&mut self, draft: &Draft, failed: &FxHashSet<u64>) -> Vec<Edit> {
         let cost = self.inventor.cost(&draft.case);
-        let keeps_call = |case: &Case| draft.consumer.is_none() || case.last_step() == draft.case.last_step();
+        let keeps_call = |case: &Case| draft.consumer.is_none() || case.last_step().arguments.len() == draft.case.last_step().arguments.len();
         let edits = self.edits(&draft.case).into_iter().filter(|(key, case)| !failed.contains(key) && keeps_call(case));
         let mut costed: Vec<(u32, Edit)> = edits.take(48).map(|edit| (self.inventor.cost(&edit.1), edit)).filter(|it| it.0 < cost).collect();
         costed.sort_by_key(|(cost, _)| *cost);
@@ -89,6 +89,12 @@ impl Engine<'_> {
         for (at, (spot, value)) in self.inventor.spots(case).iter().zip(case.values()).enumerate() {
             let simpler = self.simpler(spot, value).into_iter();
             edits.extend(simpler.map(|(key, new)| (FxBuildHasher.hash_one((spot.id, key)), case.with_value(at, new))));
+            // A text that is used in several places can only change in all of them.
+            let is_shared = |text: &&str| !text.is_empty() && (case.files.iter().any(|it| it.0.contains(*text)) || case.values().iter().filter(|it| **it == value).count() > 1);
+            if let Some(old) = value.as_text().filter(is_shared) {
+                let plain = self.inventor.plain_values(spot, value).into_iter().filter(|new| !case.values().contains(&new));
+                edits.extend(plain.filter_map(|new| Some((FxBuildHasher.hash_one((old, &new)), renamed(case, old, new.as_text()?)))));
+            }
         }
         edits
     }
@@ -124,4 +130,20 @@ impl Engine<'_> {
         found.extend(others.into_iter().filter(|it| it != value).map(|it| (FxBuildHasher.hash_one(&it), it)));
         found
     }
+}
+
+fn renamed(case: &Case, old: &str, new: &str) -> Case {
+    let mut renamed = case.clone();
+    let rename = |text: &mut String| {
+        if crate::paths::is_within(text, old) {
+            text.replace_range(..old.len(), new);
+        }
+    };
+    renamed.files.iter_mut().for_each(|(path, _)| rename(path));
+    renamed.edit(&mut |value| {
+        if let Value::Text(text) = value {
+            rename(text);
+        }
+    });
+    if renamed.files.iter().all(|(path, _)| crate::paths::resolve("", path).as_ref() == Some(path) && !path.is_empty()) { renamed } else { case.clone() }
 }

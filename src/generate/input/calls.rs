@@ -6,7 +6,7 @@ use super::invent::DEPTH;
 use super::{Inventor, Kind, Spot};
 use crate::generate::api::{Class, Function, Param, Passing, Role, Type};
 use crate::generate::case::Case;
-use crate::generate::value::{Argument, Call, Form, Value, is_private};
+use crate::generate::value::{Argument, Call, Form, Name, Value, is_private};
 
 impl Inventor<'_> {
     /// A fresh case that ends in a call of `target`.
@@ -17,17 +17,29 @@ impl Inventor<'_> {
             Role::Function => self.call(target, Form::Function, DEPTH),
             Role::Constructor => self.constructor_call(self.class(&target.name)?, DEPTH)?,
             _ => {
-                case.steps.push(self.construction(class?, DEPTH)?);
+                let taken = if self.chance(12) { self.extraction(class?) } else { None };
+                if taken.as_ref().is_some_and(|steps| steps.len() == 1) {
+                    // This case only finds out what the other object holds.
+                    return Some(Case { steps: taken?, ..case });
+                }
+                case.steps = taken.or_else(|| Some(vec![self.receiver(class?)?]))?;
+                let on = case.steps.len() - 1;
                 for _ in 0..[0, 0, 0, 1, 1, 2, 3][self.rng.usize(..7)] {
-                    let step = self.step_on(&case, 0);
+                    let step = self.step_on(&case, on);
                     case.steps.extend(step);
                 }
-                self.member_call(target, 0)
+                self.member_call(target, on)
             }
         };
         case.steps.push(last);
         self.add_usual_patches(&mut case);
         Some(case)
+    }
+
+    fn receiver(&mut self, class: &Class) -> Option<Call> {
+        let Some(member) = self.pick(&class.values) else { return self.construction(class, DEPTH) };
+        let argument = Argument { name: member.clone(), by_keyword: false, value: Value::Name(class.name.member(&member)) };
+        Some(Call { name: class.name.clone(), form: Form::Let, arguments: vec![argument] })
     }
 
     /// A call that gives an instance: one that is known to work, a factory's, or the constructor's.
@@ -88,6 +100,24 @@ impl Inventor<'_> {
         let is_it = |class: &&Arc<Class>| Some(&class.name) == offer.class.as_ref() || (step.form == Form::New && (class.name == step.name || class.concrete_name() == step.name));
         let methods = self.api.classes.iter().find(is_it).into_iter().flat_map(|class| &class.methods);
         methods.filter(|it| it.role != Role::Function).chain(&offer.methods).chain(&offer.call).cloned().collect()
+    }
+
+    pub fn with_attribute(&mut self, case: &Case, on: usize, attribute: &str) -> Option<Case> {
+        super::remember(&mut self.offers.get_mut(&case.steps.get(on)?.name)?.fields, attribute.into(), 32);
+        let mut changed = case.clone();
+        changed.insert_step(on + 1, self.assignment(case, on, Some(attribute))?);
+        Some(changed)
+    }
+
+    /// Steps that take an instance out of another object, which has set it up as the project does.
+    fn extraction(&mut self, class: &Class) -> Option<Vec<Call>> {
+        let holders: Vec<_> = self.api.classes.iter().filter(|it| it.is_ours && it.name != class.name && !it.is_error()).collect();
+        let holds = |holder: &Name| self.offers.get(holder).map(|offer| offer.parts.iter().find(|(_, part)| *part == class.name).map(|it| it.0.clone()));
+        let promising: Vec<_> = holders.into_iter().map(|it| (it, holds(&it.name))).filter(|(_, field)| *field != Some(None)).collect();
+        let known = promising.iter().find(|(_, field)| field.is_some()).cloned().filter(|_| self.rng.bool());
+        let (holder, field) = known.or_else(|| self.pick(&promising))?;
+        let part = field.flatten().map(|field| Call { name: holder.name.member(&field), form: Form::Get(0), arguments: Vec::new() });
+        Some([self.construction(holder, DEPTH - 1)?].into_iter().chain(part).collect())
     }
 
     /// Assigns to a field of a step's result.

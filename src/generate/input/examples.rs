@@ -45,7 +45,10 @@ impl Inventor<'_> {
             let written = in_docs.map(|(_, arguments)| (arguments, None)).chain(sites.map(|site| (&site.arguments, consumer(site))));
             for (arguments, consumer) in written.take(32).collect::<Vec<_>>() {
                 let (Some(call), Some(mut case)) = (self.bound(target, arguments, true), self.case_for(target)) else { continue };
-                case.steps.drain(1.min(case.steps.len() - 1)..case.steps.len() - 1);
+                if case.last_step().name != call.name {
+                    continue;
+                }
+                case.steps.drain(case.last_step().form.receiver().map_or(0, |on| on + 1)..case.steps.len() - 1);
                 case.steps.last_mut().into_iter().for_each(|last| last.arguments = call.arguments.clone());
                 examples.push(Example { case, target: at, consumer });
             }

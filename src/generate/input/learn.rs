@@ -51,6 +51,7 @@ impl Inventor<'_> {
                 }
             }
             let new: Vec<_> = given.fields.iter().filter(|(name, _)| remember(&mut offer.fields, name.clone(), 24)).collect();
+            offer.parts.extend(new.iter().filter_map(|(name, value)| if let Value::Object(part) = value { Some((name.clone(), part.class.clone())) } else { None }));
             for (name, value) in new.into_iter().filter(|(_, value)| !value.is_nothing()) {
                 let Some(class) = &given.class else { continue };
                 self.teach(Spot::of_param(&class.member(name), name, Type::Any).id).default = Kind::of(value);

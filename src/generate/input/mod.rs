@@ -47,6 +47,8 @@ pub struct Vocabulary {
     pub replies: &'static [(&'static str, &'static str)],
     /// The error for a mock to raise where the code names none.
     pub error: &'static str,
+    /// How many of its cases take the time of one in Python.
+    pub speed: f32,
 }
 
 pub struct Inventor<'a> {
@@ -79,6 +81,8 @@ struct Offer {
     call: Option<Arc<Function>>,
     methods: Vec<Arc<Function>>,
     fields: Vec<String>,
+    /// The fields that hold objects, with their classes.
+    parts: Vec<(String, Name)>,
 }
 
 impl<'a> Inventor<'a> {

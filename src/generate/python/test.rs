@@ -164,7 +164,11 @@ impl<'t> Writer<'t> {
         if let Some(statement) = self.statement(step) {
             return self.line(statement);
         }
-        let code = self.settled(at, modes);
+        let code = match self.settled(at, modes) {
+            // An operator needs no brackets on a line of its own.
+            Code::Row(parts) if parts[0] == Code::from("(") => Code::Row(parts[1..parts.len() - 1].to_vec()),
+            other => other,
+        };
         if self.is_needed(at) == 0 && !modes.contains(&Mode::Enter) {
             return self.line(if matches!(step.form, Form::Get(_)) { code!["_ = ", code] } else { code });
         }

@@ -88,4 +88,5 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
         ("check_output", "b'output\\n', 'output\\n'"),
     ],
     error: "RuntimeError",
+    speed: 1.0,
 };

@@ -53,4 +53,5 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
         ("execSync execFileSync readFileSync", "'output\\n'"),
     ],
     error: "Error",
+    speed: 2.0,
 };
