@@ -26,6 +26,8 @@ pub struct Probes {
     lanes: Vec<Lane>,
     encode: Encoder,
     pub runs: usize,
+    /// How many of those ended or hung their process, which is slow.
+    pub deaths: usize,
 }
 
 pub struct Lane {
@@ -160,7 +162,7 @@ impl Probes {
         let lanes = (0..LANES as u32).map(start).collect::<Result<Vec<_>>>()?;
         let mut greetings = lanes.iter().map(Lane::greeting).collect::<Result<Vec<_>>>()?;
         let at = greetings.iter().position(|greeting| !greeting.failed.is_empty()).unwrap_or(0);
-        Ok((Self { lanes, encode, runs: 0 }, greetings.swap_remove(at)))
+        Ok((Self { lanes, encode, runs: 0, deaths: 0 }, greetings.swap_remove(at)))
     }
 
     /// Makes a helper known to later cases.
@@ -183,6 +185,7 @@ impl Probes {
             let working: Vec<_> = self.lanes.iter_mut().enumerate().map(start).collect();
             working.into_iter().map(|lane| lane.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect::<Result<Vec<_>>>()
         })?;
+        self.deaths += shares.iter().flatten().filter(|report| report.died).count();
         let mut shares: Vec<_> = shares.into_iter().map(Vec::into_iter).collect();
         Ok((0..runs.len()).filter_map(|at| shares[at % LANES].next()).collect())
     }

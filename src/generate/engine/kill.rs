@@ -12,6 +12,7 @@ use crate::generate::wire::Report;
 
 /// How many tests are tried against one mutant.
 const TESTS_PER_MUTANT: usize = 8;
+const MAX_DEATHS: usize = 4;
 const HUNTS: usize = 5;
 /// Pairs of runs in one hunt, for the simplest cases.
 const HUNT_SIZE: f32 = 600.0;
@@ -23,8 +24,9 @@ impl Engine<'_> {
         let mut tried = vec![0; alive.len()];
         let mut hunted = alive.clone();
         let mut found = Vec::new();
+        let most_deaths = self.probes.deaths + MAX_DEATHS;
         for _ in 0..HUNTS {
-            if !self.is_late() {
+            if !self.is_late() && self.probes.deaths < most_deaths {
                 found.extend(self.hunt(archive, &mut hunted, &mut tried)?);
             }
         }

@@ -10,7 +10,7 @@ use crate::generate::api::Type;
 use crate::generate::case::Case;
 use crate::generate::input::Spot;
 use crate::generate::probe::{Purpose, Run};
-use crate::generate::value::Value;
+use crate::generate::value::{Value, Wrapper};
 use crate::generate::wire::Report;
 
 const ROUNDS: usize = 24;
@@ -122,6 +122,7 @@ impl Engine<'_> {
                 let cuts = [1, 2].map(|third| text.floor_char_boundary(text.len() * third / 3));
                 others.extend([&text[..cuts[1]], &text[cuts[0]..], &[&text[..cuts[0]], &text[cuts[1]..]].concat()].map(Value::text));
             }
+            Value::Wrap(Wrapper::Error, _) => others.push(self.inventor.plain_error()),
             Value::Mock(replies) if matches!(&spot.declared, Type::Callable(result) if **result == Type::Any) && replies[0].has_identity() => {
                 others.push(Value::Mock(vec![self.runtime.vocabulary().nothing.clone()]));
             }

@@ -9,7 +9,7 @@ use crate::generate::case::Case;
 use crate::generate::value::{Argument, Call, Form, Name, Value, Wrapper};
 use crate::index::{self, Context, Literal};
 use crate::language::{Language, is_test_code};
-use crate::syntax;
+use crate::syntax::{self, Expr};
 
 /// A case that repeats a call which somebody wrote.
 pub struct Example {
@@ -38,6 +38,7 @@ impl Inventor<'_> {
         let mut examples = Vec::new();
         for (at, target) in targets.iter().enumerate() {
             self.near = vec![source.symbol_at(target.line)];
+            self.study_uses(target);
             let own_name = source.facts.symbol(source.symbol_at(target.line)).name();
             let in_docs = documented.iter().filter(|(name, _)| name == target.name.last() || name == own_name);
             let sites = dependencies.call_sites.iter().filter(|site| is_defined_as(target, &site.symbol));
@@ -62,6 +63,30 @@ impl Inventor<'_> {
             }
         }
         examples
+    }
+
+    /// Learns how a script uses its parameters from its text. Spies miss what happens after `{...options}`.
+    fn study_uses(&mut self, target: &Function) {
+        let facts = &self.source.facts;
+        let params = facts.symbol(self.source.symbol_at(target.line)).params.iter().filter(|_| self.vocabulary.objects_are_maps);
+        for param in params {
+            let root = Spot::of_param(&target.name, facts.str(param.name), Type::Any).id;
+            let mut spots = rustc_hash::FxHashMap::default();
+            for (expr, id) in facts.exprs.iter().zip(0u32..) {
+                let (base, step) = match *expr {
+                    Expr::Var(var) if var == param.var => {
+                        spots.insert(id, root);
+                        continue;
+                    }
+                    Expr::Attr(base, name) => (base, format!(".{}", facts.str(name))),
+                    Expr::Call(callee, _) => (callee, "()".into()),
+                    _ => continue,
+                };
+                if let Some(&parent) = spots.get(&base) {
+                    spots.insert(id, self.note_use(parent, &[step]).0);
+                }
+            }
+        }
     }
 
     /// The call that the written arguments make, with invented ones where the source does not tell.

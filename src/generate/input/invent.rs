@@ -134,7 +134,7 @@ impl Inventor<'_> {
                 Some(Value::Int(number)) => Value::Int(number.saturating_add([0, 0, 1, -1][self.rng.usize(..4)])),
                 _ => Value::Int(self.rng.i64(0..20)),
             },
-            _ => Value::Int([12, 42, 100, 255, 1000, 1234, -5, -1500, 999_999, 1_500_000, 2_000_000_000][self.rng.usize(..11)]),
+            _ => Value::Int([12, 42, 100, 255, 1000, 1234, -5, -1500, 9_999, 25_000, 100_000][self.rng.usize(..11)]),
         }
     }
 
@@ -253,6 +253,10 @@ impl Inventor<'_> {
             return self.fake(&spot.inside(Wrapper::Error), 2).wrapped(Wrapper::Error);
         }
         self.instance(&spot, &class, 2)
+    }
+
+    pub fn plain_error(&self) -> Value {
+        Value::new_instance(Name::new(self.vocabulary.builtins, self.vocabulary.error), [Value::text("boom")])
     }
 
     fn fitting_class(&mut self, shape: &Shape) -> Option<Name> {

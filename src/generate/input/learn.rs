@@ -148,6 +148,17 @@ impl Inventor<'_> {
         cost
     }
 
+    /// An instance of a class that has nothing to do with the declared ones.
+    fn is_stranger(&self, spot: &Spot, value: &Value) -> bool {
+        let Value::Call(call) = value else { return false };
+        let Some(class) = self.class(&call.name) else { return false };
+        let may_be = |it: &Type| match it {
+            Type::Class(base) => class.is_a(base) || self.class(base).is_none_or(|base| base.constructor.is_none()),
+            other => *other == Type::Any,
+        };
+        !spot.declared.options().iter().any(may_be)
+    }
+
     fn value_cost(&mut self, spot: &Spot, value: &Value) -> u32 {
         let shape = self.shape(spot.id);
         if shape.examples.contains(value) {
@@ -166,10 +177,10 @@ impl Inventor<'_> {
             Value::Int(number) => 2 + number.unsigned_abs().max(1).ilog10() / 2 + u32::from(*number <= 0),
             Value::Float(number) => 3 + number.0.to_string().len() as u32 / 4 + 4 * u32::from(!number.0.is_finite()),
             Value::Fake(..) if matches!(spot.declared, Type::Class(_)) => 14,
-            Value::Wrap(Wrapper::Raise, _) => 10,
+            Value::Wrap(Wrapper::Raise | Wrapper::Error, _) => 10,
             Value::Call(call) => 4 + 40 * u32::from(call.name.is_private()) + 20 * u32::from(call.form != Form::New),
             _ => 3,
         };
-        own + if is_odd && !value.is_nothing() { 30 } else { 0 } + if spot.declared.admits(value) { 0 } else { ILL_TYPED }
+        own + if is_odd && !value.is_nothing() { 30 } else { 0 } + if spot.declared.admits(value) && !self.is_stranger(spot, value) { 0 } else { ILL_TYPED }
     }
 }
