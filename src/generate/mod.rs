@@ -172,7 +172,8 @@ fn verified(runtime: &dyn Runtime, generator: &dyn TestGenerator, plan: &Plan, m
         let fails = |at: usize| passes.iter().any(|passed| passed.get(at) != Some(&true));
         let failed: Vec<&Rendered> = file.tests.iter().enumerate().filter(|(at, _)| fails(*at)).map(|(_, it)| it).collect();
         if failed.is_empty() {
-            return Ok((file, tests));
+            let rendered = tests.into_iter().zip(0..).filter(|(_, at)| file.tests.contains(&Rendered::Test(*at))).map(|(test, _)| test).collect();
+            return Ok((file, rendered));
         }
         if let Some(folder) = std::env::var_os("AQE_DEBUG") {
             _ = std::fs::write(PathBuf::from(folder).join(format!("failed-{round}.txt")), &file.code);

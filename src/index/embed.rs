@@ -210,3 +210,26 @@ fn missing_views(snapshot: &Snapshot, known: &Embedded, deadline: Option<Instant
     }
     Ok(views)
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::progress::Silent;
+
+    /// The reference is the unquantised model in Python; see `scripts/reference_vectors.py`.
+    #[test]
+    fn vectors_match_the_reference_model() {
+        let reference: Vec<(String, Vec<i64>, Vec<f32>)> = serde_json::from_str(include_str!("../../fixtures/reference-vectors.json")).unwrap();
+        let model = Model::choose(None).unwrap();
+        model.fetch(Fetch::IfDamaged, &Silent).unwrap();
+        let embedder = Embedder::load(&assets::runtime(Fetch::IfDamaged, &Silent).unwrap(), &model.weights, &model.tokenizer).unwrap();
+        for (text, tokens, _) in &reference {
+            assert_eq!(&embedder.tokens(text).unwrap(), tokens);
+            let ours = embedder.embed(text).unwrap();
+            for (other, _, vector) in &reference {
+                let cosine: f32 = ours.iter().zip(vector).map(|(a, b)| a * b).sum();
+                assert!(if other == text { cosine > 0.98 } else { cosine < 0.5 }, "{cosine} for {text} and {other}");
+            }
+        }
+    }
+}

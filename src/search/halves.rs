@@ -21,7 +21,8 @@ pub(super) fn scale(dimensions: usize) -> f32 {
     127.0 * (dimensions as f32).sqrt() / 6.0
 }
 
-pub(super) fn quantise(unit: &[f32]) -> Vec<i8> {
+/// A unit vector as it is stored.
+pub fn quantise(unit: &[f32]) -> Vec<i8> {
     let scale = scale(unit.len());
     unit.iter().map(|element| (element * scale).round().clamp(-127.0, 127.0) as i8).collect()
 }

@@ -13,7 +13,7 @@ mod terms;
 
 pub use document::{Document, Entry, View};
 pub use embedder::Embedder;
-pub use halves::{Halves, Pair};
+pub use halves::{Halves, Pair, quantise};
 pub use hnsw::{Hnsw, SavedGraph};
 pub use lexical::{Lexicon, Postings};
 pub use rank::{Candidate, Mode, Query, fuse};

@@ -1,0 +1,138 @@
+//! `aqe test generate` for Python, judged by the real pytest and coverage.py.
+
+use crate::common::{Ran, Sample, TOOLS, assert_has};
+
+/// The tests for `m.py`, after pytest has passed them and coverage.py has seen every branch taken.
+#[track_caller]
+fn fully_tested(code: &str) -> String {
+    let sample = Sample::of(&format!("--- m.py\n{code}"));
+    let ran = sample.aqe("test generate m.py -o test_m.py").ok();
+    let coverage = |arguments| Ran::from(sample.command(TOOLS.join("venv/bin/coverage"), arguments).output().unwrap());
+    coverage("run --branch -m pytest").ok();
+    let report = coverage("report --include=m.py --fail-under=100 -m");
+    assert_eq!(report.code, Some(0), "{}{}{}", report.stdout, ran.stderr, sample.read("test_m.py"));
+    sample.read("test_m.py")
+}
+
+#[test]
+fn the_graph_gives_arguments_mocks_and_consumers_that_the_control_lacks() {
+    let shop = Sample::fixture("shop");
+    let [with_graph, control] = ["", "--no-kg"].map(|flag| shop.json(&format!("test generate shop/cart.py {flag}"))["files"][0].clone());
+    assert_eq!(with_graph["coverage"]["branch"], 100.0);
+    let learnt = ["\"GIFT-WRAP\"", "\"CHF\"", "shop/receipts.py imports these"];
+    assert_has(with_graph["code"].as_str().unwrap(), &learnt);
+    assert_has(with_graph["code"].as_str().unwrap(), &["@patch(\"shop.cart.fetch_rate\""]);
+    assert!(learnt.iter().all(|it| !control["code"].as_str().unwrap().contains(it)));
+}
+
+#[test]
+fn integration_tests_mock_only_the_outside_world() {
+    let code = Sample::fixture("shop").aqe("test generate shop/cart.py -t integration").ok().stdout;
+    assert!(code.contains("shop.rates.urlopen") && !code.contains("shop.cart.fetch_rate"), "{code}");
+}
+
+#[test]
+fn a_folder_is_written_beside_a_persons_tests_and_notices_a_bug() {
+    let shop = Sample::fixture("shop");
+    let theirs = shop.read("tests/test_money.py");
+    shop.aqe("test generate shop --write").ok();
+    assert_eq!(shop.read("tests/test_money.py"), theirs);
+    assert_has(&shop.read("tests/test_money_generated.py"), &["parse_price"]);
+    shop.pytest("").ok();
+    Ran::from(shop.command(TOOLS.join("venv/bin/ruff"), "check --no-cache tests").output().unwrap()).ok();
+    shop.write("shop/cart.py", shop.read("shop/cart.py").replace(">= FREE", "> FREE"));
+    shop.pytest("").exits(1, "");
+}
+
+#[test]
+fn only_unedited_output_is_replaced() {
+    let sample = Sample::of("--- m.py\ndef double(n: int):\n    return n * 2");
+    sample.aqe("test generate m.py --write").exits(0, "Wrote tests/test_m.py");
+    sample.aqe("test generate m.py --write").exits(0, "Wrote tests/test_m.py");
+    let edited = sample.read("tests/test_m.py").replace("def test_", "def test_my_");
+    sample.write("tests/test_m.py", &edited);
+    sample.aqe("test generate m.py --write").exits(0, "Wrote tests/test_m_generated.py");
+    sample.aqe("test generate m.py -o tests/test_m.py").exits(2, "--force");
+    assert_eq!(sample.read("tests/test_m.py"), edited);
+}
+
+#[test]
+fn the_same_seed_gives_the_same_bytes_in_another_checkout() {
+    let generate = || Sample::fixture("shop").aqe("test generate shop/receipts.py --seed 7").ok().stdout;
+    assert_eq!(generate(), generate());
+}
+
+#[test]
+fn generators_coroutines_context_managers_and_closures() {
+    fully_tested(
+        "import contextlib, enum
+class Level(enum.Enum):
+    LOW = 1
+    HIGH = 2
+    def louder(self):
+        return Level.HIGH
+def evens(numbers):
+    for number in numbers:
+        if number % 2 == 0:
+            yield number
+async def fetch(client, level: Level):
+    if level is Level.HIGH:
+        return await client.get('urgent')
+    return None
+@contextlib.contextmanager
+def tagged(log):
+    log.append('open')
+    yield len(log)
+def adder(step, *more, **options):
+    def add(value):
+        return value + step if value > 10 else -1
+    return add",
+    );
+}
+
+#[test]
+fn files_variables_clocks_and_output() {
+    let code = fully_tested(
+        "import json, os, random, time
+from datetime import datetime
+from pathlib import Path
+CONFIG = Path.home() / '.tool' / 'config.json'
+def theme():
+    if CONFIG.exists() and json.loads(CONFIG.read_text()).get('theme') == 'dark':
+        return 'dark'
+    return os.environ.get('THEME', 'light')
+def greet(name):
+    time.sleep(60)
+    print(f'{name} at {datetime.now():%H:%M}, lucky number {random.randint(1, 1000)}')",
+    );
+    assert_has(&code, &["tmp_path", "capsys", "FrozenDatetime", "random.seed", "m.time.sleep"]);
+}
+
+#[test]
+fn text_from_the_source_stays_text() {
+    fully_tested(r#"def quote(kind):
+    if kind == "\"'''\\{x}\n\u202e":
+        raise ValueError('bad (.*) "kind" \\ [')
+    return kind"#);
+}
+
+#[test]
+fn a_crash_on_plausible_input_is_a_suspect_and_no_test() {
+    let file = Sample::of("--- m.py\ndef mean(numbers: list[int]) -> float:\n    return sum(numbers) / len(numbers)").json("test generate m.py")["files"][0].clone();
+    assert_eq!(file["suspects"][0]["call"], "mean([])");
+    assert!(!file["code"].as_str().unwrap().contains("ZeroDivisionError"));
+}
+
+#[test]
+fn bad_input_names_its_cause() {
+    let sample = Sample::of("--- m.py\nimport no_such_library\n--- notes.txt\n--- empty.py\nX = 1\n--- broken.py\ndef f(:");
+    sample.aqe("test generate missing.py").exits(2, "missing.py");
+    sample.aqe("test generate notes.txt").exits(2, "not Python");
+    sample.aqe("test generate broken.py").exits(2, "not valid");
+    sample.aqe("test generate m.py -f jest").exits(2, "-f pytest");
+    sample.aqe("test generate m.py").exits(1, "no_such_library");
+    sample.aqe("test generate empty.py").exits(1, "no test could be written");
+    sample.aqe("test generate m.py --python nowhere/python").exits(3, "--python");
+    Ran::from(sample.command("python3", "-m venv --without-pip bare").output().unwrap()).ok();
+    sample.aqe("test generate m.py --python bare/bin/python").exits(3, "pip install pytest");
+}

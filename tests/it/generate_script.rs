@@ -1,0 +1,119 @@
+//! `aqe test generate` for JavaScript and TypeScript, judged by the real frameworks and compiler.
+
+use aqe::generate::{Check, Form, GenerateOptions, Plan, Rendered, TestFile, TestGenerator, Value, generate_with};
+use aqe::{Framework, Index, KGDependencyContext, KGSimilarCodeContext, Project};
+
+use crate::common::{Sample, assert_has};
+
+fn storefront(manifest: &str) -> Sample {
+    let sample = Sample::fixture("storefront").with_node_modules();
+    sample.write("package.json", manifest);
+    sample
+}
+
+/// The code, once every test that was planned has passed and every branch is covered.
+#[track_caller]
+fn generated(sample: &Sample, arguments: &str) -> String {
+    let file = sample.json(&format!("test generate {arguments}"))["files"][0].clone();
+    let code = file["code"].as_str().unwrap();
+    assert!(file["dropped"] == 0 && file["coverage"]["branch"] == 100.0, "{code}\n{} {}", file["dropped"], file["coverage"]);
+    code.into()
+}
+
+#[test]
+fn vitest_with_typescript() {
+    let sample = Sample::fixture("storefront").with_node_modules();
+    assert_has(&generated(&sample, "src/basket.ts --write"), &["vi.mock(\"../src/stock.js\"", "GIFT-WRAP", "has what src/page.ts imports"]);
+    assert_has(&generated(&sample, "src/stock.ts --write"), &["vi.spyOn(globalThis as any, \"fetch\")"]);
+    sample.node_tool("vitest", "run").ok();
+    sample.node_tool("tsc", "").ok();
+    sample.write("src/basket.ts", sample.read("src/basket.ts").replace("left < 5", "left <= 5"));
+    sample.node_tool("vitest", "run").exits(1, "");
+}
+
+#[test]
+fn jest_with_commonjs() {
+    let sample = storefront(r#"{"devDependencies": {"jest": "30"}}"#);
+    assert_has(&generated(&sample, "lib/release.cjs -o release.test.js"), &["jest.mock(\"node:child_process\"", "useFakeTimers", "mkdtempSync"]);
+    sample.node_tool("jest", "").ok();
+}
+
+#[test]
+fn jest_with_typescript() {
+    let sample = storefront(r#"{"jest": {"preset": "ts-jest", "moduleNameMapper": {"^(\\..*)\\.js$": "$1"}}}"#);
+    sample.write("tsconfig.json", sample.read("tsconfig.json").replace("esnext", "commonjs").replace("bundler", "node10"));
+    assert_has(&generated(&sample, "src/basket.ts --write"), &["jest.mock(\"../src/stock.js\""]);
+    sample.node_tool("jest", "").ok();
+    sample.node_tool("tsc", "").ok();
+}
+
+#[test]
+fn jest_and_mocha_with_es_modules() {
+    let sample = Sample::of(
+        r#"--- package.json
+{"type": "module"}
+--- git.js
+import { execSync } from "node:child_process";
+export const branch = () => execSync("git branch --show-current").toString();
+--- deploy.js
+import { branch } from "./git.js";
+let deployments = 0;
+export default function deploy() {
+  if (branch() !== "main") throw new Error("only main is deployed");
+  return ++deployments;
+}"#,
+    )
+    .with_node_modules();
+    assert_has(&generated(&sample, "deploy.js -f jest -o deploy.test.js"), &["unstable_mockModule(\"./git.js\""]);
+    sample.node_tool("jest", "").ok();
+    assert_has(&generated(&sample, "deploy.js -f mocha -o test/deploy.js"), &["esmock(\"../deploy.js\""]);
+    sample.node_tool("mocha", "").ok();
+}
+
+#[test]
+fn mocha_with_commonjs_and_typescript() {
+    let sample = storefront(r#"{"type": "module", "devDependencies": {"mocha": "11"}}"#);
+    assert_has(&generated(&sample, "lib/release.cjs --write"), &["sinon.stub(childProcess, \"execSync\")", "sinon.restore()", "node:assert/strict"]);
+    generated(&sample, "src/stock.ts --write");
+    sample.node_tool("mocha", "--import=tsx test/*").ok();
+    sample.node_tool("tsc", "").ok();
+}
+
+#[test]
+fn what_is_missing_is_named_with_its_command() {
+    let sample = Sample::of("--- package.json\n{}\n--- pnpm-lock.yaml\n--- a.js\nexports.one = () => 1;");
+    sample.aqe("test generate a.js").exits(3, "pnpm add -D vitest");
+    sample.aqe("test generate a.js -f jest").exits(3, "pnpm add -D jest");
+}
+
+/// Renders only calls of a function on one integer.
+struct OneLiners;
+
+impl TestGenerator for OneLiners {
+    fn framework(&self) -> Framework {
+        Framework::Mocha
+    }
+
+    fn render(&self, plan: &Plan, _: &KGDependencyContext, _: &KGSimilarCodeContext) -> TestFile {
+        let mut file = TestFile { code: "const assert = require('node:assert');\nconst m = require('../sign.js');\n".into(), ..TestFile::default() };
+        for (at, test) in plan.tests.iter().enumerate() {
+            let step = test.case.last_step();
+            if let (Form::Function, Value::Int(given), [Check::Equals(_, Value::Int(expected))]) = (step.form, &step.arguments[0].value, &test.checks[..]) {
+                file.code += &format!("it('case {at}', () => assert.equal(m.{}({given}), {expected}));\n", step.name.path);
+                file.tests.push(Rendered::Test(at));
+                file.titles.push(format!("case {at}"));
+            }
+        }
+        file
+    }
+}
+
+#[test]
+fn a_generator_can_be_added_through_the_public_trait() {
+    let sample = Sample::of("--- package.json\n{}\n--- sign.js\nexports.sign = (n) => (n < 0 ? -1 : 1);").with_node_modules();
+    let index = Index::open(Project::discover(&sample.root).unwrap()).unwrap();
+    let file = generate_with(&index, "sign.js", &GenerateOptions::default(), &OneLiners).unwrap();
+    assert_eq!(file.coverage.branch, 100.0);
+    sample.write(&file.path, &file.code);
+    assert_has(&sample.node_tool("mocha", "").ok().stdout, &[&format!("{} passing", file.tests)]);
+}

@@ -1,0 +1,91 @@
+//! Which imports and calls the graph finds.
+
+use crate::common::Sample;
+
+#[track_caller]
+fn check(kind: &str, files: &str, expected: &[&str]) {
+    let export = Sample::of(files).json("code export");
+    let edge = |it: &serde_json::Value| format!("{} > {}", it["from"].as_str().unwrap(), it["to"].as_str().unwrap());
+    let mut found: Vec<String> = export[kind].as_array().unwrap().iter().map(edge).collect();
+    found.dedup();
+    assert_eq!(found, expected);
+}
+
+#[test]
+fn python_imports_in_a_src_layout() {
+    let files = "--- pyproject.toml
+--- src/app/__init__.py
+from .core import run
+--- src/app/core.py
+import importlib
+from . import util
+def run(): importlib.import_module('app.plugins.csv')
+--- src/app/util.py
+--- src/app/plugins/csv.py
+import csv
+--- tests/test_app.py
+from app import run";
+    let expected = ["src/app/__init__.py > src/app/core.py", "src/app/core.py > src/app/plugins/csv.py", "src/app/core.py > src/app/util.py", "tests/test_app.py > src/app/__init__.py"];
+    check("imports", files, &expected);
+}
+
+#[test]
+fn two_python_modules_of_one_name_stay_apart() {
+    let files = "--- a/pyproject.toml\n--- a/util.py\n--- a/main.py\nimport util\n--- b/pyproject.toml\n--- b/util.py\n--- b/main.py\nimport util";
+    check("imports", files, &["a/main.py > a/util.py", "b/main.py > b/util.py"]);
+}
+
+#[test]
+fn script_imports_through_paths_workspaces_and_js_endings() {
+    let files = r#"--- base.json
+{ "compilerOptions": { "baseUrl": ".", "paths": { "@/*": ["src/*"] } } }
+--- tsconfig.json
+{ /* shared */ "extends": "./base.json", }
+--- packages/ui/package.json
+{ "name": "@acme/ui", "exports": { ".": "./button.ts" } }
+--- packages/ui/button.ts
+--- src/main.ts
+import "@/a"; import type { B } from "./b.js"; import "@acme/ui"; const c = require("./c");
+--- src/a.ts
+--- src/b.ts
+--- src/c/index.js"#;
+    check("imports", files, &["src/main.ts > packages/ui/button.ts", "src/main.ts > src/a.ts", "src/main.ts > src/b.ts", "src/main.ts > src/c/index.js"]);
+}
+
+#[test]
+fn python_calls_follow_types_not_names() {
+    let files = "--- m.py
+class Base:
+    def save(self): pass
+class Store(Base):
+    def get(self): super().save()
+class Other:
+    def get(self): pass
+def make() -> Store: ...
+def use(options: dict):
+    options.get('a')
+    make().get()";
+    check("calls", files, &["m.py::Store.get > m.py::Base.save", "m.py::use > m.py::Store.get", "m.py::use > m.py::make"]);
+}
+
+#[test]
+fn a_fixture_gives_its_type_to_the_test() {
+    let files = "--- db.py\nclass Db:\n    def open(self): pass
+--- conftest.py\nimport pytest\nfrom db import Db\n@pytest.fixture\ndef db(): return Db()
+--- test_db.py\ndef test_it(db): db.open()";
+    check("calls", files, &["conftest.py::db > db.py::Db", "test_db.py::test_it > conftest.py::db", "test_db.py::test_it > db.py::Db.open"]);
+}
+
+#[test]
+fn script_calls_pass_barrels_and_jsx() {
+    let files = "--- parts.tsx\nexport function Button() {}\nexport default function () {}
+--- index.ts\nexport { Button as Knob, default as helper } from './parts';
+--- page.tsx\nimport { Knob, helper } from '.';\nconst Page = () => { helper(); return <Knob />; };";
+    check("calls", files, &["page.tsx::Page > parts.tsx::Button", "page.tsx::Page > parts.tsx::default"]);
+}
+
+#[test]
+fn an_object_may_be_spread_into_itself() {
+    let files = "--- a.js\nfunction done() {}\nfunction retry(options) { options = { done, ...options }; options.done(); }";
+    check("calls", files, &["a.js::retry > a.js::done"]);
+}
