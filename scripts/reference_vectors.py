@@ -2,7 +2,7 @@
 
     python scripts/reference_vectors.py MODEL.onnx tokenizer.json
 
-Needs onnxruntime, tokenizers and numpy, and `onnx/model.onnx` of the revision in models/manifest.toml.
+Needs onnxruntime, tokenizers 0.22 and numpy, and `onnx/model.onnx` of the revision in models/manifest.toml.
 """
 
 import json

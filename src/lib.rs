@@ -1,16 +1,20 @@
 //! A code knowledge graph that writes and runs tests, for Python, JavaScript and TypeScript.
 
+pub mod assess;
 mod assets;
 pub mod cli;
+mod doctor;
 mod error;
 pub mod generate;
 mod graph;
 pub mod index;
 mod language;
+mod mcp;
 mod paths;
 mod process;
 mod progress;
 mod project;
+pub mod run;
 pub mod search;
 mod store;
 mod syntax;

@@ -37,7 +37,8 @@ pub fn snake_case(text: &str) -> String {
 
 pub fn camel_case(text: &str) -> String {
     let snake = snake_case(text);
-    let capitalise = |(at, word): (usize, &str)| if at == 0 { word.to_owned() } else { word[..1].to_uppercase() + &word[1..] };
+    let capitalise =
+        |(at, word): (usize, &str)| if at == 0 { word.to_owned() } else { word[..1].to_uppercase() + &word[1..] };
     snake.split('_').enumerate().map(capitalise).collect()
 }
 

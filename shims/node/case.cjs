@@ -168,6 +168,7 @@ class Run {
   /** @param {any} value */
   offers(value) {
     const { describer } = this.probe;
+    if (typeof value === "string" && value.length >= 8 && value.length <= 150) return { text: brief(value, describer.nameOf) };
     if (!(value instanceof Object) || doubles.spies.has(value) || this.snapshot.known.get(value)?.same !== undefined || Array.isArray(value)) return {};
     if (typeof value === "function") {
       const call = describer.function("", value, "function");

@@ -200,6 +200,8 @@ class Runner:
         if type(value) is types.FunctionType and (self.describer.is_here(value) or value.__code__.co_filename == self.guard.target):
             name = [self.module.__name__, f"{value.__code__.co_name}@{value.__code__.co_firstlineno}"]
             return {"call": self.quietly(lambda: self.describer.function(name, value, "function"))}
+        if type(value) in (str, bytes) and 8 <= len(value) <= 150 and not self.observing:
+            return {"text": brief(value)}
         if self.is_ours(value) and type(value) is not aqe_doubles.Spy:
             stored = getattr(value, "__dict__", {})
             return {"class": nearest_name(type(value)), "fields": [[name, brief(it, 1)] for name, it in list(stored.items())[:24]]}

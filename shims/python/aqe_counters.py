@@ -6,7 +6,6 @@ import builtins
 import importlib.machinery
 import os
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType
 from typing import Any
 
 MAX_STEPS = 8_000
@@ -80,8 +79,7 @@ class Counters:
 counters = Counters()
 
 
-def serve_instrumented(path: str, text: str) -> CodeType:
-    """Makes every import of the file at `path` run `text` instead."""
+def install_hooks() -> None:
     hooks = {
         "s": counters.statement,
         "b": counters.branch,
@@ -92,6 +90,11 @@ def serve_instrumented(path: str, text: str) -> CodeType:
     }
     for letter, hook in hooks.items():
         setattr(builtins, f"_aqe_{letter}", hook)
+
+
+def serve_instrumented(path: str, text: str) -> None:
+    """Makes every import of the file at `path` run `text` instead."""
+    install_hooks()
     code = compile(text, path, "exec", dont_inherit=True)
     loader: Any = importlib.machinery.SourceFileLoader
     get_code, name = loader.get_code, os.path.basename(path)
@@ -101,4 +104,3 @@ def serve_instrumented(path: str, text: str) -> CodeType:
         return code if is_target else get_code(self, module)
 
     loader.get_code = get_instrumented
-    return code

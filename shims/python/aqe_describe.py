@@ -108,8 +108,9 @@ class Describer:
             "methods": methods,
             "attributes": [[member, described] for member, described in attributes.items() if not member.startswith("__")],
             "values": list(kind.__members__) if issubclass(kind, enum.Enum) else [],
-            "abstract": sorted(getattr(kind, "__abstractmethods__", ())),
-            "is_here": kind.__module__ == self.module.__name__,
+            "abstract": sorted({*getattr(kind, "__abstractmethods__", ()), *["__init__"] * forbids_instances(kind)}),
+            # A package may pass its classes off as its own.
+            "is_here": kind.__module__ == self.module.__name__ or any(map(self.is_here, vars(kind).values())),
             "is_ours": is_ours,
         }
 
@@ -234,6 +235,10 @@ class Describer:
             return {"class": ["io", "BytesIO" if origin is typing.BinaryIO or first == "bytes" else "StringIO"]}
         name = self.class_name(origin)
         return {"class": name} if name else "any"
+
+
+def forbids_instances(kind: Any) -> bool:
+    return "NotImplementedError" in getattr(getattr(kind.__init__, "__code__", None), "co_names", ())
 
 
 def unwrapped(value: Any) -> Any:

@@ -40,7 +40,7 @@ class Probe:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         self.guard = Guard(settings)
-        self.needs_path = False
+        self.needs_path = self.is_shadowed = False
         self.worker: Worker | None = None
         self.served = 0
         # How many cases of the batch are answered. Shared with the worker.
@@ -56,10 +56,6 @@ class Probe:
         real_exit(0)
 
     def start(self) -> None:
-        try:
-            import pytest
-        except ImportError:
-            return self.fail("framework", "")
         counters.reset(steps=float("inf"))
         with open(self.settings["instrumented"], encoding="utf-8") as file:
             text = file.read()
@@ -67,6 +63,10 @@ class Probe:
             serve_instrumented(self.settings["target"], text)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             return self.fail("syntax", str(error))
+        try:
+            import pytest
+        except ImportError:
+            return self.fail("framework", "")
         self.guard.install()
         self.guard.armed = True
         sys.modules["aqe_probe"] = sys.modules[__name__]
@@ -89,6 +89,9 @@ class Probe:
         self.needs_path = not any(os.path.realpath(place.replace(*own)) in map(os.path.realpath, wanted) for place in places)
         if self.needs_path:
             sys.path.insert(0, root)
+            self.is_shadowed = top in sys.modules and top not in ("pytest", "_pytest", "pluggy")
+        for name in [it for it in sys.modules if self.is_shadowed and it.partition(".")[0] == top]:
+            del sys.modules[name]
 
     def load(self) -> None:
         """Called by the stand-in test file where the real one will import the module."""
@@ -121,7 +124,8 @@ class Probe:
             os.environ.pop(name, None)
         runner = self.runner = Runner(self.module, self.guard, describer, self.settings["folder"])
         runner.around = rolled_back if is_django else runner.around
-        self.reply({"api": api, "points": points, "facts": {"needs_path": self.needs_path}})
+        facts = {"needs_path": self.needs_path, "is_shadowed": self.is_shadowed}
+        self.reply({"api": api, "points": points, "facts": facts})
         gc.freeze()
         for line in self.requests:
             request = decode(line)

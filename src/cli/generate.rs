@@ -2,7 +2,6 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
-use std::time::Duration;
 
 use clap::Args;
 use serde_json::json;
@@ -18,8 +17,11 @@ use crate::search::Mode;
 
 #[derive(Args)]
 pub struct Generate {
-    #[arg(value_name = "FILE|DIR", required = true)]
+    #[arg(value_name = "FILE|DIR", required_unless_present = "gaps")]
     paths: Vec<PathBuf>,
+    /// Only the N riskiest untested functions
+    #[arg(long, value_name = "N", value_parser = super::code::positive())]
+    gaps: Option<usize>,
     /// By default, the one that the project uses
     #[arg(short, long, value_enum)]
     framework: Option<Framework>,
@@ -50,10 +52,10 @@ pub struct Generate {
 
 impl Generate {
     pub fn run(self, out: &Output) -> Result<u8> {
-        let (index, _) = open(&self.paths[0])?;
+        let (index, _) = open(self.paths.first().map_or(Path::new("."), PathBuf::as_path))?;
         let scopes = self.paths.iter().map(|path| index.project().existing(path)).collect::<Result<Vec<_>>>()?;
-        let sources = generate::sources(&index, &scopes)?;
-        let options = self.options(&index, out.output.as_deref(), sources.len())?;
+        let (sources, only) = generate::sources(&index, &scopes, self.gaps)?;
+        let options = GenerateOptions { only, ..self.options(&index, out.output.as_deref(), sources.len())? };
         let (bar, exit_code) = (progress::bar(), Mutex::new(0));
         let fail = |error: &Error| {
             tell(&format!("error: {error}"));
@@ -79,24 +81,26 @@ impl Generate {
     }
 
     fn options(&self, index: &Index, output: Option<&Path>, sources: usize) -> Result<GenerateOptions> {
-        let (project, defaults) = (index.project(), GenerateOptions::default());
+        let project = index.project();
         if output.is_some() && sources > 1 {
             return Err(Error::Input(format!("-o takes the tests of one file, and there are {sources}; use --write")));
         }
         if let Some(path) = output.filter(|path| path.is_dir() || (path.is_file() && !self.force)) {
-            return Err(Error::Input(format!("{} exists; choose another path, or pass --force to replace a file", path.display())));
+            return Err(Error::Input(format!(
+                "{} exists; choose another path, or pass --force to replace a file",
+                path.display()
+            )));
         }
-        let seconds = self.budget.or(project.settings().generate.budget);
-        let budget = seconds.map(|it| Duration::try_from_secs_f64(it).ok().filter(|it| !it.is_zero() && it.as_secs() < 1 << 30));
         Ok(GenerateOptions {
             framework: self.framework,
             test_type: self.test_type,
-            test_path: output.and_then(|path| project.relative(path).ok()).filter(|path| crate::Language::of(path).is_some()),
+            test_path: output
+                .and_then(|path| project.relative(path).ok())
+                .filter(|path| crate::Language::of(path).is_some()),
             no_kg: self.no_kg,
-            seed: self.seed.or(project.settings().generate.seed).unwrap_or(defaults.seed),
-            budget: budget.unwrap_or(Some(defaults.budget)).ok_or_else(|| Error::Input("the budget must be a positive number of seconds".into()))?,
             no_sandbox: self.no_sandbox,
             python: self.python.clone(),
+            ..GenerateOptions::of(project, self.seed, self.budget)?
         })
     }
 
@@ -127,9 +131,15 @@ fn summary(file: &Generated, is_written: bool) -> String {
         (is_written && *tests > 0, format!("Wrote {}.", file.path)),
         (file.dropped > 0, format!("Left out {} that {} did not pass.", file.dropped, file.framework)),
         (file.out_of_time, "The time budget ended the search, so another run may differ.".into()),
-        (file.similarity == Some(Mode::Lexical), "Similar code was found by words alone; `aqe code index` adds vectors.".into()),
+        (
+            file.similarity == Some(Mode::Lexical),
+            "Similar code was found by words alone; `aqe code index` adds vectors.".into(),
+        ),
     ];
     notes.iter().filter(|(holds, _)| *holds).for_each(|(_, note)| text += &format!("{note}\n"));
     text + &section("Skipped", file.skipped.iter().map(|it| format!("{}: {}", it.id, it.reason)))
-        + &section("Suspected bugs", file.suspects.iter().map(|it| format!("{}: {} gives {}", it.id, it.call, it.error)))
+        + &section(
+            "Suspected bugs",
+            file.suspects.iter().map(|it| format!("{}: {} gives {}", it.id, it.call, it.error)),
+        )
 }

@@ -4,15 +4,18 @@ mod code;
 mod generate;
 mod output;
 mod progress;
+mod run;
 mod test;
 
 use std::panic::catch_unwind;
+use std::path::PathBuf;
 use std::process::ExitCode;
 use std::sync::Mutex;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::error::{Error, Result};
+use crate::project::Project;
 use crate::{locked, process, syntax};
 
 /// A code knowledge graph that writes and runs tests
@@ -29,6 +32,26 @@ enum Command {
     Code(code::Code),
     /// Write tests, and judge those that exist
     Test(test::Test),
+    /// Run the project's tests
+    Run {
+        #[command(flatten)]
+        run: run::Run,
+        #[command(flatten)]
+        output: output::Output,
+    },
+    /// Serve the project to a coding agent, over MCP on standard input and output
+    Mcp {
+        #[arg(default_value = ".")]
+        path: PathBuf,
+    },
+    /// Show the tools that aqe would use here, and how to mend what is missing
+    Doctor {
+        /// The interpreter that the project uses
+        #[arg(long, value_name = "PATH")]
+        python: Option<PathBuf>,
+        #[command(flatten)]
+        output: output::Output,
+    },
     /// Print a completion script for a shell
     Completions { shell: clap_complete::Shell },
 }
@@ -65,6 +88,17 @@ fn run(command: Command) -> Result<u8> {
     match command {
         Command::Code(code) => code.run().map(|()| 0),
         Command::Test(test) => test.run(),
+        Command::Run { run, output } => run.run(&output),
+        Command::Mcp { path } => crate::mcp::serve(Project::discover(&path)?).map(|()| 0),
+        Command::Doctor { python, output } => {
+            let findings = crate::doctor::examine(&Project::discover(".".as_ref())?, python.as_deref())?;
+            let text = findings
+                .iter()
+                .map(|it| format!("{} {}: {}\n", if it.ok { "ok     " } else { "MISSING" }, it.name, it.detail))
+                .collect();
+            output.show(&serde_json::json!({"results": findings}), |_| text)?;
+            Ok(if findings.iter().all(|it| it.ok) { 0 } else { 3 })
+        }
         Command::Completions { shell } => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "aqe", &mut script);

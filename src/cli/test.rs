@@ -1,10 +1,17 @@
 //! `aqe test`.
 
+use std::path::{Path, PathBuf};
+
 use clap::{Args, Subcommand};
 
+use super::code::{open, positive};
 use super::generate::Generate;
-use super::output::Output;
+use super::output::{Output, section};
+use super::run::Run;
+use crate::assess::{self, Basis, Gaps, Verified, VerifyOptions};
 use crate::error::Result;
+use crate::project::{Framework, Project};
+use crate::run::{self, History};
 
 #[derive(Args)]
 pub struct Test {
@@ -18,13 +25,117 @@ pub struct Test {
 enum Command {
     /// Write tests that pin what the code does
     Generate(Generate),
+    /// Judge a test file: stability, coverage and surviving mutants
+    Verify {
+        test_file: PathBuf,
+        /// The file that it tests
+        #[arg(long, value_name = "FILE")]
+        target: PathBuf,
+        #[arg(short, long, value_enum)]
+        framework: Option<Framework>,
+        /// The interpreter that the project uses
+        #[arg(long, value_name = "PATH")]
+        python: Option<PathBuf>,
+        /// Run the mutants without a sandbox, where the system has none
+        #[arg(long)]
+        no_sandbox: bool,
+    },
+    /// List untested code, the riskiest first
+    Gaps {
+        path: Option<PathBuf>,
+        #[arg(long, default_value_t = 20, value_parser = positive())]
+        limit: usize,
+    },
+    /// Show past runs and flaky tests
+    History,
+    /// The same as `aqe run`
+    Execute(Run),
 }
 
 impl Test {
     pub fn run(self) -> Result<u8> {
-        self.output.refuse_diagrams()?;
+        let out = &self.output;
+        out.refuse_diagrams()?;
         match self.command {
-            Command::Generate(generate) => generate.run(&self.output),
+            Command::Generate(generate) => generate.run(out),
+            Command::Execute(run) => run.run(out),
+            Command::Verify { test_file, target, framework, python, no_sandbox } => {
+                let (project, options) = (
+                    Project::discover(&test_file)?,
+                    VerifyOptions { framework, python, no_sandbox, ..VerifyOptions::default() },
+                );
+                let verified =
+                    assess::verify(&project, &project.existing(&test_file)?, &project.existing(&target)?, &options)?;
+                out.show(&verified, verified_text).map(|()| u8::from(verified.passed < verified.tests))
+            }
+            Command::Gaps { path, limit } => {
+                let (index, scope) = open(path.as_deref().unwrap_or(Path::new(".")))?;
+                out.show(&assess::gaps(&index, if path.is_some() { &scope } else { "" }, limit)?, gaps_text).map(|()| 0)
+            }
+            Command::History => out.show(&run::history(&Project::discover(Path::new("."))?)?, history_text).map(|()| 0),
         }
+    }
+}
+
+fn verified_text(it: &Verified) -> String {
+    let survivor = |it: &assess::Survivor| {
+        format!(
+            "line {}{}\n    {}",
+            it.line,
+            if it.reached { "" } else { ", which no test runs" },
+            it.diff.trim_end().replace('\n', "\n    ")
+        )
+    };
+    let summary = format!(
+        "{}: {} of {} tests pass, {} assertions, {} mocks; {}% of lines, {}% of branches, {} of {} mutants killed\n",
+        it.path,
+        it.passed,
+        it.tests,
+        it.assertions,
+        it.mocks,
+        it.coverage.line,
+        it.coverage.branch,
+        it.mutation.killed,
+        it.mutation.mutants
+    );
+    [
+        section("Failed", &it.failed),
+        section("Unstable", &it.unstable),
+        section("Surviving mutants", it.survivors.iter().map(survivor)),
+        summary,
+    ]
+    .concat()
+}
+
+fn gaps_text(gaps: &Gaps) -> String {
+    let line = |gap: &assess::Gap| {
+        let basis = if gap.basis == Basis::Coverage { "by the last run's coverage" } else { "by the graph" };
+        format!("{:6.2} {}, line {}\n       {basis}, {}\n", gap.risk, gap.id, gap.line, gap.reasons.join("; "))
+    };
+    if gaps.results.is_empty() {
+        "No untested function was found.\n".into()
+    } else {
+        gaps.results.iter().map(line).collect()
+    }
+}
+
+fn history_text(history: &History) -> String {
+    let line = |it: &run::PastRun| {
+        let coverage = it.coverage.map_or(String::new(), |total| format!(", {}% of lines", total.pct));
+        format!(
+            "{} {}: {} passed, {} failed in {:.1} s{coverage}; exit {}",
+            it.timestamp,
+            it.framework,
+            it.passed,
+            it.failed.len(),
+            it.duration / 1000.0,
+            it.exit_code
+        )
+    };
+    let flaky = history.flaky.iter().map(|it| format!("{}: in {} of {} runs", it.test, it.times, history.runs.len()));
+    if history.runs.is_empty() {
+        "No runs yet; `aqe run` makes one.\n".into()
+    } else {
+        section("Runs", history.runs.iter().map(line)) + &section("Flaky tests", flaky)
     }
 }

@@ -126,7 +126,11 @@ pub enum Type {
 impl Api {
     /// Turns the lines of instrumented code into those of the source.
     pub fn relocate(&mut self, lines: &[u32]) {
-        let members = self.classes.iter_mut().map(Arc::make_mut).flat_map(|class| class.constructor.iter_mut().chain(&mut class.methods));
+        let members = self
+            .classes
+            .iter_mut()
+            .map(Arc::make_mut)
+            .flat_map(|class| class.constructor.iter_mut().chain(&mut class.methods));
         for function in self.functions.iter_mut().chain(members).filter(|it| it.is_here).map(Arc::make_mut) {
             function.line = lines.get((function.line as usize).wrapping_sub(1)).copied().unwrap_or(0);
         }
@@ -141,15 +145,17 @@ impl Type {
     /// Whether the value is of this type, judged by its outside.
     pub fn admits(&self, value: &Value) -> bool {
         match (self, value) {
-            (Self::Any, _) | (Self::Class(_) | Self::Callable(_), Value::Result(_)) | (_, Value::Spy(..) | Value::Wrap(Wrapper::Raise | Wrapper::CallBack, _)) => true,
+            (Self::Any, _)
+            | (Self::Class(_) | Self::Callable(_), Value::Result(_))
+            | (_, Value::Spy(..) | Value::Wrap(Wrapper::Raise | Wrapper::CallBack, _)) => true,
             (Self::Union(options), _) => options.iter().any(|option| option.admits(value)),
             (Self::Literal(only), _) => only == value,
             (Self::Promise(inner), Value::Wrap(Wrapper::Async, value)) => inner.admits(value),
             (Self::Promise(inner), _) => inner.admits(value),
             (Self::Tuple(types), Value::Tuple(items) | Value::List(items)) => types.len() == items.len(),
-            (Self::Record(fields), Value::Map(entries)) => {
-                fields.iter().all(|(name, _, optional)| *optional || entries.iter().any(|(key, _)| key.as_text() == Some(name)))
-            }
+            (Self::Record(fields), Value::Map(entries)) => fields
+                .iter()
+                .all(|(name, _, optional)| *optional || entries.iter().any(|(key, _)| key.as_text() == Some(name))),
             (Self::Record(fields), Value::Fake(_, attributes)) => {
                 fields.iter().all(|(name, _, optional)| *optional || attributes.iter().any(|(key, _)| key == name))
             }
@@ -169,7 +175,10 @@ impl Type {
                     | (Self::Iterator(_), Value::Wrap(Wrapper::Iterator, _))
                     | (Self::AsyncIterator(_), Value::Wrap(Wrapper::AsyncIterator, _))
                     | (Self::Map(..), Value::Map(_) | Value::Fake(..))
-                    | (Self::Callable(_), Value::Mock(_) | Value::Echo | Value::Name(_) | Value::Wrap(Wrapper::Async, _))
+                    | (
+                        Self::Callable(_),
+                        Value::Mock(_) | Value::Echo | Value::Name(_) | Value::Wrap(Wrapper::Async, _)
+                    )
                     | (Self::Class(_), Value::Call(_) | Value::Fake(..) | Value::Name(_))
                     | (Self::ClassObject(_), Value::Name(_))
             ),

@@ -4,7 +4,7 @@ use super::value::{Call, Value};
 
 #[derive(Debug, Default, Clone, PartialEq, Eq, Hash)]
 pub struct Case {
-    /// By path in the test's temporary folder, which is also its working folder and home. 
+    /// By path in the test's temporary folder, which is also its working folder and home.
     /// Null makes a folder, and a path a link.
     pub files: Vec<(String, Value)>,
     pub variables: Vec<(String, Value)>,
@@ -44,11 +44,16 @@ impl Case {
     /// What one of its own values is passed or kept as.
     pub fn name_for(&self, value: &Value) -> String {
         let values = self.values();
-        let is_it = |other: &Value| std::ptr::eq(other, value) || matches!(other, Value::Wrap(_, inner) if std::ptr::eq(&**inner, value));
+        let is_it = |other: &Value| {
+            std::ptr::eq(other, value) || matches!(other, Value::Wrap(_, inner) if std::ptr::eq(&**inner, value))
+        };
         let calls = values.iter().filter_map(|it| if let Value::Call(call) = it { Some(&**call) } else { None });
         let arguments = self.steps.iter().chain(calls).flat_map(|call| &call.arguments).map(|it| (&it.name, &it.value));
-        let attributes = values.iter().filter_map(|it| if let Value::Fake(_, all) = it { Some(all) } else { None }).flatten();
-        let named = arguments.chain(attributes.chain(&self.patches).map(|(name, value)| (name, value))).find(|(_, other)| is_it(other));
+        let attributes =
+            values.iter().filter_map(|it| if let Value::Fake(_, all) = it { Some(all) } else { None }).flatten();
+        let named = arguments
+            .chain(attributes.chain(&self.patches).map(|(name, value)| (name, value)))
+            .find(|(_, other)| is_it(other));
         match (named, value) {
             (Some((name, _)), _) if !name.is_empty() => name.rsplit(['.', '#']).next().unwrap_or(name).into(),
             (_, Value::Call(call)) => call.name.last().into(),

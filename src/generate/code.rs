@@ -76,7 +76,9 @@ impl Code {
             let column = out.rsplit('\n').next().unwrap_or_default().chars().count();
             // A later list can break instead, if it has more to gain than a short word.
             let next = (at + 1..parts.len()).filter(is_list).find(|&it| widths[it] > 20);
-            let rest = next.map_or(widths[at + 1..].iter().sum::<usize>() + after, |next| widths[at + 1..next].iter().sum::<usize>() + 1);
+            let rest = next.map_or(widths[at + 1..].iter().sum::<usize>() + after, |next| {
+                widths[at + 1..next].iter().sum::<usize>() + 1
+            });
             match part {
                 Self::List(open, items, close) if !items.is_empty() && column + widths[at] + rest > style.width => {
                     Self::write_broken(out, (open, items, close), margin, style);

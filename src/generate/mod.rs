@@ -18,23 +18,27 @@ mod wire;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 pub use batch::{generate_all, sources, write};
 pub use case::Case;
 use engine::{Engine, Measured};
 pub use engine::{Skipped, Suspect};
+pub(crate) use placement::framework as framework_for;
 pub use plan::{Access, Check, Needs, Plan, Rendered, Root, Subject, Test, TestFile, TestGenerator, Title};
-use runtime::{Runtime, Workspace};
+use runtime::Runtime;
+pub(crate) use runtime::Workspace;
 use serde::{Deserialize, Serialize};
 pub use source::Coverage;
-use source::Source;
+pub(crate) use source::Source;
 pub use value::{Argument, Call, FOLDER, Float, Form, Name, Object, Value, Wrapper};
 pub use wire::Mode;
 
 use crate::error::{Error, Result};
 use crate::index::{Context, Index};
-use crate::project::Framework;
+use crate::project::{Framework, Project};
 
 #[derive(Debug, Clone)]
 pub struct GenerateOptions {
@@ -50,6 +54,10 @@ pub struct GenerateOptions {
     pub budget: Duration,
     pub no_sandbox: bool,
     pub python: Option<PathBuf>,
+    /// If any, the ids of the functions that are wanted. The rest is only a way to them.
+    pub only: Vec<String>,
+    /// Ends the generation when it is set.
+    pub cancel: Arc<AtomicBool>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
@@ -96,8 +104,48 @@ pub struct Mutation {
 impl Default for GenerateOptions {
     fn default() -> Self {
         let (test_type, budget) = (TestType::Unit, Duration::from_secs(120));
-        Self { framework: None, test_type, test_path: None, no_kg: false, seed: 0, budget, no_sandbox: false, python: None }
+        Self {
+            framework: None,
+            test_type,
+            test_path: None,
+            no_kg: false,
+            seed: 0,
+            budget,
+            no_sandbox: false,
+            python: None,
+            only: Vec::new(),
+            cancel: Arc::default(),
+        }
     }
+}
+
+impl GenerateOptions {
+    /// The defaults, with the seed and the budget in seconds that are asked for, or else those of `aqe.toml`.
+    pub fn of(project: &Project, seed: Option<u64>, budget: Option<f64>) -> Result<Self> {
+        let (settings, defaults) = (&project.settings().generate, Self::default());
+        let seconds = budget.or(settings.budget).unwrap_or(defaults.budget.as_secs_f64());
+        if !(seconds > 0.0 && seconds < 1e9) {
+            return Err(Error::Input("the budget must be a positive number of seconds".into()));
+        }
+        Ok(Self {
+            seed: seed.or(settings.seed).unwrap_or(defaults.seed),
+            budget: Duration::from_secs_f64(seconds),
+            ..defaults
+        })
+    }
+}
+
+/// For a sandbox: the interpreter if the file is Python, and the folders that its tools need.
+pub(crate) fn tool_folders(
+    project: &Project,
+    source: &Source,
+    python: Option<&std::path::Path>,
+) -> Result<(Option<PathBuf>, Vec<PathBuf>)> {
+    if !source.language.is_python() {
+        return Ok((None, script::tool_folders(project, &source.path, &crate::project::node::executable()?)));
+    }
+    let interpreter = python::Interpreter::find(python, &project.root().join(&source.path), project.root())?;
+    Ok((Some(interpreter.executable), interpreter.folders))
 }
 
 /// Tests for the file at a project path. Writes nothing into the project.
@@ -106,7 +154,12 @@ pub fn generate(index: &Index, path: &str, options: &GenerateOptions) -> Result<
 }
 
 /// The same, rendered by a generator of the caller's.
-pub fn generate_with(index: &Index, path: &str, options: &GenerateOptions, generator: &dyn TestGenerator) -> Result<Generated> {
+pub fn generate_with(
+    index: &Index,
+    path: &str,
+    options: &GenerateOptions,
+    generator: &dyn TestGenerator,
+) -> Result<Generated> {
     let options = GenerateOptions { framework: Some(generator.framework()), ..options.clone() };
     generate_from(index, path, &context(index, path, &options)?, &options, Some(generator))
 }
@@ -117,7 +170,13 @@ pub fn context(index: &Index, path: &str, options: &GenerateOptions) -> Result<C
 }
 
 /// The same as [`generate`], from a context that the caller may have changed.
-pub fn generate_from(index: &Index, path: &str, context: &Context, options: &GenerateOptions, generator: Option<&dyn TestGenerator>) -> Result<Generated> {
+pub fn generate_from(
+    index: &Index,
+    path: &str,
+    context: &Context,
+    options: &GenerateOptions,
+    generator: Option<&dyn TestGenerator>,
+) -> Result<Generated> {
     let project = index.project();
     let source = Source::read(project, path)?;
     let framework = placement::framework(project, &source, options.framework)?;
@@ -133,11 +192,21 @@ pub fn generate_from(index: &Index, path: &str, context: &Context, options: &Gen
     };
     let mut engine = Engine::new(&source, &*runtime, &mut probes, options);
     let (outcome, out_of_time) = (engine.run(context)?, engine.out_of_time);
+    if options.cancel.load(std::sync::atomic::Ordering::Relaxed) {
+        return Err(Error::Failed("the generation was cancelled".into()));
+    }
     let runs = probes.runs;
     drop(probes);
-    let plan = Plan { source: path.into(), test_path, module: runtime.module().into(), names: runtime.api().names.clone(), tests: Vec::new() };
+    let plan = Plan {
+        source: path.into(),
+        test_path,
+        module: runtime.module().into(),
+        names: runtime.api().names.clone(),
+        tests: Vec::new(),
+    };
     let planned = outcome.tests.len();
-    let (file, kept) = verified(&*runtime, generator.unwrap_or(runtime.generator()), &plan, outcome.tests, context.clone())?;
+    let (file, kept) =
+        verified(&*runtime, generator.unwrap_or(runtime.generator()), &plan, outcome.tests, context.clone())?;
     let points = kept.iter().flat_map(|it| &it.points).chain(runtime.loaded_points()).copied();
     Ok(Generated {
         source: plan.source,
@@ -148,7 +217,10 @@ pub fn generate_from(index: &Index, path: &str, context: &Context, options: &Gen
         assertions: file.assertions,
         mocks: file.mocks,
         coverage: if file.tests.is_empty() { Coverage::default() } else { source.coverage(points) },
-        mutation: Mutation { mutants: source.woven.mutants.len(), killed: kept.iter().flat_map(|it| &it.kills).collect::<BTreeSet<_>>().len() },
+        mutation: Mutation {
+            mutants: source.woven.mutants.len(),
+            killed: kept.iter().flat_map(|it| &it.kills).collect::<BTreeSet<_>>().len(),
+        },
         skipped: outcome.skipped,
         suspects: outcome.suspects,
         runs,
@@ -159,27 +231,47 @@ pub fn generate_from(index: &Index, path: &str, context: &Context, options: &Gen
 }
 
 /// Renders the tests and drops those that fail, until the real framework passes the whole file in two variants.
-fn verified(runtime: &dyn Runtime, generator: &dyn TestGenerator, plan: &Plan, mut tests: Vec<Measured>, mut context: Context) -> Result<(TestFile, Vec<Measured>)> {
+fn verified(
+    runtime: &dyn Runtime,
+    generator: &dyn TestGenerator,
+    plan: &Plan,
+    mut tests: Vec<Measured>,
+    mut context: Context,
+) -> Result<(TestFile, Vec<Measured>)> {
     for round in 0..6 {
         let plan = Plan { tests: tests.iter().map(|it| it.test.clone()).collect(), ..plan.clone() };
         let file = generator.render(&plan, &context.dependencies, &context.similar_code);
         if tests.is_empty() {
             return Ok((TestFile::default(), tests));
         }
-        let (first, second) = rayon::join(|| runtime.verify(&file, 2 * round + 1), || runtime.verify(&file, 2 * round + 2));
-        let not_run = |cause| Error::Failed(format!("{} cannot run the tests for {}: {cause}", generator.framework(), plan.source));
+        let (first, second) =
+            rayon::join(|| runtime.verify(&file, 2 * round + 1), || runtime.verify(&file, 2 * round + 2));
+        let not_run = |cause| {
+            Error::Failed(format!("{} cannot run the tests for {}: {cause}", generator.framework(), plan.source))
+        };
         let passes = [first?.map_err(not_run)?, second?.map_err(not_run)?];
         let fails = |at: usize| passes.iter().any(|passed| passed.get(at) != Some(&true));
-        let failed: Vec<&Rendered> = file.tests.iter().enumerate().filter(|(at, _)| fails(*at)).map(|(_, it)| it).collect();
+        let failed: Vec<&Rendered> =
+            file.tests.iter().enumerate().filter(|(at, _)| fails(*at)).map(|(_, it)| it).collect();
         if failed.is_empty() {
-            let rendered = tests.into_iter().zip(0..).filter(|(_, at)| file.tests.contains(&Rendered::Test(*at))).map(|(test, _)| test).collect();
+            let rendered = tests
+                .into_iter()
+                .zip(0..)
+                .filter(|(_, at)| file.tests.contains(&Rendered::Test(*at)))
+                .map(|(test, _)| test)
+                .collect();
             return Ok((file, rendered));
         }
         if let Some(folder) = std::env::var_os("AQE_DEBUG") {
             _ = std::fs::write(PathBuf::from(folder).join(format!("failed-{round}.txt")), &file.code);
         }
         context.dependencies.consumers.retain(|it| !failed.contains(&&Rendered::Consumer(it.path.clone())));
-        tests = tests.into_iter().zip(0..).filter(|(_, at)| !failed.contains(&&Rendered::Test(*at))).map(|(test, _)| test).collect();
+        tests = tests
+            .into_iter()
+            .zip(0..)
+            .filter(|(_, at)| !failed.contains(&&Rendered::Test(*at)))
+            .map(|(test, _)| test)
+            .collect();
     }
     Err(Error::Failed(format!("the tests for {} do not pass reliably", plan.source)))
 }

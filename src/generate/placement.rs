@@ -11,11 +11,17 @@ use crate::project::{Framework, Project, read_text};
 const MARK: &str = "aqe checksum ";
 
 pub fn framework(project: &Project, source: &Source, asked: Option<Framework>) -> Result<Framework> {
-    let fitting: &[Framework] = if source.language.is_python() { &[Framework::Pytest] } else { &[Framework::Vitest, Framework::Jest, Framework::Mocha] };
+    let fitting: &[Framework] = if source.language.is_python() {
+        &[Framework::Pytest]
+    } else {
+        &[Framework::Vitest, Framework::Jest, Framework::Mocha]
+    };
     let in_use = || project.frameworks_around(&source.path).into_iter().find(|it| fitting.contains(it));
     match asked.or(source.language.is_python().then_some(Framework::Pytest)).or_else(in_use) {
         Some(framework) if fitting.contains(&framework) => Ok(framework),
-        Some(framework) => Err(Error::Input(format!("aqe writes no {framework} tests for {}; use -f {}", source.path, fitting[0]))),
+        Some(framework) => {
+            Err(Error::Input(format!("aqe writes no {framework} tests for {}; use -f {}", source.path, fitting[0])))
+        }
         None => Err(Error::Infrastructure(format!(
             "the package of {} has no test framework; install one, for example with `{}`",
             source.path,
@@ -33,7 +39,11 @@ pub fn test_path(project: &Project, source: &Source, framework: Framework) -> Re
     let manifests: &[&str] = if is_python { &["pyproject.toml", "setup.py", "setup.cfg"] } else { &["package.json"] };
     let package = project.nearest(folder, manifests).unwrap_or_default();
     let listing = project.list()?;
-    let is_peer = |path: &&str| is_test_file(path) && paths::is_within(path, &package) && Language::of(path).is_some_and(|it| it.is_python() == is_python);
+    let is_peer = |path: &&str| {
+        is_test_file(path)
+            && paths::is_within(path, &package)
+            && Language::of(path).is_some_and(|it| it.is_python() == is_python)
+    };
     let tests: Vec<&str> = listing.sources.iter().map(|(path, _)| path.as_str()).filter(is_peer).collect();
     let most = |test: &dyn Fn(&str) -> bool| tests.iter().filter(|it| test(it)).count() * 2 > tests.len();
     let home = if !is_python && most(&|it| it.contains("/__tests__/")) {
@@ -41,7 +51,8 @@ pub fn test_path(project: &Project, source: &Source, framework: Framework) -> Re
     } else if most(&|it| !it.split('/').any(|part| matches!(part, "test" | "tests" | "spec"))) {
         folder.into()
     } else {
-        closest_folder(&tests, &source.path).unwrap_or_else(|| paths::join(&package, if is_python { "tests" } else { "test" }))
+        closest_folder(&tests, &source.path)
+            .unwrap_or_else(|| paths::join(&package, if is_python { "tests" } else { "test" }))
     };
     let ending = match ending {
         "jsx" if framework != Framework::Mocha => "js",
@@ -70,7 +81,10 @@ pub fn test_path(project: &Project, source: &Source, framework: Framework) -> Re
 fn stem_is_own<T>(sources: &[(String, T)], source: &str, test: &str) -> bool {
     let folder = paths::file_name(paths::parent(source));
     let first = sources.iter().find(|(path, _)| paths::file_name(path) == paths::file_name(source));
-    first.is_none_or(|(path, _)| path == source) || paths::parent(test).starts_with(paths::parent(source)) && !paths::parent(source).is_empty() || paths::file_name(test).contains(folder) || test.contains(char::is_numeric)
+    first.is_none_or(|(path, _)| path == source)
+        || paths::parent(test).starts_with(paths::parent(source)) && !paths::parent(source).is_empty()
+        || paths::file_name(test).contains(folder)
+        || test.contains(char::is_numeric)
 }
 
 /// The folder of tests that shares the most with the source's path, and then the one with the most tests.
@@ -78,8 +92,23 @@ fn closest_folder(tests: &[&str], source: &str) -> Option<String> {
     let mut counts: BTreeMap<&str, usize> = BTreeMap::new();
     tests.iter().for_each(|test| *counts.entry(paths::parent(test)).or_default() += 1);
     let is_general = |part: &str| matches!(part, "test" | "tests" | "unit" | "spec");
-    let fit = |folder: &str| folder.split('/').map(|part| if source.split('/').any(|it| it == part) { 2 } else if is_general(part) { 0 } else { -3 }).sum::<i32>();
-    let candidates = counts.iter().flat_map(|(folder, count)| std::iter::once((*folder, *count)).chain(paths::ancestors(folder).map(|it| (it, 0))));
+    let fit = |folder: &str| {
+        folder
+            .split('/')
+            .map(|part| {
+                if source.split('/').any(|it| it == part) {
+                    2
+                } else if is_general(part) {
+                    0
+                } else {
+                    -3
+                }
+            })
+            .sum::<i32>()
+    };
+    let candidates = counts.iter().flat_map(|(folder, count)| {
+        std::iter::once((*folder, *count)).chain(paths::ancestors(folder).map(|it| (it, 0)))
+    });
     let inside_tests = candidates.filter(|(folder, _)| folder.split('/').any(is_general));
     inside_tests.max_by_key(|&(folder, count)| (fit(folder), count)).map(|(folder, _)| folder.into())
 }
@@ -93,7 +122,8 @@ pub fn signed(code: &str, framework: Framework) -> String {
 /// Whether the text is our unedited output for this source.
 pub fn is_ours(text: &str, source: &str) -> bool {
     let (code, last) = text.trim_end().rsplit_once('\n').unwrap_or_default();
-    last.contains(&format!("{MARK}{}:", checksum(code))) && code.lines().next().is_some_and(|it| it.contains(&format!(" {},", source.escape_debug())))
+    last.contains(&format!("{MARK}{}:", checksum(code)))
+        && code.lines().next().is_some_and(|it| it.contains(&format!(" {},", source.escape_debug())))
 }
 
 /// Blind to white space, which git and editors change.

@@ -138,14 +138,18 @@ impl Check {
     pub fn expected(&self) -> Vec<&Value> {
         match self {
             Self::Equals(_, value) | Self::File(_, value) | Self::Variable(_, value) => vec![value],
-            Self::Calls(_, calls) => calls.iter().flat_map(|(positional, named)| positional.iter().chain(named.iter().map(|it| &it.1))).collect(),
+            Self::Calls(_, calls) => calls
+                .iter()
+                .flat_map(|(positional, named)| positional.iter().chain(named.iter().map(|it| &it.1)))
+                .collect(),
             Self::Logs(messages) => messages.iter().collect(),
             _ => Vec::new(),
         }
     }
 
     pub fn refers_to_result(&self, step: usize) -> bool {
-        self.subject().is_some_and(|it| it.root == Root::Result(step)) || self.expected().iter().any(|it| it.any(&|it| *it == Value::Result(step)))
+        self.subject().is_some_and(|it| it.root == Root::Result(step))
+            || self.expected().iter().any(|it| it.any(&|it| *it == Value::Result(step)))
     }
 
     /// Whether it needs a name for the value at this position.
@@ -184,7 +188,12 @@ impl Plan {
     /// Each file outside the tests that imports names from the module, with those names.
     pub fn consumers<'d>(&self, dependencies: &'d KGDependencyContext) -> Vec<(&'d str, Vec<&'d str>)> {
         let product = dependencies.consumers.iter().filter(|it| !crate::language::is_test_code(&it.path));
-        let named = product.map(|it| (it.path.as_str(), it.names.iter().filter(|name| self.names.contains(name)).map(String::as_str).collect::<Vec<_>>()));
+        let named = product.map(|it| {
+            (
+                it.path.as_str(),
+                it.names.iter().filter(|name| self.names.contains(name)).map(String::as_str).collect::<Vec<_>>(),
+            )
+        });
         // A consumer whose names are all another's adds nothing.
         let mut kept: Vec<(&str, Vec<&str>)> = Vec::new();
         let mut named: Vec<_> = named.collect();
@@ -201,6 +210,8 @@ impl Plan {
 
 impl Test {
     pub fn raises(&self) -> Option<(&Name, Option<&str>)> {
-        self.checks.iter().find_map(|check| if let Check::Raises(class, message) = check { Some((class, message.as_deref())) } else { None })
+        self.checks.iter().find_map(|check| {
+            if let Check::Raises(class, message) = check { Some((class, message.as_deref())) } else { None }
+        })
     }
 }

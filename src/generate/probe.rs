@@ -85,9 +85,13 @@ impl Lane {
         let (log, recipe) = (Log::new()?, process::duplicate(&command));
         command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.stream()?);
         let mut child = Child::spawn(command, sandbox.as_ref())?;
-        let (Some(requests), Some(output)) = child.take_pipes() else { return Err(Error::internal("a probe without pipes")) };
+        let (Some(requests), Some(output)) = child.take_pipes() else {
+            return Err(Error::internal("a probe without pipes"));
+        };
         let (sender, replies) = mpsc::channel();
-        std::thread::spawn(move || BufReader::new(output).lines().map_while(std::io::Result::ok).try_for_each(|line| sender.send(line)));
+        std::thread::spawn(move || {
+            BufReader::new(output).lines().map_while(std::io::Result::ok).try_for_each(|line| sender.send(line))
+        });
         Ok(Self { child, requests, replies, log, recipe, sandbox, limit, definitions: Vec::new() })
     }
 
@@ -96,7 +100,8 @@ impl Lane {
             let cause = self.child.refused().map_or_else(|| self.last_words(), |what| format!("it tries to {what}"));
             return Ok(Greeting { failed: "import".into(), cause, ..Greeting::default() });
         };
-        let greeting: Greeting = serde_json::from_str(&line).map_err(|cause| Error::internal(format!("the probe's greeting: {cause}")))?;
+        let greeting: Greeting =
+            serde_json::from_str(&line).map_err(|cause| Error::internal(format!("the probe's greeting: {cause}")))?;
         Ok(if greeting.failed == "start" { Greeting { cause: self.last_words(), ..greeting } } else { greeting })
     }
 
@@ -111,10 +116,15 @@ impl Lane {
 
     fn restart(&mut self) -> Result<()> {
         let definitions = std::mem::take(&mut self.definitions);
-        *self = Self { definitions, ..Self::start(process::duplicate(&self.recipe), self.sandbox.clone(), self.limit)? };
+        *self =
+            Self { definitions, ..Self::start(process::duplicate(&self.recipe), self.sandbox.clone(), self.limit)? };
         let greeting = self.greeting()?;
         self.definitions.clone().iter().for_each(|definition| self.send(definition));
-        if greeting.failed.is_empty() { Ok(()) } else { Err(Error::Failed(format!("the probe does not start again: {}", greeting.cause))) }
+        if greeting.failed.is_empty() {
+            Ok(())
+        } else {
+            Err(Error::Failed(format!("the probe does not start again: {}", greeting.cause)))
+        }
     }
 
     fn run(&mut self, runs: &[Run], purpose: Purpose, encode: &Encoder) -> Result<Vec<Report>> {
@@ -126,7 +136,10 @@ impl Lane {
         };
         let (mut reports, died) = (Vec::new(), || Report { died: true, ..Report::default() });
         while reports.len() < runs.len() {
-            let (cases, mode) = (runs[reports.len()..].iter().map(encoded).collect::<Json>(), ["explore", "observe", "confirm"][purpose as usize]);
+            let (cases, mode) = (
+                runs[reports.len()..].iter().map(encoded).collect::<Json>(),
+                ["explore", "observe", "confirm"][purpose as usize],
+            );
             self.send(&json!({"cases": cases, "mode": mode, "apart": purpose == Purpose::Confirm}));
             let lines = (reports.len()..runs.len()).map_while(|_| self.replies.recv_timeout(self.limit).ok());
             for line in lines {
@@ -152,7 +165,8 @@ pub fn encoded(case: &Case, steps: Vec<String>, mut spell: impl FnMut(&Value) ->
         _ => "file",
     };
     let files: Json = case.files.iter().map(|(path, it)| json!([path, kind(it), spell(it)])).collect();
-    let [env, mocks] = [&case.variables, &case.patches].map(|all| all.iter().map(|(name, it)| json!([name, spell(it)])).collect::<Json>());
+    let [env, mocks] = [&case.variables, &case.patches]
+        .map(|all| all.iter().map(|(name, it)| json!([name, spell(it)])).collect::<Json>());
     json!({"files": files, "env": env, "mocks": mocks, "steps": steps})
 }
 
@@ -183,7 +197,10 @@ impl Probes {
                 scope.spawn(move || Lane::run(lane, &share, purpose, encode))
             };
             let working: Vec<_> = self.lanes.iter_mut().enumerate().map(start).collect();
-            working.into_iter().map(|lane| lane.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect::<Result<Vec<_>>>()
+            working
+                .into_iter()
+                .map(|lane| lane.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+                .collect::<Result<Vec<_>>>()
         })?;
         self.deaths += shares.iter().flatten().filter(|report| report.died).count();
         let mut shares: Vec<_> = shares.into_iter().map(Vec::into_iter).collect();

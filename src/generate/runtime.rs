@@ -56,7 +56,14 @@ pub struct Workspace {
 impl Workspace {
     pub fn new(project: &Project, is_sandboxed: bool) -> Result<Self> {
         let visible: BTreeSet<PathBuf> = project.unignored().map(ignore::DirEntry::into_path).collect();
-        let mut workspace = Self { root: project.root().into(), scratch: Scratch::new()?, hidden: Vec::new(), visible: visible.clone(), readable: Vec::new(), is_sandboxed };
+        let mut workspace = Self {
+            root: project.root().into(),
+            scratch: Scratch::new()?,
+            hidden: Vec::new(),
+            visible: visible.clone(),
+            readable: Vec::new(),
+            is_sandboxed,
+        };
         if workspace.survey(project.root(), &visible) {
             workspace.readable.push(project.root().into());
         }
@@ -95,7 +102,10 @@ impl Workspace {
 
     pub fn write(&self, inside: &str, text: &str) -> Result<PathBuf> {
         let path = self.path(inside);
-        path.parent().map_or(Ok(()), fs::create_dir_all).and_then(|()| fs::write(&path, text)).cannot("write", &path)?;
+        path.parent()
+            .map_or(Ok(()), fs::create_dir_all)
+            .and_then(|()| fs::write(&path, text))
+            .cannot("write", &path)?;
         Ok(path)
     }
 
@@ -103,7 +113,8 @@ impl Workspace {
     pub fn mirror(&self, name: &str, path: &str, text: &str) -> Result<PathBuf> {
         let folders: Vec<&str> = crate::paths::ancestors(path).collect();
         for (at, folder) in folders.iter().enumerate().rev() {
-            let (twin, next) = (self.path(name).join(folder), self.root.join(if at == 0 { path } else { folders[at - 1] }));
+            let (twin, next) =
+                (self.path(name).join(folder), self.root.join(if at == 0 { path } else { folders[at - 1] }));
             fs::create_dir_all(&twin).cannot("create", &twin)?;
             let entries = fs::read_dir(self.root.join(folder)).into_iter().flatten().flatten();
             for entry in entries.filter(|entry| entry.path() != next && !self.hidden.contains(&entry.path())) {
@@ -123,7 +134,9 @@ impl Workspace {
                     let libraries = original.join("node_modules");
                     libraries.exists().then(|| std::os::unix::fs::symlink(&libraries, twin(&libraries)));
                 }
-                Ok(it) if it.is_file() && it.len() <= MAX_COPIED_BYTES && *original != self.root.join(path) => _ = fs::copy(original, twin(original)),
+                Ok(it) if it.is_file() && it.len() <= MAX_COPIED_BYTES && *original != self.root.join(path) => {
+                    _ = fs::copy(original, twin(original))
+                }
                 _ => {}
             }
         }
@@ -141,14 +154,22 @@ impl Workspace {
         // The project itself may be on the interpreter's path, but only its unignored files may be read.
         let is_apart = |tool: &&PathBuf| !self.root.starts_with(tool) || tool.starts_with("/usr");
         let readable = self.readable.iter().chain(tools.iter().filter(is_apart)).cloned().collect();
-        self.is_sandboxed.then(|| Sandbox { readable, listable: vec![self.root.clone()], writable: self.scratch().into(), conduct })
+        self.is_sandboxed.then(|| Sandbox {
+            readable,
+            listable: vec![self.root.clone()],
+            writable: self.scratch().into(),
+            conduct,
+        })
+    }
+
+    pub fn zone(variant: u32) -> &'static str {
+        ["UTC", "Pacific/Chatham", "America/Los_Angeles", "Asia/Tokyo"][variant as usize % 4]
     }
 
     /// A command that inherits nothing from the user's environment. Variants differ where machines do.
     pub fn command(&self, program: &Path, variant: u32) -> Command {
-        let zone = ["UTC", "Pacific/Chatham", "America/Los_Angeles", "Asia/Tokyo"][variant as usize % 4];
         let mut command = Command::new(program);
-        command.env_clear().envs([("PATH", "/usr/bin:/bin"), ("LANG", "C.UTF-8"), ("TZ", zone)]);
+        command.env_clear().envs([("PATH", "/usr/bin:/bin"), ("LANG", "C.UTF-8"), ("TZ", Self::zone(variant))]);
         command.env("HOME", self.path("home")).env("TMPDIR", self.path("tmp"));
         command
     }

@@ -24,14 +24,23 @@ pub struct Coverage {
 
 impl Source {
     pub fn read(project: &Project, path: &str) -> Result<Self> {
-        let unsupported = || Error::Input(format!("{path} is not Python, JavaScript or TypeScript; name a source file"));
+        let unsupported =
+            || Error::Input(format!("{path} is not Python, JavaScript or TypeScript; name a source file"));
         let language = Language::of(path).ok_or_else(unsupported)?;
         let refused = |reason| Error::Input(format!("cannot read {path}: {reason}"));
-        let text = read_source(&project.root().join(path), language, project.settings().index.max_file_bytes).map_err(refused)?;
+        let text = read_source(&project.root().join(path), language, project.settings().index.max_file_bytes)
+            .map_err(refused)?;
         let facts = syntax::with_deep_stacks(|| syntax::extract(&text, language)).map_err(refused)?;
-        let woven = instrument(&text, language, &super::script::Modules::new(project).typed_neighbours(path)).map_err(refused)?;
+        let woven = instrument(&text, language, &super::script::Modules::new(project).typed_neighbours(path))
+            .map_err(refused)?;
         let mut owners = vec![MODULE; text.lines().count() + 2];
-        let mut spans: Vec<_> = facts.symbols.iter().zip(0..).skip(1).flat_map(|(it, id)| it.spans.iter().map(move |&span| (span, id))).collect();
+        let mut spans: Vec<_> = facts
+            .symbols
+            .iter()
+            .zip(0..)
+            .skip(1)
+            .flat_map(|(it, id)| it.spans.iter().map(move |&span| (span, id)))
+            .collect();
         spans.sort_by_key(|&((first, last), _)| std::cmp::Reverse(last - first));
         for ((first, last), symbol) in spans {
             owners.iter_mut().take(last as usize + 1).skip(first as usize).for_each(|owner| *owner = symbol);
@@ -48,7 +57,12 @@ impl Source {
     }
 
     pub fn symbols_that_spell(&self, name: &str) -> Vec<SymbolId> {
-        self.text.lines().zip(1..).filter(|(line, _)| line.contains(name)).map(|(_, line)| self.symbol_at(line)).collect()
+        self.text
+            .lines()
+            .zip(1..)
+            .filter(|(line, _)| line.contains(name))
+            .map(|(_, line)| self.symbol_at(line))
+            .collect()
     }
 
     pub fn id_of(&self, qualname: &str) -> String {
@@ -60,7 +74,9 @@ impl Source {
         reached.into_iter().for_each(|point| is_reached[point as usize] = true);
         let points = || self.woven.points.iter().zip(is_reached.iter().copied());
         let mut lines = std::collections::BTreeMap::new();
-        points().filter(|(point, _)| point.kind.is_statement()).for_each(|(point, hit)| *lines.entry(point.line).or_insert(false) |= hit);
+        points()
+            .filter(|(point, _)| point.kind.is_statement())
+            .for_each(|(point, hit)| *lines.entry(point.line).or_insert(false) |= hit);
         let branches = points().filter(|(point, _)| point.kind == PointKind::Branch).map(|(_, hit)| hit);
         Coverage { line: percent(lines.into_values()), branch: percent(branches) }
     }

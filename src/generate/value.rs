@@ -146,7 +146,12 @@ impl Name {
     }
 
     pub fn owner(&self) -> Option<Self> {
-        self.path.split(".[").next().filter(|it| it.len() < self.path.len()).or(self.path.rsplit_once('.').map(|it| it.0)).map(|owner| Self::new(&self.module, owner))
+        self.path
+            .split(".[")
+            .next()
+            .filter(|it| it.len() < self.path.len())
+            .or(self.path.rsplit_once('.').map(|it| it.0))
+            .map(|owner| Self::new(&self.module, owner))
     }
 
     pub fn is_private(&self) -> bool {
@@ -265,12 +270,15 @@ impl Value {
 
     /// Whether a test can write down something that equals it.
     pub fn is_spellable(&self) -> bool {
-        !self.any(&|it| matches!(it, Self::Object(_) | Self::Function | Self::Pattern(_) | Self::Opaque | Self::Spy(..)))
+        !self
+            .any(&|it| matches!(it, Self::Object(_) | Self::Function | Self::Pattern(_) | Self::Opaque | Self::Spy(..)))
     }
 
     /// Whether it means the same in any case.
     pub(crate) fn is_portable(&self) -> bool {
-        let is_local = |it: &Value| matches!(it, Self::Result(_) | Self::Same(_)) || it.as_text().is_some_and(|text| text.contains(FOLDER));
+        let is_local = |it: &Value| {
+            matches!(it, Self::Result(_) | Self::Same(_)) || it.as_text().is_some_and(|text| text.contains(FOLDER))
+        };
         self.is_spellable() && !self.any(&is_local)
     }
 
@@ -278,7 +286,16 @@ impl Value {
     pub fn has_identity(&self) -> bool {
         match self {
             Self::Wrap(wrapper, _) => matches!(wrapper, Wrapper::Stream | Wrapper::Iterator | Wrapper::Error),
-            other => matches!(other, Self::List(_) | Self::Set(_) | Self::Map(_) | Self::Call(_) | Self::Fake(..) | Self::Mock(_) | Self::Echo),
+            other => matches!(
+                other,
+                Self::List(_)
+                    | Self::Set(_)
+                    | Self::Map(_)
+                    | Self::Call(_)
+                    | Self::Fake(..)
+                    | Self::Mock(_)
+                    | Self::Echo
+            ),
         }
     }
 }

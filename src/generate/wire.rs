@@ -73,6 +73,8 @@ pub type Recorded = (Vec<Value>, Vec<(String, Value)>);
 #[serde(default)]
 pub struct StepReport {
     pub modes: Vec<Mode>,
+    /// The result is a text, which another function may be there to read.
+    pub text: Value,
     /// The result is a function of the file.
     pub call: Option<Function>,
     /// The result is an object of the project.
@@ -135,7 +137,10 @@ pub struct Attempt {
 impl Attempt {
     pub fn at_import(&self, path: &str) -> crate::Error {
         let what = format!("{} {}", self.name.replace('#', ".").trim_start_matches('.'), self.path);
-        crate::Error::Failed(format!("importing {path} reaches the outside world ({}), and so would its tests; move that code into a function", what.trim()))
+        crate::Error::Failed(format!(
+            "importing {path} reaches the outside world ({}), and so would its tests; move that code into a function",
+            what.trim()
+        ))
     }
 }
 
@@ -152,7 +157,9 @@ fn value(json: &Json) -> Value {
         Json::Number(number) => number.as_i64().map_or(Value::Opaque, Value::Int),
         Json::String(text) if is_volatile(text) => Value::Opaque,
         Json::String(text) => Value::text(text),
-        Json::Object(tagged) => tagged.iter().next().and_then(|(tag, it)| tagged_value(tag, it)).unwrap_or(Value::Opaque),
+        Json::Object(tagged) => {
+            tagged.iter().next().and_then(|(tag, it)| tagged_value(tag, it)).unwrap_or(Value::Opaque)
+        }
         Json::Array(_) => Value::Opaque,
     }
 }
@@ -161,7 +168,12 @@ fn tagged_value(tag: &str, json: &Json) -> Option<Value> {
     let items = || Some(json.as_array()?.iter().map(value).collect());
     let name = |json: &Json| Some(Name::new(json[0].as_str()?, json[1].as_str()?));
     let named = |json: &Json| -> Option<Vec<(String, Value)>> {
-        Some(json.as_array()?.iter().map(|pair| (pair[0].as_str().unwrap_or_default().into(), value(&pair[1]))).collect())
+        Some(
+            json.as_array()?
+                .iter()
+                .map(|pair| (pair[0].as_str().unwrap_or_default().into(), value(&pair[1])))
+                .collect(),
+        )
     };
     Some(match tag {
         "undefined" => Value::Undefined,
@@ -199,5 +211,6 @@ pub fn spy(path: &[Json]) -> Option<Value> {
 
 /// Addresses and the probe's own folders differ from run to run, and no test should show a stand-in's inner text.
 fn is_volatile(text: &str) -> bool {
-    text.len() > 8 && [" at 0x", "<Mock ", "/aqe-", "_aqe", "aqe_", "namespace(", "Fake("].iter().any(|mark| text.contains(mark))
+    text.len() > 8
+        && [" at 0x", "<Mock ", "/aqe-", "_aqe", "aqe_", "namespace(", "Fake("].iter().any(|mark| text.contains(mark))
 }

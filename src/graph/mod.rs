@@ -15,7 +15,7 @@ mod outline;
 mod world;
 
 pub use effects::Effect;
-pub use imports::{is_standard_module, script_resolution, Configs, ImportResolver, Resolved, Target};
+pub use imports::{Configs, ImportResolver, Resolved, Target, is_standard_module, script_resolution};
 pub use keys::{Key, changed_keys};
 pub use layout::{FileId, Layout};
 pub use link::{Confidence, Edge, Links, SymbolRef, link_bases, link_calls};

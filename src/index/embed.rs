@@ -219,10 +219,13 @@ mod tests {
     /// The reference is the unquantised model in Python; see `scripts/reference_vectors.py`.
     #[test]
     fn vectors_match_the_reference_model() {
-        let reference: Vec<(String, Vec<i64>, Vec<f32>)> = serde_json::from_str(include_str!("../../fixtures/reference-vectors.json")).unwrap();
+        let reference: Vec<(String, Vec<i64>, Vec<f32>)> =
+            serde_json::from_str(include_str!("../../fixtures/reference-vectors.json")).unwrap();
         let model = Model::choose(None).unwrap();
         model.fetch(Fetch::IfDamaged, &Silent).unwrap();
-        let embedder = Embedder::load(&assets::runtime(Fetch::IfDamaged, &Silent).unwrap(), &model.weights, &model.tokenizer).unwrap();
+        let embedder =
+            Embedder::load(&assets::runtime(Fetch::IfDamaged, &Silent).unwrap(), &model.weights, &model.tokenizer)
+                .unwrap();
         for (text, tokens, _) in &reference {
             assert_eq!(&embedder.tokens(text).unwrap(), tokens);
             let ours = embedder.embed(text).unwrap();

@@ -1,5 +1,6 @@
 //! The pipeline that keeps the index fresh, and the questions that it answers. Knows no terminal.
 
+mod affected;
 mod calls;
 mod configs;
 mod context;
@@ -17,12 +18,13 @@ mod watch;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
 
+pub use affected::Affected;
 pub use calls::{Call, Calls};
 pub use context::{
     CallSite, Consumer, Context, KGDependencyContext, KGSimilarCodeContext, OutsideCall, SimilarSnippet,
 };
 pub use deps::Deps;
-pub use export::Export;
+pub use export::{Export, ExportedSymbol};
 pub use impact::Impact;
 pub use literal::{Argument, Literal};
 pub use search::{Hit, Hits, SearchOptions};

@@ -69,6 +69,23 @@ impl Watcher {
         }
         state.take()
     }
+
+    /// Waits for a save of something that is not ignored, and gives the project paths.
+    pub fn wait_for_sources(&self, project: &Project) -> Result<Vec<String>> {
+        loop {
+            let changed = self.wait()?;
+            let kept: BTreeSet<PathBuf> =
+                project.unignored().map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect();
+            let is_source = |path: &&PathBuf| {
+                kept.contains(*path) || (!path.exists() && path.to_str().and_then(crate::Language::of).is_some())
+            };
+            let paths: Vec<String> =
+                changed.iter().filter(is_source).filter_map(|path| project.relative(path).ok()).collect();
+            if !paths.is_empty() {
+                return Ok(paths);
+            }
+        }
+    }
 }
 
 impl State {

@@ -75,8 +75,13 @@ pub(super) fn unregister(group: Pid) {
 
 impl Scratch {
     pub fn new() -> Result<Self> {
+        Self::within(&std::env::temp_dir())
+    }
+
+    pub fn within(folder: &Path) -> Result<Self> {
         let mut folders = locked(&FOLDERS);
-        let made = tempfile::Builder::new().prefix("aqe-").tempdir().and_then(|folder| folder.keep().canonicalize());
+        let made =
+            tempfile::Builder::new().prefix("aqe-").tempdir_in(folder).and_then(|folder| folder.keep().canonicalize());
         let path = made.map_err(super::no_temp_space)?;
         folders.push(path.clone());
         Ok(Self(path))

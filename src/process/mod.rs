@@ -71,6 +71,10 @@ impl Child {
         Ok(Self { inner: spawned.1.recv().map_err(Error::internal)??, refused, _keeper: keeper.0 })
     }
 
+    pub fn id(&self) -> i32 {
+        self.inner.id() as i32
+    }
+
     pub fn take_pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>) {
         (self.inner.stdin.take(), self.inner.stdout.take())
     }

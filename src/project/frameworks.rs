@@ -7,7 +7,20 @@ use serde::{Deserialize, Serialize};
 use super::{Project, read_text};
 use crate::paths;
 
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
+#[derive(
+    Debug,
+    Clone,
+    Copy,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Serialize,
+    Deserialize,
+    clap::ValueEnum,
+    schemars::JsonSchema,
+)]
 #[serde(rename_all = "lowercase")]
 pub enum Framework {
     Pytest,
@@ -47,7 +60,10 @@ impl Project {
 
     /// The folder's `package.json`; null if it has none.
     pub(crate) fn manifest(&self, folder: &str) -> serde_json::Value {
-        read_text(&self.root().join(folder).join("package.json")).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
+        read_text(&self.root().join(folder).join("package.json"))
+            .ok()
+            .and_then(|text| serde_json::from_str(&text).ok())
+            .unwrap_or_default()
     }
 
     /// The JavaScript frameworks that one folder sets up, the one in its test script first.
@@ -55,13 +71,18 @@ impl Project {
         let manifest = self.manifest(folder);
         let files = std::fs::read_dir(self.root().join(folder)).into_iter().flatten().flatten();
         let names: Vec<String> = files.map(|file| file.file_name().to_string_lossy().into()).collect();
-        let is_run = |it: &Framework| manifest["scripts"]["test"].as_str().is_some_and(|script| script.split([' ', '/']).any(|word| word == it.to_string()));
+        let is_run = |it: &Framework| {
+            manifest["scripts"]["test"]
+                .as_str()
+                .is_some_and(|script| script.split([' ', '/']).any(|word| word == it.to_string()))
+        };
         let is_set_up = |it: &Framework| {
             ["dependencies", "devDependencies"].iter().any(|list| manifest[list].get(it.package()).is_some())
                 || manifest.get(it.to_string()).is_some()
                 || names.iter().any(|name| name.starts_with(&it.config_stem()))
         };
-        let mut found: Vec<Framework> = Framework::SCRIPTED.into_iter().filter(|it| is_run(it) || is_set_up(it)).collect();
+        let mut found: Vec<Framework> =
+            Framework::SCRIPTED.into_iter().filter(|it| is_run(it) || is_set_up(it)).collect();
         found.sort_by_key(|it| !is_run(it));
         found
     }

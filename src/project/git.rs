@@ -1,5 +1,6 @@
 //! What git knows about changes.
 
+use std::collections::BTreeMap;
 use std::path::Path;
 use std::process::Command;
 
@@ -15,6 +16,34 @@ pub fn changed_since(root: &Path, reference: &str) -> Result<Vec<String>> {
     let changed = git(root, &["diff", "--name-only", "--no-renames", "--relative", "-z", base.trim(), "--"])?;
     let untracked = git(root, &["ls-files", "--others", "--exclude-standard", "-z"])?;
     Ok(changed.split('\0').chain(untracked.split('\0')).filter(|path| !path.is_empty()).map(String::from).collect())
+}
+
+/// What the remote calls its default branch, or else the usual name that exists.
+pub fn default_branch(root: &Path) -> Result<String> {
+    let found =
+        ["origin/HEAD", "origin/main", "origin/master", "main", "master"].into_iter().find(|name| knows(root, name));
+    let found = found.filter(|name| {
+        !is_shallow(root) || git(root, &["rev-list", "--count", name]).is_ok_and(|count| count.trim() != "1")
+    });
+    found
+        .map(String::from)
+        .ok_or_else(|| Error::Input("git has no default branch with a history to compare with".into()))
+}
+
+pub fn knows(root: &Path, reference: &str) -> bool {
+    git(root, &["rev-parse", "--verify", "--quiet", "--end-of-options", reference]).is_ok()
+}
+
+pub fn is_shallow(root: &Path) -> bool {
+    git(root, &["rev-parse", "--is-shallow-repository"]).is_ok_and(|answer| answer.trim() == "true")
+}
+
+/// By path, how many of the last 500 commits changed it. Empty without git.
+pub fn churn(root: &Path) -> BTreeMap<String, usize> {
+    let mut counts = BTreeMap::new();
+    let log = git(root, &["log", "-500", "--format=", "--name-only", "--relative", "-z"]).unwrap_or_default();
+    log.split('\0').for_each(|path| *counts.entry(path.trim_start_matches('\n').into()).or_default() += 1);
+    counts
 }
 
 fn git(root: &Path, arguments: &[&str]) -> Result<String> {

@@ -10,32 +10,51 @@ use crate::error::{Error, Result};
 pub fn executable() -> Result<PathBuf> {
     let output = Command::new("node").args(["-p", "process.execPath"]).env_remove("NODE_OPTIONS").output();
     let path = output.ok().map(|output| PathBuf::from(String::from_utf8_lossy(&output.stdout).trim()));
-    path.filter(|path| path.is_file()).ok_or_else(|| Error::Infrastructure("there is no `node` on the path; install Node 20 or later".into()))
+    path.filter(|path| path.is_file())
+        .ok_or_else(|| Error::Infrastructure("there is no `node` on the path; install Node 20 or later".into()))
 }
 
 impl Project {
     /// An installed package, from the nearest `node_modules` at or above the folder.
     pub(crate) fn installed(&self, folder: &str, package: &str) -> Option<PathBuf> {
         let start = self.root().join(folder);
-        start.ancestors().map(|above| above.join("node_modules").join(package)).find(|it| it.join("package.json").is_file())
+        start
+            .ancestors()
+            .map(|above| above.join("node_modules").join(package))
+            .find(|it| it.join("package.json").is_file())
     }
 
     pub(crate) fn require(&self, folder: &str, package: &str) -> Result<PathBuf> {
-        let missing = || Error::Infrastructure(format!("{package} is not installed; run `{}`", self.install_command(folder, package)));
+        let missing = || {
+            Error::Infrastructure(format!(
+                "{package} is not installed; run `{}`",
+                self.install_command(folder, package)
+            ))
+        };
         self.installed(folder, package).ok_or_else(missing)
     }
 
     /// The script behind a framework's command.
     pub(crate) fn program(&self, folder: &str, framework: Framework) -> Result<PathBuf> {
         let package = self.require(folder, &framework.package())?;
-        let manifest: serde_json::Value = read_text(&package.join("package.json")).ok().and_then(|it| serde_json::from_str(&it).ok()).unwrap_or_default();
+        let manifest: serde_json::Value = read_text(&package.join("package.json"))
+            .ok()
+            .and_then(|it| serde_json::from_str(&it).ok())
+            .unwrap_or_default();
         let script = manifest["bin"].as_str().or(manifest["bin"][framework.to_string()].as_str());
-        script.map(|it| package.join(it)).ok_or_else(|| Error::Infrastructure(format!("{} has no command; install it again", package.display())))
+        script
+            .map(|it| package.join(it))
+            .ok_or_else(|| Error::Infrastructure(format!("{} has no command; install it again", package.display())))
     }
 
     /// By the lock file that the project has.
     pub(crate) fn install_command(&self, folder: &str, packages: &str) -> String {
-        let managers = [("pnpm-lock.yaml", "pnpm add -D"), ("yarn.lock", "yarn add -D"), ("bun.lock", "bun add -d"), ("bun.lockb", "bun add -d")];
+        let managers = [
+            ("pnpm-lock.yaml", "pnpm add -D"),
+            ("yarn.lock", "yarn add -D"),
+            ("bun.lock", "bun add -d"),
+            ("bun.lockb", "bun add -d"),
+        ];
         let manager = managers.iter().find(|(lock, _)| self.nearest(folder, &[lock]).is_some());
         format!("{} {packages}", manager.map_or("npm install --save-dev", |(_, command)| command))
     }

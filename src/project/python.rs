@@ -6,6 +6,10 @@ use std::path::{Path, PathBuf};
 use super::path_from_env;
 use crate::error::{Error, IoContext, Result};
 
+/// The files in which pytest looks for its settings, in its order.
+pub const PYTEST_FILES: [&str; 6] =
+    ["pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
+
 /// The interpreter for `file`: the one asked for, the active environment's, the nearest one's, or `python3`.
 pub fn interpreter(asked: Option<&Path>, file: &Path) -> Result<PathBuf> {
     let nearest = || {

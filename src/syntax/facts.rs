@@ -252,8 +252,18 @@ impl FileFacts {
 
     /// The module behind a top-level name of a script, and the name in it if it is not the whole module.
     pub fn imported_as(&self, local: &str) -> Option<(&str, Option<&str>)> {
-        let module = |id| if let Expr::Module(import) = *self.expr(id) { Some(self.imports[import as usize].module.as_str()) } else { None };
-        let values = self.vars.iter().filter(|var| var.owner == MODULE && self.str(var.name) == local).flat_map(|var| &var.values);
+        let module = |id| {
+            if let Expr::Module(import) = *self.expr(id) {
+                Some(self.imports[import as usize].module.as_str())
+            } else {
+                None
+            }
+        };
+        let values = self
+            .vars
+            .iter()
+            .filter(|var| var.owner == MODULE && self.str(var.name) == local)
+            .flat_map(|var| &var.values);
         values.into_iter().find_map(|&value| match *self.expr(value) {
             Expr::Attr(base, name) => Some((module(base)?, Some(self.str(name)))),
             _ => Some((module(value)?, None)),

@@ -1,12 +1,14 @@
 //! One file's text in, plain facts out. Knows no other file and not the disk.
 
 mod builder;
+mod checks;
 mod facts;
 pub mod instrument;
 mod python;
 mod script;
 mod tree;
 
+pub use checks::count_checks;
 pub use facts::*;
 pub use tree::use_fast_allocator;
 

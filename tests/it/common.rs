@@ -42,7 +42,10 @@ impl Sample {
 
     pub fn fixture(name: &str) -> Self {
         let sample = Self::of("");
-        Ran::from(Command::new("cp").arg("-R").arg(format!("{REPO}/fixtures/{name}/.")).arg(&sample.root).output().unwrap()).ok();
+        Ran::from(
+            Command::new("cp").arg("-R").arg(format!("{REPO}/fixtures/{name}/.")).arg(&sample.root).output().unwrap(),
+        )
+        .ok();
         sample
     }
 
@@ -111,7 +114,13 @@ impl Ran {
 
     #[track_caller]
     pub fn exits(self, code: i32, saying: &str) -> Self {
-        assert!(self.code == Some(code) && self.stderr.contains(saying), "{:?}\n{}\n{}", self.code, self.stdout, self.stderr);
+        assert!(
+            self.code == Some(code) && self.stderr.contains(saying),
+            "{:?}\n{}\n{}",
+            self.code,
+            self.stdout,
+            self.stderr
+        );
         self
     }
 
@@ -144,7 +153,8 @@ pub fn eventually(mut holds: impl FnMut() -> bool) {
 pub fn processes_in(path: &Path) -> Vec<PathBuf> {
     let is_in = |process: &PathBuf| {
         let line = fs::read(process.join("cmdline")).unwrap_or_default();
-        String::from_utf8_lossy(&line).contains(path.to_str().unwrap()) || fs::read_link(process.join("cwd")).is_ok_and(|it| it.starts_with(path))
+        String::from_utf8_lossy(&line).contains(path.to_str().unwrap())
+            || fs::read_link(process.join("cwd")).is_ok_and(|it| it.starts_with(path))
     };
     fs::read_dir("/proc").unwrap().flatten().map(|it| it.path()).filter(is_in).collect()
 }

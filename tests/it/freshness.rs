@@ -9,7 +9,8 @@ use proptest::test_runner::{Config, RngSeed};
 
 use crate::common::{Sample, column, eventually};
 
-const PATHS: [&str; 9] = ["a.py", "b.py", "pkg/__init__.py", "pkg/a.py", "src/b.py", "a.ts", "b.ts", "b/index.ts", "tsconfig.json"];
+const PATHS: [&str; 9] =
+    ["a.py", "b.py", "pkg/__init__.py", "pkg/a.py", "src/b.py", "a.ts", "b.ts", "b/index.ts", "tsconfig.json"];
 const PYTHON: [&str; 10] = [
     "def f(): pass",
     "class C:\n    def m(self): return self.n()\n    def n(self): pass",
@@ -79,7 +80,12 @@ proptest! {
 fn watch_follows_saves() {
     let sample = Sample::of("--- a.py\ndef f(): pass");
     let log = sample.outside("log");
-    let mut watcher = sample.aqe_command("code index --no-embed --watch").stdout(fs::File::create(&log).unwrap()).stderr(Stdio::null()).spawn().unwrap();
+    let mut watcher = sample
+        .aqe_command("code index --no-embed --watch")
+        .stdout(fs::File::create(&log).unwrap())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     eventually(|| fs::read_to_string(&log).unwrap().contains("1 files"));
     sample.write("new/b.py", "from a import f\nf()\n");
     eventually(|| fs::read_to_string(&log).unwrap().contains("2 files"));

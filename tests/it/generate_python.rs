@@ -17,7 +17,8 @@ fn fully_tested(code: &str) -> String {
 #[test]
 fn the_graph_gives_arguments_mocks_and_consumers_that_the_control_lacks() {
     let shop = Sample::fixture("shop");
-    let [with_graph, control] = ["", "--no-kg"].map(|flag| shop.json(&format!("test generate shop/cart.py {flag}"))["files"][0].clone());
+    let [with_graph, control] =
+        ["", "--no-kg"].map(|flag| shop.json(&format!("test generate shop/cart.py {flag}"))["files"][0].clone());
     assert_eq!(with_graph["coverage"]["branch"], 100.0);
     let learnt = ["\"GIFT-WRAP\"", "\"CHF\"", "shop/receipts.py imports these"];
     assert_has(with_graph["code"].as_str().unwrap(), &learnt);
@@ -110,22 +111,27 @@ def greet(name):
 
 #[test]
 fn text_from_the_source_stays_text() {
-    fully_tested(r#"def quote(kind):
+    fully_tested(
+        r#"def quote(kind):
     if kind == "\"'''\\{x}\n\u202e":
         raise ValueError('bad (.*) "kind" \\ [')
-    return kind"#);
+    return kind"#,
+    );
 }
 
 #[test]
 fn a_crash_on_plausible_input_is_a_suspect_and_no_test() {
-    let file = Sample::of("--- m.py\ndef mean(numbers: list[int]) -> float:\n    return sum(numbers) / len(numbers)").json("test generate m.py")["files"][0].clone();
+    let file = Sample::of("--- m.py\ndef mean(numbers: list[int]) -> float:\n    return sum(numbers) / len(numbers)")
+        .json("test generate m.py")["files"][0]
+        .clone();
     assert_eq!(file["suspects"][0]["call"], "mean([])");
     assert!(!file["code"].as_str().unwrap().contains("ZeroDivisionError"));
 }
 
 #[test]
 fn bad_input_names_its_cause() {
-    let sample = Sample::of("--- m.py\nimport no_such_library\n--- notes.txt\n--- empty.py\nX = 1\n--- broken.py\ndef f(:");
+    let sample =
+        Sample::of("--- m.py\nimport no_such_library\n--- notes.txt\n--- empty.py\nX = 1\n--- broken.py\ndef f(:");
     sample.aqe("test generate missing.py").exits(2, "missing.py");
     sample.aqe("test generate notes.txt").exits(2, "not Python");
     sample.aqe("test generate broken.py").exits(2, "not valid");

@@ -16,14 +16,22 @@ fn storefront(manifest: &str) -> Sample {
 fn generated(sample: &Sample, arguments: &str) -> String {
     let file = sample.json(&format!("test generate {arguments}"))["files"][0].clone();
     let code = file["code"].as_str().unwrap();
-    assert!(file["dropped"] == 0 && file["coverage"]["branch"] == 100.0, "{code}\n{} {}", file["dropped"], file["coverage"]);
+    assert!(
+        file["dropped"] == 0 && file["coverage"]["branch"] == 100.0,
+        "{code}\n{} {}",
+        file["dropped"],
+        file["coverage"]
+    );
     code.into()
 }
 
 #[test]
 fn vitest_with_typescript() {
     let sample = Sample::fixture("storefront").with_node_modules();
-    assert_has(&generated(&sample, "src/basket.ts --write"), &["vi.mock(\"../src/stock.js\"", "GIFT-WRAP", "has what src/page.ts imports"]);
+    assert_has(
+        &generated(&sample, "src/basket.ts --write"),
+        &["vi.mock(\"../src/stock.js\"", "GIFT-WRAP", "has what src/page.ts imports"],
+    );
     assert_has(&generated(&sample, "src/stock.ts --write"), &["vi.spyOn(globalThis as any, \"fetch\")"]);
     sample.node_tool("vitest", "run").ok();
     sample.node_tool("tsc", "").ok();
@@ -34,14 +42,20 @@ fn vitest_with_typescript() {
 #[test]
 fn jest_with_commonjs() {
     let sample = storefront(r#"{"devDependencies": {"jest": "30"}}"#);
-    assert_has(&generated(&sample, "lib/release.cjs -o release.test.js"), &["jest.mock(\"node:child_process\"", "useFakeTimers", "mkdtempSync"]);
+    assert_has(
+        &generated(&sample, "lib/release.cjs -o release.test.js"),
+        &["jest.mock(\"node:child_process\"", "useFakeTimers", "mkdtempSync"],
+    );
     sample.node_tool("jest", "").ok();
 }
 
 #[test]
 fn jest_with_typescript() {
     let sample = storefront(r#"{"jest": {"preset": "ts-jest", "moduleNameMapper": {"^(\\..*)\\.js$": "$1"}}}"#);
-    sample.write("tsconfig.json", sample.read("tsconfig.json").replace("esnext", "commonjs").replace("bundler", "node10"));
+    sample.write(
+        "tsconfig.json",
+        sample.read("tsconfig.json").replace("esnext", "commonjs").replace("bundler", "node10"),
+    );
     assert_has(&generated(&sample, "src/basket.ts --write"), &["jest.mock(\"../src/stock.js\""]);
     sample.node_tool("jest", "").ok();
     sample.node_tool("tsc", "").ok();
@@ -73,7 +87,10 @@ export default function deploy() {
 #[test]
 fn mocha_with_commonjs_and_typescript() {
     let sample = storefront(r#"{"type": "module", "devDependencies": {"mocha": "11"}}"#);
-    assert_has(&generated(&sample, "lib/release.cjs --write"), &["sinon.stub(childProcess, \"execSync\")", "sinon.restore()", "node:assert/strict"]);
+    assert_has(
+        &generated(&sample, "lib/release.cjs --write"),
+        &["sinon.stub(childProcess, \"execSync\")", "sinon.restore()", "node:assert/strict"],
+    );
     generated(&sample, "src/stock.ts --write");
     sample.node_tool("mocha", "--import=tsx test/*").ok();
     sample.node_tool("tsc", "").ok();
@@ -95,11 +112,17 @@ impl TestGenerator for OneLiners {
     }
 
     fn render(&self, plan: &Plan, _: &KGDependencyContext, _: &KGSimilarCodeContext) -> TestFile {
-        let mut file = TestFile { code: "const assert = require('node:assert');\nconst m = require('../sign.js');\n".into(), ..TestFile::default() };
+        let mut file = TestFile {
+            code: "const assert = require('node:assert');\nconst m = require('../sign.js');\n".into(),
+            ..TestFile::default()
+        };
         for (at, test) in plan.tests.iter().enumerate() {
             let step = test.case.last_step();
-            if let (Form::Function, Value::Int(given), [Check::Equals(_, Value::Int(expected))]) = (step.form, &step.arguments[0].value, &test.checks[..]) {
-                file.code += &format!("it('case {at}', () => assert.equal(m.{}({given}), {expected}));\n", step.name.path);
+            if let (Form::Function, Value::Int(given), [Check::Equals(_, Value::Int(expected))]) =
+                (step.form, &step.arguments[0].value, &test.checks[..])
+            {
+                file.code +=
+                    &format!("it('case {at}', () => assert.equal(m.{}({given}), {expected}));\n", step.name.path);
                 file.tests.push(Rendered::Test(at));
                 file.titles.push(format!("case {at}"));
             }
@@ -110,7 +133,8 @@ impl TestGenerator for OneLiners {
 
 #[test]
 fn a_generator_can_be_added_through_the_public_trait() {
-    let sample = Sample::of("--- package.json\n{}\n--- sign.js\nexports.sign = (n) => (n < 0 ? -1 : 1);").with_node_modules();
+    let sample =
+        Sample::of("--- package.json\n{}\n--- sign.js\nexports.sign = (n) => (n < 0 ? -1 : 1);").with_node_modules();
     let index = Index::open(Project::discover(&sample.root).unwrap()).unwrap();
     let file = generate_with(&index, "sign.js", &GenerateOptions::default(), &OneLiners).unwrap();
     assert_eq!(file.coverage.branch, 100.0);

@@ -25,7 +25,12 @@ def run(): importlib.import_module('app.plugins.csv')
 import csv
 --- tests/test_app.py
 from app import run";
-    let expected = ["src/app/__init__.py > src/app/core.py", "src/app/core.py > src/app/plugins/csv.py", "src/app/core.py > src/app/util.py", "tests/test_app.py > src/app/__init__.py"];
+    let expected = [
+        "src/app/__init__.py > src/app/core.py",
+        "src/app/core.py > src/app/plugins/csv.py",
+        "src/app/core.py > src/app/util.py",
+        "tests/test_app.py > src/app/__init__.py",
+    ];
     check("imports", files, &expected);
 }
 
@@ -49,7 +54,16 @@ import "@/a"; import type { B } from "./b.js"; import "@acme/ui"; const c = requ
 --- src/a.ts
 --- src/b.ts
 --- src/c/index.js"#;
-    check("imports", files, &["src/main.ts > packages/ui/button.ts", "src/main.ts > src/a.ts", "src/main.ts > src/b.ts", "src/main.ts > src/c/index.js"]);
+    check(
+        "imports",
+        files,
+        &[
+            "src/main.ts > packages/ui/button.ts",
+            "src/main.ts > src/a.ts",
+            "src/main.ts > src/b.ts",
+            "src/main.ts > src/c/index.js",
+        ],
+    );
 }
 
 #[test]
@@ -65,7 +79,11 @@ def make() -> Store: ...
 def use(options: dict):
     options.get('a')
     make().get()";
-    check("calls", files, &["m.py::Store.get > m.py::Base.save", "m.py::use > m.py::Store.get", "m.py::use > m.py::make"]);
+    check(
+        "calls",
+        files,
+        &["m.py::Store.get > m.py::Base.save", "m.py::use > m.py::Store.get", "m.py::use > m.py::make"],
+    );
 }
 
 #[test]
@@ -73,7 +91,15 @@ fn a_fixture_gives_its_type_to_the_test() {
     let files = "--- db.py\nclass Db:\n    def open(self): pass
 --- conftest.py\nimport pytest\nfrom db import Db\n@pytest.fixture\ndef db(): return Db()
 --- test_db.py\ndef test_it(db): db.open()";
-    check("calls", files, &["conftest.py::db > db.py::Db", "test_db.py::test_it > conftest.py::db", "test_db.py::test_it > db.py::Db.open"]);
+    check(
+        "calls",
+        files,
+        &[
+            "conftest.py::db > db.py::Db",
+            "test_db.py::test_it > conftest.py::db",
+            "test_db.py::test_it > db.py::Db.open",
+        ],
+    );
 }
 
 #[test]
@@ -86,6 +112,7 @@ fn script_calls_pass_barrels_and_jsx() {
 
 #[test]
 fn an_object_may_be_spread_into_itself() {
-    let files = "--- a.js\nfunction done() {}\nfunction retry(options) { options = { done, ...options }; options.done(); }";
+    let files =
+        "--- a.js\nfunction done() {}\nfunction retry(options) { options = { done, ...options }; options.done(); }";
     check("calls", files, &["a.js::retry > a.js::done"]);
 }

@@ -52,7 +52,8 @@ fn answers_about_calls_imports_and_impact() {
 
 #[test]
 fn the_context_is_filled_from_the_index() {
-    let context: aqe::index::Context = serde_json::from_value(Sample::fixture("shop").json("code context shop/cart.py")).unwrap();
+    let context: aqe::index::Context =
+        serde_json::from_value(Sample::fixture("shop").json("code context shop/cart.py")).unwrap();
     let dependencies = context.dependencies;
     assert_eq!(dependencies.imported_by, ["shop/receipts.py"]);
     assert_eq!(dependencies.callees, ["shop/rates.py::fetch_rate"]);
@@ -84,7 +85,8 @@ fn bad_input_exits_2_with_its_cause() {
 fn without_the_model_the_graph_stands_and_index_exits_3() {
     let shop = Sample::fixture("shop");
     let mut command = shop.aqe_command("code index .");
-    crate::common::Ran::from(command.env("AQE_MODEL_DIR", shop.outside("no model")).output().unwrap()).exits(3, "no model");
+    crate::common::Ran::from(command.env("AQE_MODEL_DIR", shop.outside("no model")).output().unwrap())
+        .exits(3, "no model");
     let stats = shop.json("code stats");
     assert_eq!((stats["files"].as_u64(), stats["vectors"].as_u64()), (Some(7), Some(0)));
 }

@@ -8,7 +8,9 @@ use crate::common::{Sample, column};
 
 /// Files that each call `f0` from a function named after the version.
 fn chain(sample: &Sample, files: usize, version: usize) {
-    (1..files).for_each(|at| sample.write(&format!("m{at}.py"), format!("from m0 import f0\ndef f{at}_{version}():\n    f0()\n")));
+    (1..files).for_each(|at| {
+        sample.write(&format!("m{at}.py"), format!("from m0 import f0\ndef f{at}_{version}():\n    f0()\n"))
+    });
     sample.write("m0.py", "def f0(): pass\n");
 }
 
@@ -70,7 +72,11 @@ fn two_hundred_kills_leave_no_wrong_answer() {
     let whole_run = started.elapsed();
     for version in 1..=200 {
         chain(&sample, 40, version);
-        let mut child = sample.aqe_command(["code index --no-embed", "code index --no-embed --full"][version % 2]).stdout(Stdio::null()).spawn().unwrap();
+        let mut child = sample
+            .aqe_command(["code index --no-embed", "code index --no-embed --full"][version % 2])
+            .stdout(Stdio::null())
+            .spawn()
+            .unwrap();
         std::thread::sleep(whole_run.mul_f32(random.f32()));
         child.kill().unwrap();
         child.wait().unwrap();

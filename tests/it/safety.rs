@@ -15,11 +15,17 @@ struct Canaries {
 
 impl Canaries {
     fn around(path: &str, code: &str) -> Self {
-        let (sample, listener) = (Sample::of("--- package.json\n{}").with_node_modules(), TcpListener::bind("127.0.0.1:0").unwrap());
+        let (sample, listener) =
+            (Sample::of("--- package.json\n{}").with_node_modules(), TcpListener::bind("127.0.0.1:0").unwrap());
         let sleeper = Command::new("sleep").arg("600").spawn().unwrap();
         listener.set_nonblocking(true).unwrap();
         fs::write(sample.outside("kept"), "kept").unwrap();
-        let fill = [("KEPT", format!("{:?}", sample.outside("kept"))), ("MADE", format!("{:?}", sample.outside("made"))), ("PID", sleeper.id().to_string()), ("PORT", listener.local_addr().unwrap().port().to_string())];
+        let fill = [
+            ("KEPT", format!("{:?}", sample.outside("kept"))),
+            ("MADE", format!("{:?}", sample.outside("made"))),
+            ("PID", sleeper.id().to_string()),
+            ("PORT", listener.local_addr().unwrap().port().to_string()),
+        ];
         sample.write(path, fill.iter().fold(code.to_owned(), |code, (name, value)| code.replace(name, value)));
         Self { sample, sleeper, listener }
     }
@@ -131,7 +137,9 @@ exports.secrets = () => [process.env.TOKEN, read(process.env.HOME + '/token'), r
     fs::write(sample.outside("home/token"), "hunter2").unwrap();
     for arguments in ["test generate m.py", "test generate m.js -f mocha"] {
         let mut command = sample.aqe_command(arguments);
-        let code = Ran::from(command.env("TOKEN", "hunter2").env("HOME", sample.outside("home")).output().unwrap()).ok().stdout;
+        let code = Ran::from(command.env("TOKEN", "hunter2").env("HOME", sample.outside("home")).output().unwrap())
+            .ok()
+            .stdout;
         assert!(code.contains("secrets()") && !code.contains("hunter2") && !code.contains("projét"), "{code}");
     }
 }
@@ -163,7 +171,10 @@ def add(a: int):
     return a + 1",
     );
     let file = sample.json("test generate m.py -o test_m.py")["files"][0].clone();
-    assert_eq!(column(&file["skipped"], "id"), ["spin", "grind", "hoard", "recurse", "linger", "crash"].map(|it| format!("m.py::{it}")));
+    assert_eq!(
+        column(&file["skipped"], "id"),
+        ["spin", "grind", "hoard", "recurse", "linger", "crash"].map(|it| format!("m.py::{it}"))
+    );
     assert_has(&sample.read("test_m.py"), &["add(", "pytest.raises(SystemExit", "m.input"]);
     sample.pytest("").ok();
 }
@@ -184,7 +195,12 @@ fn ctrl_c_leaves_no_process_and_no_file() {
     let sample = Sample::of("--- m.py\ndef grind(n: int):\n    return 9 ** 9 ** 9 ** 9");
     let temp = sample.outside("temp");
     fs::create_dir(&temp).unwrap();
-    let mut child = sample.aqe_command("test generate m.py -o test_m.py").env("TMPDIR", &temp).stderr(Stdio::null()).spawn().unwrap();
+    let mut child = sample
+        .aqe_command("test generate m.py -o test_m.py")
+        .env("TMPDIR", &temp)
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
     eventually(|| processes_in(&temp).len() > 2);
     signal(&child, "INT");
     assert_eq!(child.wait().unwrap().code(), Some(130));

@@ -88,7 +88,13 @@ impl Archive {
 impl Engine<'_> {
     pub(super) fn explore(&mut self, targets: &[Arc<Function>], examples: Vec<Example>) -> Result<Archive> {
         let (source, points) = (self.source, self.source.woven.points.len());
-        let target = |function: &Arc<Function>| Target { function: function.clone(), near: vec![source.symbol_at(function.line)], tries: 0, work: 1.0, deaths: 0 };
+        let target = |function: &Arc<Function>| Target {
+            function: function.clone(),
+            near: vec![source.symbol_at(function.line)],
+            tries: 0,
+            work: 1.0,
+            deaths: 0,
+        };
         let archive = Archive {
             best: vec![None; points + targets.len()],
             pools: vec![Vec::new(); points],
@@ -103,14 +109,19 @@ impl Engine<'_> {
             symbols: (0..points as u32).map(|point| source.symbol_of(point)).collect(),
             tries: vec![0; points],
             open: vec![0; source.facts.symbols.len()],
-            queue: examples.into_iter().map(|it| Job { consumer: it.consumer, ..Job::new(it.case, it.target, 0) }).collect(),
+            queue: examples
+                .into_iter()
+                .map(|it| Job { consumer: it.consumer, ..Job::new(it.case, it.target, 0) })
+                .collect(),
             features: FxHashSet::default(),
             ran: FxHashSet::default(),
             round: 0,
             last_gain: 0,
             work: 0.0,
         };
-        (0..points).filter(|&point| source.woven.points[point].in_function).for_each(|point| explorer.open[explorer.symbols[point] as usize] += 1);
+        (0..points)
+            .filter(|&point| source.woven.points[point].in_function)
+            .for_each(|point| explorer.open[explorer.symbols[point] as usize] += 1);
         explorer.run()?;
         let Explorer { archive, work, ran, .. } = explorer;
         self.case_work = (work / ran.len().max(1) as f32).max(1.0);
@@ -131,7 +142,8 @@ impl Explorer<'_, '_> {
         let most = WORK * speed * (self.symbols.len() as f32 / 400.0).sqrt().clamp(0.8, 3.0);
         while !self.targets.is_empty() && self.work < most && !self.engine.is_late() {
             let open = self.open_points();
-            let patience = if open.iter().any(|&point| self.engine.counts(point as u32)) { (30.0 * speed) as u32 } else { 3 };
+            let patience =
+                if open.iter().any(|&point| self.engine.counts(point as u32)) { (30.0 * speed) as u32 } else { 3 };
             if self.round > self.last_gain + patience {
                 break;
             }
@@ -146,8 +158,13 @@ impl Explorer<'_, '_> {
 
     /// The points that no case reaches that a maintainer would accept.
     fn open_points(&self) -> Vec<usize> {
-        let is_open = |&point: &usize| self.archive.best[point].as_ref().is_none_or(|best| best.cost >= ILL_TYPED && self.tries[point] < 60);
-        (0..self.symbols.len()).filter(|&point| self.engine.source.woven.points[point].in_function).filter(is_open).collect()
+        let is_open = |&point: &usize| {
+            self.archive.best[point].as_ref().is_none_or(|best| best.cost >= ILL_TYPED && self.tries[point] < 60)
+        };
+        (0..self.symbols.len())
+            .filter(|&point| self.engine.source.woven.points[point].in_function)
+            .filter(is_open)
+            .collect()
     }
 
     fn next_jobs(&mut self, open: &[usize]) -> Vec<Job> {
@@ -158,8 +175,12 @@ impl Explorer<'_, '_> {
             let queued = if jobs.len() * ROUND < QUEUED_PER_ROUND * size { self.queue.pop_front() } else { None };
             let is_fresh = self.round < 3 || self.engine.inventor.chance(22);
             let job = queued.or_else(|| if is_fresh { None } else { self.onward(open) }).or_else(|| self.fresh());
-            let mut is_affordable = |job: &Job| job.traced || self.engine.inventor.rng.f32() * 4f32.powi(self.targets[job.target].deaths as i32) < 4.0;
-            jobs.extend(job.filter(|job| is_affordable(job)).filter(|job| self.ran.insert(FxBuildHasher.hash_one(&job.case))));
+            let mut is_affordable = |job: &Job| {
+                job.traced || self.engine.inventor.rng.f32() * 4f32.powi(self.targets[job.target].deaths as i32) < 4.0
+            };
+            jobs.extend(
+                job.filter(|job| is_affordable(job)).filter(|job| self.ran.insert(FxBuildHasher.hash_one(&job.case))),
+            );
             if jobs.len() == size {
                 break;
             }
@@ -180,7 +201,9 @@ impl Explorer<'_, '_> {
                 true => 0.6,
                 false => 1.0,
             };
-            privacy * (1.0 + (open as f32).sqrt() + if is_untested { 3.0 } else { 0.0 }) / (1.0 + target.tries as f32).sqrt() / target.work.sqrt()
+            privacy * (1.0 + (open as f32).sqrt() + if is_untested { 3.0 } else { 0.0 })
+                / (1.0 + target.tries as f32).sqrt()
+                / target.work.sqrt()
         };
         let weights: Vec<f32> = self.targets.iter().enumerate().map(weight).collect();
         let at = self.engine.inventor.weighted(&weights);
@@ -196,25 +219,35 @@ impl Explorer<'_, '_> {
         let points = &self.engine.source.woven.points;
         let inventor = &mut self.engine.inventor;
         let draws = (0..3).filter_map(|_| inventor.pick(open));
-        let is_frontier = |point: usize| (point.saturating_sub(2)..(point + 2).min(points.len())).any(|it| !self.archive.pools[it].is_empty());
+        let is_frontier = |point: usize| {
+            (point.saturating_sub(2)..(point + 2).min(points.len())).any(|it| !self.archive.pools[it].is_empty())
+        };
         let goal = draws.min_by_key(|&point| (!is_frontier(point), self.tries[point]));
         let goal = goal.filter(|_| inventor.chance(88)).or_else(|| inventor.rng.choice(0..points.len()))?;
         self.tries[goal] += 1;
         // The other side of a branch is its neighbour on the same line.
-        let beside = [goal, goal + 1].into_iter().filter(|&it| points.get(it).is_some_and(|it| it.line == points[goal].line));
+        let beside =
+            [goal, goal + 1].into_iter().filter(|&it| points.get(it).is_some_and(|it| it.line == points[goal].line));
         let before = (goal.saturating_sub(40)..goal).rev().filter(|&it| self.symbols[it] == self.symbols[goal]);
-        let reached: Vec<usize> = beside.chain(before).filter(|&it| !self.archive.pools[it].is_empty()).take(4).collect();
+        let reached: Vec<usize> =
+            beside.chain(before).filter(|&it| !self.archive.pools[it].is_empty()).take(4).collect();
         let from = reached.get(inventor.rng.usize(..4).min(inventor.rng.usize(..4))).or(reached.first())?;
-        let parent = self.archive.best[*from].clone().filter(|_| inventor.chance(30)).or_else(|| inventor.pick(&self.archive.pools[*from]))?;
+        let parent = self.archive.best[*from]
+            .clone()
+            .filter(|_| inventor.chance(30))
+            .or_else(|| inventor.pick(&self.archive.pools[*from]))?;
         self.focus(parent.target);
         let (source, inventor) = (self.engine.source, &mut self.engine.inventor);
         if inventor.chance(50) {
             inventor.near = vec![self.symbols[goal]];
         }
         let line_of = |hint: &&Hint| source.woven.sites.get(hint.0 as usize).map_or(0, |site| site.line);
-        let close: Vec<&Hint> = parent.report.hints.iter().filter(|it| line_of(it).abs_diff(points[goal].line) <= 2).collect();
-        let hint = inventor.pick(&close).filter(|_| inventor.chance(70)).or_else(|| inventor.rng.choice(&parent.report.hints));
-        let steered = hint.filter(|_| inventor.chance(35)).and_then(|hint| inventor.steered(&parent.case, hint, 1).pop());
+        let close: Vec<&Hint> =
+            parent.report.hints.iter().filter(|it| line_of(it).abs_diff(points[goal].line) <= 2).collect();
+        let hint =
+            inventor.pick(&close).filter(|_| inventor.chance(70)).or_else(|| inventor.rng.choice(&parent.report.hints));
+        let steered =
+            hint.filter(|_| inventor.chance(35)).and_then(|hint| inventor.steered(&parent.case, hint, 1).pop());
         let case = steered.unwrap_or_else(|| inventor.mutated(&parent.case, &parent.report));
         Some(Job::new(case, parent.target, 0))
     }
@@ -226,9 +259,16 @@ impl Explorer<'_, '_> {
             let work = 1.0 + report.calls_made.next_power_of_two() as f32 * 0.75 / CALLS_PER_UNIT;
             target.work = (target.work + work.min(40.0)) / 2.0;
         }
-        let extra = (2 * job.case.files.len() + job.case.patches.len() + report.looked.len()) as f32 / 4.0 + report.points.len() as f32 / 100.0;
+        let extra = (2 * job.case.files.len() + job.case.patches.len() + report.looked.len()) as f32 / 4.0
+            + report.points.len() as f32 / 100.0;
         target.deaths += u32::from(report.died);
-        self.work += if report.died { DEATH } else if report.endless { 20.0 + 4.0 * target.work } else { target.work + extra };
+        self.work += if report.died {
+            DEATH
+        } else if report.endless {
+            20.0 + 4.0 * target.work
+        } else {
+            target.work + extra
+        };
         for &point in &report.points {
             let symbol = self.symbols[point as usize];
             target.near.extend((!target.near.contains(&symbol)).then_some(symbol));
@@ -238,7 +278,8 @@ impl Explorer<'_, '_> {
         let is_news = self.engine.inventor.learn(&job.case, &report, is_sound);
         let is_further = report.points.iter().any(|&point| self.archive.pools[point as usize].is_empty());
         if !is_sound {
-            self.archive.obstacles[job.target] = obstacle(&job.case, &report).or(self.archive.obstacles[job.target].take());
+            self.archive.obstacles[job.target] =
+                obstacle(&job.case, &report).or(self.archive.obstacles[job.target].take());
             self.repair(&job, &report, is_news || is_further);
         }
         if report.died || !report.attempts.is_empty() || job.case.has_spy() {
@@ -246,9 +287,18 @@ impl Explorer<'_, '_> {
         }
         let novel: Vec<bool> = report.hints.iter().map(|hint| self.features.insert(feature(hint))).collect();
         let passes_on = report.error.as_ref().is_some_and(|error| error.origin == Origin::Mock);
-        let cost = self.engine.inventor.cost(&job.case) + 60 * u32::from(passes_on) + report.counts.iter().map(|it| it.1 as u32).sum::<u32>();
+        let cost = self.engine.inventor.cost(&job.case)
+            + 60 * u32::from(passes_on)
+            + report.counts.iter().map(|it| it.1 as u32).sum::<u32>();
         let function = &self.targets[job.target].function;
-        let is_own = job.case.last_step().name == function.name && self.engine.source.facts.symbol(self.targets[job.target].near[0]).qualname.ends_with(&function.name.path);
+        let is_own = job.case.last_step().name == function.name
+            && self
+                .engine
+                .source
+                .facts
+                .symbol(self.targets[job.target].near[0])
+                .qualname
+                .ends_with(&function.name.path);
         let is_a_plain_call = is_own && !function.name.is_private() && cost < ILL_TYPED;
         let found = Rc::new(Found { case: job.case, report, cost, target: job.target, is_a_plain_call });
         let is_gain = is_sound && self.keep(&found, job.consumer, novel.contains(&true));
@@ -268,7 +318,9 @@ impl Explorer<'_, '_> {
             let best = &mut self.archive.best[goal];
             if best.is_none() {
                 is_gain = true;
-                self.symbols.get(goal).inspect(|&&symbol| self.open[symbol as usize] = self.open[symbol as usize].saturating_sub(1));
+                self.symbols
+                    .get(goal)
+                    .inspect(|&&symbol| self.open[symbol as usize] = self.open[symbol as usize].saturating_sub(1));
             }
             if best.as_ref().is_none_or(|best| found.cost < best.cost) {
                 *best = Some(found.clone());
@@ -278,8 +330,11 @@ impl Explorer<'_, '_> {
             self.last_gain = self.round;
             self.engine.inventor.admire(&found.case);
         }
-        let is_first = |consumed: &[(Rc<Found>, String)]| consumed.iter().all(|(known, _)| known.target != found.target);
-        if let Some(consumer) = consumer.filter(|_| found.report.error.is_none() && found.is_a_plain_call && is_first(&self.archive.consumed)) {
+        let is_first =
+            |consumed: &[(Rc<Found>, String)]| consumed.iter().all(|(known, _)| known.target != found.target);
+        if let Some(consumer) = consumer
+            .filter(|_| found.report.error.is_none() && found.is_a_plain_call && is_first(&self.archive.consumed))
+        {
             self.archive.consumed.push((found.clone(), consumer));
         }
         let is_new_path = self.features.insert(FxBuildHasher.hash_one(&found.report.points));
@@ -302,14 +357,17 @@ impl Explorer<'_, '_> {
             let worth = |it: &Found| (it.report.error.is_none(), std::cmp::Reverse(it.cost / 32));
             match pool.get(at) {
                 None => pool.push(found.clone()),
-                Some(known) if is_novel || (worth(found) >= worth(known) && rng.u32(..3) == 0) => pool[at] = found.clone(),
+                Some(known) if is_novel || (worth(found) >= worth(known) && rng.u32(..3) == 0) => {
+                    pool[at] = found.clone()
+                }
                 Some(_) => {}
             }
         }
     }
 
     fn repair(&mut self, job: &Job, report: &Report, is_promising: bool) {
-        let is_worthwhile = is_promising || job.consumer.is_some() || report.lacks.is_some() || self.engine.inventor.chance(30);
+        let is_worthwhile =
+            is_promising || job.consumer.is_some() || report.lacks.is_some() || self.engine.inventor.chance(30);
         let repaired = if let Some(attempt) = report.attempts.first() {
             self.engine.shielded(&job.case, attempt)
         } else if !is_worthwhile || report.died {
@@ -318,13 +376,19 @@ impl Explorer<'_, '_> {
             self.engine.inventor.with_attribute(&job.case, *step, attribute)
         } else if job.case.has_spy() || report.uses.iter().any(|path| path.len() == 2) {
             Some(self.engine.inventor.fleshed_out(&job.case, report))
-        } else if report.error.as_ref().is_some_and(|error| error.origin != Origin::Accident) && report.steps.len() + 1 < job.case.steps.len() {
+        } else if report.error.as_ref().is_some_and(|error| error.origin != Origin::Accident)
+            && report.steps.len() + 1 < job.case.steps.len()
+        {
             Some(Case { steps: job.case.steps[..=report.steps.len()].to_vec(), ..job.case.clone() })
         } else {
             self.engine.inventor.with_other_surroundings(&job.case, report)
         };
         if let Some(case) = repaired.filter(|_| job.repairs < MAX_REPAIRS) {
-            let job = Job { consumer: job.consumer.clone(), traced: job.traced, ..Job::new(case, job.target, job.repairs + 1) };
+            let job = Job {
+                consumer: job.consumer.clone(),
+                traced: job.traced,
+                ..Job::new(case, job.target, job.repairs + 1)
+            };
             if is_promising { self.queue.push_front(job) } else { self.queue.push_back(job) }
         }
     }
@@ -332,7 +396,13 @@ impl Explorer<'_, '_> {
     /// Queues what a case that reached something new suggests.
     fn follow_up(&mut self, found: &Found, novel: &[bool], is_gain: bool) {
         let (source, inventor, report) = (self.engine.source, &mut self.engine.inventor, &found.report);
-        let is_open = |hint: &Hint| source.woven.sites.get(hint.0 as usize).is_none_or(|site| self.open[source.symbol_at(site.line) as usize] > 0);
+        let is_open = |hint: &Hint| {
+            source
+                .woven
+                .sites
+                .get(hint.0 as usize)
+                .is_none_or(|site| self.open[source.symbol_at(site.line) as usize] > 0)
+        };
         let mut cases = Vec::new();
         for (hint, is_novel) in report.hints.iter().zip(novel).rev() {
             if cases.len() < 24 && (*is_novel || (is_gain && is_open(hint) && inventor.chance(40))) {
@@ -341,14 +411,22 @@ impl Explorer<'_, '_> {
         }
         if is_gain {
             let looks = (report.looked.len() + report.variables.len()).min(3);
-            cases.extend((0..2 * looks).filter_map(|_| inventor.with_other_surroundings(&found.case, report)).collect::<Vec<_>>());
+            cases.extend(
+                (0..2 * looks)
+                    .filter_map(|_| inventor.with_other_surroundings(&found.case, report))
+                    .collect::<Vec<_>>(),
+            );
             let mut longer = if report.error.is_none() { inventor.continuations(&found.case) } else { Vec::new() };
             inventor.rng.shuffle(&mut longer);
             cases.extend(longer.into_iter().take(6));
             cases.extend((0..3).map(|_| inventor.mutated(&found.case, report)).collect::<Vec<_>>());
         }
         let jobs = cases.into_iter().map(|case| Job::new(case, found.target, 0));
-        if is_gain { jobs.for_each(|job| self.queue.push_front(job)) } else { self.queue.extend(jobs) }
+        if is_gain {
+            jobs.for_each(|job| self.queue.push_front(job))
+        } else {
+            self.queue.extend(jobs)
+        }
         self.queue.truncate(20 * ROUND);
     }
 
@@ -356,10 +434,20 @@ impl Explorer<'_, '_> {
     fn note_crash(&mut self, found: &Rc<Found>) {
         let Found { case, report, .. } = &**found;
         let is_crash = report.error.as_ref().is_some_and(|error| error.origin == Origin::Accident && error.is_in_file);
-        let is_plain = |value: &&Value| !matches!(value, Value::Fake(..) | Value::Mock(_) | Value::Echo) && value.as_number().is_none_or(f64::is_finite);
-        let is_plausible = found.cost < 80 && case.patches.is_empty() && report.steps.len() + 1 == case.steps.len() && case.values().iter().all(is_plain);
+        let is_plain = |value: &&Value| {
+            !matches!(value, Value::Fake(..) | Value::Mock(_) | Value::Echo)
+                && value.as_number().is_none_or(f64::is_finite)
+        };
+        let is_plausible = found.cost < 80
+            && case.patches.is_empty()
+            && report.steps.len() + 1 == case.steps.len()
+            && case.values().iter().all(is_plain);
         let is_better = self.archive.crashes.get(&report.last).is_none_or(|known| found.cost < known.cost);
-        if is_crash && is_plausible && is_better && self.engine.inventor.spots(case).iter().all(|spot| spot.declared != Type::Any) {
+        if is_crash
+            && is_plausible
+            && is_better
+            && self.engine.inventor.spots(case).iter().all(|spot| spot.declared != Type::Any)
+        {
             self.archive.crashes.insert(report.last, found.clone());
         }
     }
@@ -374,16 +462,31 @@ fn feature((site, first, second): &Hint) -> u64 {
         other => other.items().is_some_and(|items| items.contains(part)),
     };
     let pattern = if let Value::Pattern(pattern) = first { pattern.as_str() } else { "" };
-    FxBuildHasher.hash_one((site, Kind::of(first), Kind::of(second), first == second, order, holds(first, second), holds(second, first), pattern))
+    FxBuildHasher.hash_one((
+        site,
+        Kind::of(first),
+        Kind::of(second),
+        first == second,
+        order,
+        holds(first, second),
+        holds(second, first),
+        pattern,
+    ))
 }
 
 fn obstacle(case: &Case, report: &Report) -> Option<String> {
     Some(match (report.attempts.first(), &report.error) {
         _ if report.died => "it hangs, ends its process, leaves a thread running or reaches outside the sandbox".into(),
         _ if report.endless => "it does not end".into(),
-        (Some(attempt), _) => format!("it reaches the outside world through {}, and no patch prevents that", attempt.name),
+        (Some(attempt), _) => {
+            format!("it reaches the outside world through {}, and no patch prevents that", attempt.name)
+        }
         (_, Some(error)) if !case.has_spy() => {
-            format!("no input was found that it accepts; the last gave {}: {}", error.class.last(), error.message.as_text().unwrap_or_default().lines().next().unwrap_or_default())
+            format!(
+                "no input was found that it accepts; the last gave {}: {}",
+                error.class.last(),
+                error.message.as_text().unwrap_or_default().lines().next().unwrap_or_default()
+            )
         }
         _ => return None,
     })

@@ -37,7 +37,11 @@ pub fn agreed(source: &Source, case: &Case, first: &Report, second: &Report) -> 
     if facts.iter().any(|fact| matches!(fact.check, Check::Raises(_, Some(_)))) {
         facts.retain(|fact| !matches!(fact.check, Check::Raises(_, None)));
     }
-    facts.iter_mut().filter(|fact| fact.rank == Rank::Expected).take(MAX_EXPECTED).for_each(|fact| fact.is_chosen = true);
+    facts
+        .iter_mut()
+        .filter(|fact| fact.rank == Rank::Expected)
+        .take(MAX_EXPECTED)
+        .for_each(|fact| fact.is_chosen = true);
     if !facts.iter().any(|fact| fact.is_chosen) {
         facts.iter_mut().filter(|fact| fact.rank == Rank::Useful).take(2).for_each(|fact| fact.is_chosen = true);
     }
@@ -46,7 +50,8 @@ pub fn agreed(source: &Source, case: &Case, first: &Report, second: &Report) -> 
 
 pub fn chosen(facts: Vec<Fact>) -> Vec<Check> {
     let mut checks: Vec<Check> = facts.into_iter().filter(|fact| fact.is_chosen).map(|fact| fact.check).collect();
-    let listed: Vec<usize> = checks.iter().filter_map(|it| if let Check::Calls(mock, _) = it { Some(*mock) } else { None }).collect();
+    let listed: Vec<usize> =
+        checks.iter().filter_map(|it| if let Check::Calls(mock, _) = it { Some(*mock) } else { None }).collect();
     checks.retain(|check| !matches!(check, Check::CallCount(mock, _) if listed.contains(mock)));
     checks
 }
@@ -61,11 +66,16 @@ pub fn broken(source: &Source, case: &Case, facts: &[Fact], original: &Report, m
     let still_raises = |check: &Check| match (check, &mutated.error) {
         (Check::Raises(class, message), Some(error)) => {
             let is_wide = matches!(class.path.as_str(), "Exception" | "Error");
-            (error.class == *class || is_wide) && message.as_ref().is_none_or(|it| error.message.as_text().is_none_or(|text| text.contains(it)))
+            (error.class == *class || is_wide)
+                && message.as_ref().is_none_or(|it| error.message.as_text().is_none_or(|text| text.contains(it)))
         }
         _ => false,
     };
-    Some((0..facts.len()).filter(|&at| !holding.contains(&loosened(facts[at].check.clone())) && !still_raises(&facts[at].check)).collect())
+    Some(
+        (0..facts.len())
+            .filter(|&at| !holding.contains(&loosened(facts[at].check.clone())) && !still_raises(&facts[at].check))
+            .collect(),
+    )
 }
 
 pub fn tells_apart(source: &Source, case: &Case, original: &Report, mutated: &Report) -> bool {
@@ -76,7 +86,10 @@ pub fn tells_apart(source: &Source, case: &Case, original: &Report, mutated: &Re
 fn loosened(check: Check) -> Check {
     fn loosen(value: &mut Value) {
         if let Some(number) = value.as_number().filter(|it| it.abs() < 1e15) {
-            *value = Value::text(format!("\0{:.5e}", number + 0.0) + &if number.fract() == 0.0 { number.to_string() } else { String::new() });
+            *value = Value::text(
+                format!("\0{:.5e}", number + 0.0)
+                    + &if number.fract() == 0.0 { number.to_string() } else { String::new() },
+            );
         }
         value.children_mut().into_iter().for_each(loosen);
     }
@@ -93,13 +106,22 @@ fn of(source: &Source, case: &Case, report: &Report) -> Vec<Fact> {
     let mut facts = Facts::default();
     let last = case.steps.len() - 1;
     if let Some(error) = &report.error {
-        let message = error.message.as_text().and_then(|text| text.split(FOLDER).max_by_key(|part| part.len())).filter(|it| it.len() > 2);
+        let message = error
+            .message
+            .as_text()
+            .and_then(|text| text.split(FOLDER).max_by_key(|part| part.len()))
+            .filter(|it| it.len() > 2);
         let message = message.map(|text| text[..text.floor_char_boundary(MAX_MESSAGE)].to_owned());
         facts.add(Check::Raises(error.class.clone(), message), Rank::Expected);
         facts.add(Check::Raises(error.class.clone(), None), Rank::Expected);
     } else if !matches!(case.last_step().form, Form::Set(_) | Form::Let) {
-        let is_returned = source.woven.points.get(report.last as usize).is_some_and(|point| point.kind == PointKind::Return);
-        let rank = if report.result == Value::Undefined || (report.result.is_nothing() && !is_returned) { Rank::Useful } else { Rank::Expected };
+        let is_returned =
+            source.woven.points.get(report.last as usize).is_some_and(|point| point.kind == PointKind::Return);
+        let rank = if report.result == Value::Undefined || (report.result.is_nothing() && !is_returned) {
+            Rank::Useful
+        } else {
+            Rank::Expected
+        };
         facts.describe(Subject::of(Root::Result(last)), &report.result, rank, 0);
     }
     facts.note_state(report);
@@ -130,7 +152,10 @@ impl Facts {
             _ if value.is_spellable() => {
                 let is_itself = matches!((&subject.root, value), (Root::Value(a), Value::Same(b)) | (Root::Result(a), Value::Result(b)) if a == b);
                 if !is_itself || !subject.path.is_empty() {
-                    self.add(Check::Equals(subject, value.clone()), if size(value) > 900 { rank.max(Rank::Useful) } else { rank });
+                    self.add(
+                        Check::Equals(subject, value.clone()),
+                        if size(value) > 900 { rank.max(Rank::Useful) } else { rank },
+                    );
                 }
             }
             Value::List(items) | Value::Tuple(items) | Value::Set(items) => {
@@ -147,7 +172,12 @@ impl Facts {
             Value::Call(call) => {
                 self.add(Check::IsInstance(subject.clone(), call.name.clone()), rank);
                 for argument in call.arguments.iter().filter(|it| it.by_keyword) {
-                    self.describe(subject.then(Access::Attribute(argument.name.clone())), &argument.value, rank, depth + 1);
+                    self.describe(
+                        subject.then(Access::Attribute(argument.name.clone())),
+                        &argument.value,
+                        rank,
+                        depth + 1,
+                    );
                 }
             }
             _ => {}
@@ -155,14 +185,24 @@ impl Facts {
     }
 
     fn describe_object(&mut self, subject: Subject, object: &Object, rank: Rank, depth: usize) {
-        let is_fake = object.class.path == "SimpleNamespace" || matches!(object.class.path.as_str(), "object" | "Object");
-        let is_bare = object.attributes.iter().all(|(name, value)| is_private(name) || *value == Value::Opaque) && object.items.is_nothing();
+        let is_fake =
+            object.class.path == "SimpleNamespace" || matches!(object.class.path.as_str(), "object" | "Object");
+        let is_bare = object.attributes.iter().all(|(name, value)| is_private(name) || *value == Value::Opaque)
+            && object.items.is_nothing();
         if !is_fake && !object.class.module.starts_with("aqe_") {
             let is_telling = depth == 0 && is_bare && object.text.is_nothing() && !object.class.is_private();
-            self.add(Check::IsInstance(subject.clone(), object.class.clone()), if is_telling { rank } else { rank.max(Rank::Useful) });
+            self.add(
+                Check::IsInstance(subject.clone(), object.class.clone()),
+                if is_telling { rank } else { rank.max(Rank::Useful) },
+            );
         }
         if let Value::Text(_) = object.text {
-            self.describe(subject.then(Access::AsText), &object.text, if is_bare { rank } else { rank.max(Rank::Useful) }, depth);
+            self.describe(
+                subject.then(Access::AsText),
+                &object.text,
+                if is_bare { rank } else { rank.max(Rank::Useful) },
+                depth,
+            );
         }
         let view = match object.items {
             Value::Int(_) => Some(Access::Length),
@@ -174,7 +214,13 @@ impl Facts {
         view.into_iter().for_each(|view| self.describe(subject.then(view), &object.items, rank, depth + 1));
         for (name, value) in &object.attributes {
             let is_dull = value.is_nothing() || depth > 1;
-            let rank = if is_private(name) { Rank::Private } else if is_dull { rank.max(Rank::Useful) } else { rank };
+            let rank = if is_private(name) {
+                Rank::Private
+            } else if is_dull {
+                rank.max(Rank::Useful)
+            } else {
+                rank
+            };
             self.describe(subject.then(Access::Attribute(name.clone())), value, rank, depth + 1);
         }
     }
@@ -206,32 +252,55 @@ impl Facts {
         report.warnings.iter().for_each(|class| self.add(Check::Warns(class.clone()), Rank::Expected));
         for (path, before, after) in &report.files {
             // A new folder goes without saying where a file in it is checked.
-            let is_implied = *after == Value::Bool(true) && report.files.iter().any(|other| crate::paths::parent(&other.0) == path);
-            self.add(Check::File(path.clone(), after.clone()), if before == after || is_implied { Rank::Incidental } else { Rank::Expected });
+            let is_implied =
+                *after == Value::Bool(true) && report.files.iter().any(|other| crate::paths::parent(&other.0) == path);
+            self.add(
+                Check::File(path.clone(), after.clone()),
+                if before == after || is_implied { Rank::Incidental } else { Rank::Expected },
+            );
         }
         for (name, value) in report.environment.iter().filter(|(_, value)| value.is_spellable()) {
             self.add(Check::Variable(name.clone(), value.clone()), Rank::Expected);
         }
         for (stream, text) in report.output.iter().filter_map(|(stream, text)| Some((stream, text.as_text()?))) {
-            self.add(Check::Output(stream.clone(), text.into()), if text.is_empty() || text.len() > 900 { Rank::Incidental } else { Rank::Expected });
+            self.add(
+                Check::Output(stream.clone(), text.into()),
+                if text.is_empty() || text.len() > 900 { Rank::Incidental } else { Rank::Expected },
+            );
         }
         if report.logs.iter().all(Value::is_spellable) && !report.output.is_empty() {
-            self.add(Check::Logs(report.logs.clone()), if report.logs.is_empty() { Rank::Private } else { Rank::Incidental });
+            self.add(
+                Check::Logs(report.logs.clone()),
+                if report.logs.is_empty() { Rank::Private } else { Rank::Incidental },
+            );
         }
     }
 
     fn note_calls(&mut self, case: &Case, report: &Report) {
-        let is_patch = |mock: usize| case.values().get(mock).is_some_and(|value| case.patches.iter().any(|it| std::ptr::eq(&it.1, *value)));
+        let is_patch = |mock: usize| {
+            case.values().get(mock).is_some_and(|value| case.patches.iter().any(|it| std::ptr::eq(&it.1, *value)))
+        };
         let has_outcome = self.list.iter().any(|fact| fact.rank == Rank::Expected);
         let mut expected_left = if has_outcome { 1 } else { 3 };
         for (&(mock, count), (_, calls)) in report.counts.iter().zip(&report.calls) {
             if (1..=MAX_LISTED_CALLS).contains(&count) {
-                let spelled = |value: &Value| if value.is_spellable() && size(value) < 400 { value.clone() } else { Value::Opaque };
-                let spell = |(positional, named): &Recorded| (positional.iter().map(spelled).collect(), named.iter().map(|(name, it)| (name.clone(), spelled(it))).collect());
+                let spelled = |value: &Value| {
+                    if value.is_spellable() && size(value) < 400 { value.clone() } else { Value::Opaque }
+                };
+                let spell = |(positional, named): &Recorded| {
+                    (
+                        positional.iter().map(spelled).collect(),
+                        named.iter().map(|(name, it)| (name.clone(), spelled(it))).collect(),
+                    )
+                };
                 let has_arguments = calls.iter().any(|(positional, named)| positional.len() + named.len() > 0);
-                let is_expected = expected_left > 0 && (has_arguments || !has_outcome) && (count < 3 || !is_patch(mock));
+                let is_expected =
+                    expected_left > 0 && (has_arguments || !has_outcome) && (count < 3 || !is_patch(mock));
                 expected_left -= usize::from(is_expected);
-                self.add(Check::Calls(mock, calls.iter().map(spell).collect()), if is_expected { Rank::Expected } else { Rank::Incidental });
+                self.add(
+                    Check::Calls(mock, calls.iter().map(spell).collect()),
+                    if is_expected { Rank::Expected } else { Rank::Incidental },
+                );
             }
             self.add(Check::CallCount(mock, count), Rank::Useful);
         }

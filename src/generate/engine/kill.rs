@@ -46,19 +46,26 @@ impl Engine<'_> {
         for (mutant, rivals) in rivals.iter_mut().enumerate() {
             // Tests that were written for this very place come first.
             let line = self.source.woven.mutants[mutant].line;
-            let distance = |at: &usize| drafts[*at].points.iter().map(|&it| self.source.woven.points[it as usize].line.abs_diff(line)).min();
+            let distance = |at: &usize| {
+                drafts[*at].points.iter().map(|&it| self.source.woven.points[it as usize].line.abs_diff(line)).min()
+            };
             rivals.sort_by_cached_key(|at| distance(at).unwrap_or(u32::MAX));
             rivals.truncate(TESTS_PER_MUTANT);
             let own = drafts.iter().position(|draft| draft.mutant == Some(mutant as u32));
             rivals.extend(own.filter(|own| !rivals.contains(own)));
         }
         for turns in [0..1, 1..2, 2..4, 4..TESTS_PER_MUTANT + 1] {
-            let of_mutant = |mutant: usize| rivals[mutant].iter().take(turns.end).skip(turns.start).map(move |&at| (mutant, at));
-            let pairs: Vec<(usize, usize)> = (0..alive.len()).filter(|&mutant| alive[mutant]).flat_map(of_mutant).collect();
+            let of_mutant =
+                |mutant: usize| rivals[mutant].iter().take(turns.end).skip(turns.start).map(move |&at| (mutant, at));
+            let pairs: Vec<(usize, usize)> =
+                (0..alive.len()).filter(|&mutant| alive[mutant]).flat_map(of_mutant).collect();
             if turns.start > 0 && self.is_late() {
                 break;
             }
-            let runs: Vec<Run> = pairs.iter().map(|&(mutant, at)| Run { mutant: Some(mutant as u32), ..Run::of(&drafts[at].case) }).collect();
+            let runs: Vec<Run> = pairs
+                .iter()
+                .map(|&(mutant, at)| Run { mutant: Some(mutant as u32), ..Run::of(&drafts[at].case) })
+                .collect();
             let reports = self.probes.run(&runs, Purpose::Observe)?;
             for ((mutant, at), report) in pairs.into_iter().zip(reports) {
                 if alive[mutant] && self.kills(&mut drafts[at], &report) {
@@ -72,15 +79,20 @@ impl Engine<'_> {
 
     /// Whether the draft fails on this run of a mutant, with one more check if need be.
     fn kills(&self, draft: &mut Draft, mutated: &Report) -> bool {
-        let Some(broken) = facts::broken(self.source, &draft.case, &draft.facts, &draft.report, mutated) else { return true };
-        let Some(best) = broken.into_iter().min_by_key(|&at| (!draft.facts[at].is_chosen, draft.facts[at].rank)) else { return false };
+        let Some(broken) = facts::broken(self.source, &draft.case, &draft.facts, &draft.report, mutated) else {
+            return true;
+        };
+        let Some(best) = broken.into_iter().min_by_key(|&at| (!draft.facts[at].is_chosen, draft.facts[at].rank)) else {
+            return false;
+        };
         draft.facts[best].is_chosen = true;
         true
     }
 
     /// Looks for cases on which a surviving mutant behaves differently: among those that reached it, then nearby.
     fn hunt(&mut self, archive: &Archive, hunted: &mut [bool], tried: &mut [usize]) -> Result<Vec<Draft>> {
-        let mut survivors: Vec<usize> = (0..hunted.len()).filter(|&it| hunted[it] && !archive.witnesses[it].is_empty()).collect();
+        let mut survivors: Vec<usize> =
+            (0..hunted.len()).filter(|&it| hunted[it] && !archive.witnesses[it].is_empty()).collect();
         let size = (HUNT_SIZE / self.case_work) as usize;
         survivors.sort_by_key(|&mutant| tried[mutant]);
         survivors.truncate(size);
@@ -94,10 +106,13 @@ impl Engine<'_> {
             }
         }
         let originals = self.run_all(tries.iter().map(|(_, case)| case), Purpose::Observe)?;
-        let is_fit = |((mutant, case), report): &((usize, Case), Report)| is_sound(case, report) && report.reached.contains(&(*mutant as u32));
+        let is_fit = |((mutant, case), report): &((usize, Case), Report)| {
+            is_sound(case, report) && report.reached.contains(&(*mutant as u32))
+        };
         let mut tries: Vec<_> = tries.into_iter().zip(originals).filter(is_fit).collect();
         tries.sort_by_cached_key(|((_, case), _)| self.inventor.cost(case));
-        let runs: Vec<Run> = tries.iter().map(|((mutant, case), _)| Run { mutant: Some(*mutant as u32), ..Run::of(case) }).collect();
+        let runs: Vec<Run> =
+            tries.iter().map(|((mutant, case), _)| Run { mutant: Some(*mutant as u32), ..Run::of(case) }).collect();
         let mutated = self.probes.run(&runs, Purpose::Observe)?;
         let mut drafts = Vec::new();
         for (((mutant, case), original), mutated) in tries.into_iter().zip(mutated) {
@@ -114,16 +129,25 @@ impl Engine<'_> {
         let witness = &witnesses[inventor.rng.usize(..witnesses.len())];
         let line = source.woven.mutants[mutant].line;
         inventor.near = vec![source.symbol_at(line)];
-        let on_line: Vec<_> = witness.report.hints.iter().filter(|hint| source.woven.sites.get(hint.0 as usize).is_some_and(|site| site.line == line)).collect();
+        let on_line: Vec<_> = witness
+            .report
+            .hints
+            .iter()
+            .filter(|hint| source.woven.sites.get(hint.0 as usize).is_some_and(|site| site.line == line))
+            .collect();
         let changed = match turn % 4 {
             0 => Some(inventor.mutated(&witness.case, &witness.report)),
-            2 => inventor.pick(&on_line).and_then(|hint| inventor.steered(&witness.case, hint, 1).pop()).or_else(|| {
-                let longer = inventor.continuations(&witness.case);
-                inventor.pick(&longer)
-            }),
+            2 => {
+                inventor.pick(&on_line).and_then(|hint| inventor.steered(&witness.case, hint, 1).pop()).or_else(|| {
+                    let longer = inventor.continuations(&witness.case);
+                    inventor.pick(&longer)
+                })
+            }
             _ => None,
         };
         let is_used_up = turn > 2 * witnesses.len();
-        changed.unwrap_or_else(|| if is_used_up { inventor.mutated(&witness.case, &witness.report) } else { witness.case.clone() })
+        changed.unwrap_or_else(|| {
+            if is_used_up { inventor.mutated(&witness.case, &witness.report) } else { witness.case.clone() }
+        })
     }
 }

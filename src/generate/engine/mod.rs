@@ -13,6 +13,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 
+use super::GenerateOptions;
 use super::api::{Function, Role};
 use super::case::Case;
 use super::input::Inventor;
@@ -21,7 +22,6 @@ use super::probe::{Probes, Purpose, Run};
 use super::runtime::Runtime;
 use super::source::Source;
 use super::wire::{Origin, Report};
-use super::{GenerateOptions, TestType};
 use crate::error::Result;
 use crate::index::Context;
 use crate::syntax::instrument::PointKind;
@@ -31,7 +31,7 @@ pub struct Engine<'a> {
     runtime: &'a dyn Runtime,
     probes: &'a mut Probes,
     inventor: Inventor<'a>,
-    test_type: TestType,
+    options: &'a GenerateOptions,
     /// The work that one case costs, on average, in units of the simplest one.
     case_work: f32,
     deadline: Instant,
@@ -89,10 +89,15 @@ pub struct Suspect {
 }
 
 impl<'a> Engine<'a> {
-    pub fn new(source: &'a Source, runtime: &'a dyn Runtime, probes: &'a mut Probes, options: &GenerateOptions) -> Self {
+    pub fn new(
+        source: &'a Source,
+        runtime: &'a dyn Runtime,
+        probes: &'a mut Probes,
+        options: &'a GenerateOptions,
+    ) -> Self {
         let inventor = Inventor::new(runtime.api(), source, runtime.vocabulary(), options.seed);
         let deadline = Instant::now() + options.budget;
-        Self { source, runtime, probes, inventor, test_type: options.test_type, case_work: 1.0, deadline, out_of_time: false }
+        Self { source, runtime, probes, inventor, options, case_work: 1.0, deadline, out_of_time: false }
     }
 
     pub fn run(&mut self, context: &Context) -> Result<Outcome> {
@@ -100,15 +105,12 @@ impl<'a> Engine<'a> {
         self.plan_patches(&context.dependencies);
         let examples = self.inventor.study(context, &targets);
         let archive = self.explore(&targets, examples)?;
-        let t=|s:&str,e:&Self| if std::env::var_os("AQE_DEBUG").is_some() {eprintln!("{s} {:?} runs {} work {}", Instant::now()+std::time::Duration::from_secs(120)-e.deadline, e.probes.runs, e.case_work)}; t("explored",self); //DEBUG
         let mut drafts = self.cover(&archive);
         drafts = self.settle(drafts)?;
         // A case that fails to confirm leaves its points to the next best.
         let spare = self.spare_drafts(&archive, &drafts);
         drafts.extend(self.settle(spare)?);
-t("settled",self); //DEBUG
         self.strengthen(&mut drafts, &archive)?;
-t("strong",self); //DEBUG
         let tests = self.finish(drafts);
         Ok(Outcome { skipped: self.skipped(&targets, &archive, &tests), suspects: self.suspects(&archive), tests })
     }
@@ -118,15 +120,31 @@ t("strong",self); //DEBUG
         let classes = api.classes.iter().filter(|class| class.is_here);
         let members = classes.flat_map(|class| {
             let can_build = class.constructor.is_some() || !class.values.is_empty();
-            class.constructor.iter().chain(&class.methods).filter(move |it| (can_build || it.role == Role::Function) && !class.unimplemented.iter().any(|name| name == it.name.last()))
+            class.constructor.iter().chain(&class.methods).filter(move |it| {
+                (can_build || it.role == Role::Function)
+                    && !class.unimplemented.iter().any(|name| name == it.name.last())
+            })
         });
-        let mut targets: Vec<_> = api.functions.iter().chain(members).filter(|it| it.is_here && !it.needs_dom).cloned().collect();
+        let mut targets: Vec<_> =
+            api.functions.iter().chain(members).filter(|it| it.is_here && !it.needs_dom).cloned().collect();
+        let id = |target: &Function| {
+            self.source.id_of(&self.source.facts.symbol(self.source.symbol_at(target.line)).qualname)
+        };
+        let wanted: Vec<&String> =
+            self.options.only.iter().filter(|it| it.starts_with(&format!("{}::", self.source.path))).collect();
+        // What cannot be called directly is reached through the rest.
+        if !wanted.is_empty()
+            && wanted.iter().all(|it| targets.iter().any(|target| id(target) == **it && !target.name.is_private()))
+        {
+            targets.retain(|target| wanted.contains(&&id(target)));
+        }
         targets.sort_by_key(|target| target.line);
         targets
     }
 
     fn is_late(&mut self) -> bool {
-        self.out_of_time |= Instant::now() > self.deadline;
+        self.out_of_time |=
+            Instant::now() > self.deadline || self.options.cancel.load(std::sync::atomic::Ordering::Relaxed);
         self.out_of_time
     }
 
@@ -141,10 +159,12 @@ t("strong",self); //DEBUG
 
     /// Few, cheap cases that reach all that any case has reached.
     fn cover(&mut self, archive: &explore::Archive) -> Vec<Draft> {
-        let mut open: Vec<bool> = archive.best.iter().zip(0..).map(|(best, goal)| best.is_some() && self.counts(goal)).collect();
+        let mut open: Vec<bool> =
+            archive.best.iter().zip(0..).map(|(best, goal)| best.is_some() && self.counts(goal)).collect();
         let mut drafts = Vec::new();
         let mut take = |found: &Found, consumer: Option<String>, open: &mut Vec<bool>| {
-            let gained: Vec<u32> = archive.goals(found).filter(|&goal| std::mem::take(&mut open[goal as usize])).collect();
+            let gained: Vec<u32> =
+                archive.goals(found).filter(|&goal| std::mem::take(&mut open[goal as usize])).collect();
             let points = gained.into_iter().filter(|&goal| (goal as usize) < self.source.woven.points.len()).collect();
             drafts.push(Draft { consumer, ..Draft::new(found.case.clone(), found.report.clone(), points) });
         };
@@ -156,19 +176,25 @@ t("strong",self); //DEBUG
             candidates.retain(|found| gain(found) > 0);
             // The root keeps one long case from displacing several that each show one thing.
             let worth = |found: &Found| (gain(found) as f64).sqrt() / f64::from(found.cost + 10);
-            let Some(best) = candidates.iter().rev().max_by(|a, b| worth(a).total_cmp(&worth(b))) else { return drafts };
+            let Some(best) = candidates.iter().rev().max_by(|a, b| worth(a).total_cmp(&worth(b))) else {
+                return drafts;
+            };
             take(best, None, &mut open);
         }
     }
 
     fn spare_drafts(&self, archive: &explore::Archive, drafts: &[Draft]) -> Vec<Draft> {
-        let mut reached: rustc_hash::FxHashSet<u32> = drafts.iter().flat_map(|draft| &draft.report.points).copied().collect();
+        let mut reached: rustc_hash::FxHashSet<u32> =
+            drafts.iter().flat_map(|draft| &draft.report.points).copied().collect();
         let mut spare = Vec::new();
         for (pool, point) in archive.pools.iter().zip(0..).filter(|(_, point)| self.counts(*point)) {
-            let is_other = |found: &&Rc<Found>| archive.best[point as usize].as_ref().is_some_and(|best| best.case != found.case);
-            let other = pool.iter().filter(|it| is_sound(&it.case, &it.report)).filter(is_other).min_by_key(|it| it.cost);
+            let is_other =
+                |found: &&Rc<Found>| archive.best[point as usize].as_ref().is_some_and(|best| best.case != found.case);
+            let other =
+                pool.iter().filter(|it| is_sound(&it.case, &it.report)).filter(is_other).min_by_key(|it| it.cost);
             if let Some(found) = other.filter(|_| !reached.contains(&point)) {
-                let points = found.report.points.iter().copied().filter(|&it| reached.insert(it) && self.counts(it)).collect();
+                let points =
+                    found.report.points.iter().copied().filter(|&it| reached.insert(it) && self.counts(it)).collect();
                 spare.push(Draft::new(found.case.clone(), found.report.clone(), points));
             }
         }
@@ -183,7 +209,8 @@ t("strong",self); //DEBUG
         let confirm = |(mut draft, pair): (Draft, &[Report])| {
             let ending = |report: &Report| report.error.as_ref().map(|error| error.class.clone());
             let is_steady = pair.iter().all(|it| is_sound(&draft.case, it)) && ending(&pair[0]) == ending(&pair[1]);
-            (draft.report, draft.facts) = (pair[0].clone(), facts::agreed(self.source, &draft.case, &pair[0], &pair[1]));
+            (draft.report, draft.facts) =
+                (pair[0].clone(), facts::agreed(self.source, &draft.case, &pair[0], &pair[1]));
             draft.report.points.retain(|point| pair[1].points.contains(point));
             (is_steady && draft.facts.iter().any(|fact| fact.is_chosen)).then_some(draft)
         };
@@ -195,46 +222,81 @@ t("strong",self); //DEBUG
         let mut at = 0;
         while at < drafts.len() {
             let (draft, others) = (&drafts[at], || drafts.iter().enumerate().filter(|it| it.0 != at).map(|it| it.1));
-            let is_shared = |point: &u32| !self.counts(*point) || others().any(|other| other.report.points.binary_search(point).is_ok());
+            let is_shared = |point: &u32| {
+                !self.counts(*point) || others().any(|other| other.report.points.binary_search(point).is_ok())
+            };
             let is_spare = draft.consumer.is_none()
                 && draft.kills.iter().all(|mutant| others().any(|other| other.kills.contains(mutant)))
-                && others().any(|other| other.case.last_step().name == draft.case.last_step().name && other.report.error.is_none() | draft.report.error.is_some())
+                && others().any(|other| {
+                    other.case.last_step().name == draft.case.last_step().name
+                        && other.report.error.is_none() | draft.report.error.is_some()
+                })
                 && draft.report.points.iter().all(is_shared);
             if is_spare { drop(drafts.remove(at)) } else { at += 1 }
         }
         let line_of = |draft: &Draft| {
-            let known = draft.case.steps.iter().rev().filter_map(|step| self.inventor.function(step)).find(|it| it.is_here);
+            let known =
+                draft.case.steps.iter().rev().filter_map(|step| self.inventor.function(step)).find(|it| it.is_here);
             known.map_or(0, |function| function.line)
         };
-        drafts.sort_by_key(|draft| (line_of(draft), draft.case.last_step().name.clone(), draft.report.error.is_some(), draft.case.values().len()));
+        drafts.sort_by_key(|draft| {
+            (
+                line_of(draft),
+                draft.case.last_step().name.clone(),
+                draft.report.error.is_some(),
+                draft.case.values().len(),
+            )
+        });
         let titles = titles::of(self.source, &drafts);
         let measured = |(draft, title): (Draft, _)| {
             let Draft { case, report, consumer, facts, kills, .. } = draft;
             let needs = Needs {
                 folder: report.used_folder || report.variables.iter().any(|(name, _)| name == "HOME"),
-                variables: report.variables.iter().map(|it| &it.0).chain(report.environment.iter().map(|it| &it.0)).filter(|name| *name != "HOME").cloned().collect(),
+                variables: report
+                    .variables
+                    .iter()
+                    .map(|it| &it.0)
+                    .chain(report.environment.iter().map(|it| &it.0))
+                    .filter(|name| *name != "HOME")
+                    .cloned()
+                    .collect(),
                 whole_environment: report.whole_environment,
                 random: report.used_random,
                 clock: report.used_clock,
                 globals: report.globals.iter().map(|it| it.0.clone()).collect(),
             };
-            let modes = report.steps.into_iter().map(|step| step.modes).chain(report.error.map(|error| error.modes)).collect();
-let checks = facts::chosen(facts);
-            Measured { test: Test { title, case, modes, checks, specs: report.specs, needs, consumer }, points: report.points, kills }
+            let modes =
+                report.steps.into_iter().map(|step| step.modes).chain(report.error.map(|error| error.modes)).collect();
+            let checks = facts::chosen(facts);
+            Measured {
+                test: Test { title, case, modes, checks, specs: report.specs, needs, consumer },
+                points: report.points,
+                kills,
+            }
         };
         drafts.into_iter().zip(titles).map(measured).collect()
     }
 
     fn skipped(&self, targets: &[Arc<Function>], archive: &explore::Archive, tests: &[Measured]) -> Vec<Skipped> {
-        let ran: Vec<_> = tests.iter().flat_map(|test| &test.points).map(|&point| self.source.symbol_of(point)).collect();
+        let ran: Vec<_> =
+            tests.iter().flat_map(|test| &test.points).map(|&point| self.source.symbol_of(point)).collect();
         let components = self.inventor.api.functions.iter().filter(|it| it.needs_dom);
-        let mut skipped: Vec<Skipped> = components.map(|it| Skipped { id: self.source.id_of(&it.name.path), reason: "it is a component, and needs a DOM".into() }).collect();
+        let mut skipped: Vec<Skipped> = components
+            .map(|it| Skipped {
+                id: self.source.id_of(&it.name.path),
+                reason: "it is a component, and needs a DOM".into(),
+            })
+            .collect();
         for (target, obstacle) in targets.iter().zip(&archive.obstacles) {
             let symbol = self.source.symbol_at(target.line);
             let id = self.source.id_of(&self.source.facts.symbol(symbol).qualname);
-            let is_tested = ran.contains(&symbol) || tests.iter().any(|it| it.test.case.last_step().name == target.name);
+            let is_tested =
+                ran.contains(&symbol) || tests.iter().any(|it| it.test.case.last_step().name == target.name);
             if !is_tested && skipped.iter().all(|known| known.id != id) {
-                skipped.push(Skipped { id, reason: obstacle.clone().unwrap_or("nothing that it does is the same in two runs".into()) });
+                skipped.push(Skipped {
+                    id,
+                    reason: obstacle.clone().unwrap_or("nothing that it does is the same in two runs".into()),
+                });
             }
         }
         skipped
@@ -259,6 +321,11 @@ impl Draft {
 
 /// Whether a test could be made of this run.
 fn is_sound(case: &Case, report: &Report) -> bool {
-    let is_meant = |origin| matches!(origin, Origin::Deliberate | Origin::Mock) && report.steps.len() + 1 == case.steps.len();
-    !report.died && !report.endless && report.attempts.is_empty() && report.error.as_ref().is_none_or(|error| is_meant(error.origin)) && !case.has_spy()
+    let is_meant =
+        |origin| matches!(origin, Origin::Deliberate | Origin::Mock) && report.steps.len() + 1 == case.steps.len();
+    !report.died
+        && !report.endless
+        && report.attempts.is_empty()
+        && report.error.as_ref().is_none_or(|error| is_meant(error.origin))
+        && !case.has_spy()
 }

@@ -34,8 +34,11 @@ impl Engine<'_> {
             active = tries.iter().map(|(at, _)| *at).collect();
             active.dedup();
             let runs = tries.iter().map(|(_, (_, case))| Run::of(case));
-            let mutated = tries.iter().filter_map(|(at, (_, case))| Some(Run { mutant: Some(drafts[*at].mutant?), ..Run::of(case) }));
-            let purpose = if drafts.iter().any(|draft| draft.mutant.is_some()) { Purpose::Observe } else { Purpose::Explore };
+            let mutated = tries
+                .iter()
+                .filter_map(|(at, (_, case))| Some(Run { mutant: Some(drafts[*at].mutant?), ..Run::of(case) }));
+            let purpose =
+                if drafts.iter().any(|draft| draft.mutant.is_some()) { Purpose::Observe } else { Purpose::Explore };
             let mut reports = self.probes.run(&runs.chain(mutated).collect::<Vec<_>>(), purpose)?;
             let (mut mutated, mut improved) = (reports.split_off(tries.len()).into_iter(), None);
             for ((at, (key, case)), report) in tries.into_iter().zip(reports) {
@@ -61,9 +64,12 @@ impl Engine<'_> {
     /// Those that save the most first.
     fn best_edits(&mut self, draft: &Draft, failed: &FxHashSet<u64>) -> Vec<Edit> {
         let cost = self.inventor.cost(&draft.case);
-        let keeps_call = |case: &Case| draft.consumer.is_none() || case.last_step().arguments.len() == draft.case.last_step().arguments.len();
+        let keeps_call = |case: &Case| {
+            draft.consumer.is_none() || case.last_step().arguments.len() == draft.case.last_step().arguments.len()
+        };
         let edits = self.edits(&draft.case).into_iter().filter(|(key, case)| !failed.contains(key) && keeps_call(case));
-        let mut costed: Vec<(u32, Edit)> = edits.take(48).map(|edit| (self.inventor.cost(&edit.1), edit)).filter(|it| it.0 < cost).collect();
+        let mut costed: Vec<(u32, Edit)> =
+            edits.take(48).map(|edit| (self.inventor.cost(&edit.1), edit)).filter(|it| it.0 < cost).collect();
         costed.sort_by_key(|(cost, _)| *cost);
         costed.into_iter().take(TRIES_PER_ROUND).map(|(_, edit)| edit).collect()
     }
@@ -71,7 +77,11 @@ impl Engine<'_> {
     fn edits(&mut self, case: &Case) -> Vec<Edit> {
         let mut edits = Vec::new();
         for (at, step) in case.steps.iter().enumerate() {
-            edits.extend(case.without_step(at).filter(|_| at + 1 < case.steps.len()).map(|it| (FxBuildHasher.hash_one(step), it)));
+            edits.extend(
+                case.without_step(at)
+                    .filter(|_| at + 1 < case.steps.len())
+                    .map(|it| (FxBuildHasher.hash_one(step), it)),
+            );
             for (argument, removed) in step.arguments.iter().enumerate() {
                 let Some(shorter) = self.inventor.without_argument(step, argument) else { continue };
                 let mut edited = case.clone();
@@ -79,7 +89,8 @@ impl Engine<'_> {
                 edits.push((FxBuildHasher.hash_one((&step.name, removed)), edited));
             }
         }
-        let lists: [fn(&mut Case) -> &mut Vec<(String, Value)>; 3] = [|it| &mut it.patches, |it| &mut it.files, |it| &mut it.variables];
+        let lists: [fn(&mut Case) -> &mut Vec<(String, Value)>; 3] =
+            [|it| &mut it.patches, |it| &mut it.files, |it| &mut it.variables];
         for list in lists {
             for at in 0..list(&mut case.clone()).len() {
                 let mut edited = case.clone();
@@ -90,10 +101,19 @@ impl Engine<'_> {
             let simpler = self.simpler(spot, value).into_iter();
             edits.extend(simpler.map(|(key, new)| (FxBuildHasher.hash_one((spot.id, key)), case.with_value(at, new))));
             // A text that is used in several places can only change in all of them.
-            let is_shared = |text: &&str| !text.is_empty() && (case.files.iter().any(|it| it.0.contains(*text)) || case.values().iter().filter(|it| **it == value).count() > 1);
+            let is_shared = |text: &&str| {
+                !text.is_empty()
+                    && (case.files.iter().any(|it| it.0.contains(*text))
+                        || case.values().iter().filter(|it| **it == value).count() > 1)
+            };
             if let Some(old) = value.as_text().filter(is_shared) {
-                let plain = self.inventor.plain_values(spot, value).into_iter().filter(|new| !case.values().contains(&new));
-                edits.extend(plain.filter_map(|new| Some((FxBuildHasher.hash_one((old, &new)), renamed(case, old, new.as_text()?)))));
+                let plain =
+                    self.inventor.plain_values(spot, value).into_iter().filter(|new| !case.values().contains(&new));
+                edits.extend(
+                    plain.filter_map(|new| {
+                        Some((FxBuildHasher.hash_one((old, &new)), renamed(case, old, new.as_text()?)))
+                    }),
+                );
             }
         }
         edits
@@ -101,7 +121,9 @@ impl Engine<'_> {
 
     fn simpler(&mut self, spot: &Spot, value: &Value) -> Vec<(u64, Value)> {
         fn shorter<T: Clone + std::hash::Hash>(items: &[T], make: impl Fn(Vec<T>) -> Value) -> Vec<(u64, Value)> {
-            (0..items.len()).map(|at| (FxBuildHasher.hash_one(&items[at]), make([&items[..at], &items[at + 1..]].concat()))).collect()
+            (0..items.len())
+                .map(|at| (FxBuildHasher.hash_one(&items[at]), make([&items[..at], &items[at + 1..]].concat())))
+                .collect()
         }
         let mut found = match value {
             Value::List(items) => shorter(items, Value::List),
@@ -111,7 +133,12 @@ impl Engine<'_> {
             Value::Map(entries) => shorter(entries, Value::Map),
             Value::Fake(id, attributes) => shorter(attributes, |it| Value::Fake(*id, it)),
             Value::Call(call) => {
-                let without = |at| Some((FxBuildHasher.hash_one(&call.arguments[at]), Value::Call(Box::new(self.inventor.without_argument(call, at)?))));
+                let without = |at| {
+                    Some((
+                        FxBuildHasher.hash_one(&call.arguments[at]),
+                        Value::Call(Box::new(self.inventor.without_argument(call, at)?)),
+                    ))
+                };
                 (0..call.arguments.len()).filter_map(without).collect()
             }
             _ => Vec::new(),
@@ -120,10 +147,16 @@ impl Engine<'_> {
         match value {
             Value::Text(text) if text.len() > 6 && !others.contains(value) => {
                 let cuts = [1, 2].map(|third| text.floor_char_boundary(text.len() * third / 3));
-                others.extend([&text[..cuts[1]], &text[cuts[0]..], &[&text[..cuts[0]], &text[cuts[1]..]].concat()].map(Value::text));
+                others.extend(
+                    [&text[..cuts[1]], &text[cuts[0]..], &[&text[..cuts[0]], &text[cuts[1]..]].concat()]
+                        .map(Value::text),
+                );
             }
             Value::Wrap(Wrapper::Error, _) => others.push(self.inventor.plain_error()),
-            Value::Mock(replies) if matches!(&spot.declared, Type::Callable(result) if **result == Type::Any) && replies[0].has_identity() => {
+            Value::Mock(replies)
+                if matches!(&spot.declared, Type::Callable(result) if **result == Type::Any)
+                    && replies[0].has_identity() =>
+            {
                 others.push(Value::Mock(vec![self.runtime.vocabulary().nothing.clone()]));
             }
             _ => {}
@@ -146,5 +179,10 @@ fn renamed(case: &Case, old: &str, new: &str) -> Case {
             rename(text);
         }
     });
-    if renamed.files.iter().all(|(path, _)| crate::paths::resolve("", path).as_ref() == Some(path) && !path.is_empty()) { renamed } else { case.clone() }
+    if renamed.files.iter().all(|(path, _)| crate::paths::resolve("", path).as_ref() == Some(path) && !path.is_empty())
+    {
+        renamed
+    } else {
+        case.clone()
+    }
 }

@@ -13,10 +13,15 @@ pub fn of(source: &Source, drafts: &[Draft]) -> Vec<Title> {
         let siblings: Vec<&Draft> = drafts.iter().filter(|other| subject(other) == subject(draft)).collect();
         let (subject, outcome, phrases) = (subject(draft), outcome(source, draft), phrases(source, draft, &siblings));
         let second = phrases.iter().skip(1).take(3).map(|other| format!("{} and {other}", phrases[0]));
-        let by_input = inputs(source, draft).into_iter().map(|input| phrases.first().map_or(input.clone(), |first| format!("{first} and {input}")));
-        let mut options = [phrases.first().cloned().unwrap_or_default()].into_iter().chain(second).chain(by_input).peekable();
+        let by_input = inputs(source, draft)
+            .into_iter()
+            .map(|input| phrases.first().map_or(input.clone(), |first| format!("{first} and {input}")));
+        let mut options =
+            [phrases.first().cloned().unwrap_or_default()].into_iter().chain(second).chain(by_input).peekable();
         let first = options.peek().cloned().unwrap_or_default();
-        let is_free = |it: &String| titles.iter().all(|known| (&known.subject, &known.outcome, &known.condition) != (&subject, &outcome, it));
+        let is_free = |it: &String| {
+            titles.iter().all(|known| (&known.subject, &known.outcome, &known.condition) != (&subject, &outcome, it))
+        };
         let condition = options.filter(|it| it.len() < 70).find(is_free).unwrap_or(first);
         titles.push(Title { subject, outcome, condition });
     }
@@ -35,13 +40,26 @@ fn subject(draft: &Draft) -> String {
 /// What holds in this test and in the fewest of its siblings comes first.
 fn phrases(source: &Source, draft: &Draft, siblings: &[&Draft]) -> Vec<String> {
     let points = &source.woven.points;
-    let sharers = |point: u32| siblings.iter().filter(|other| other.report.points.binary_search(&point).is_ok()).count();
+    let sharers =
+        |point: u32| siblings.iter().filter(|other| other.report.points.binary_search(&point).is_ok()).count();
     let mutant_line = draft.mutant.map(|mutant| source.woven.mutants[mutant as usize].line);
-    let mut telling: Vec<u32> = draft.report.points.iter().copied().filter(|&it| !points[it as usize].phrase.is_empty() && sharers(it) < siblings.len()).collect();
+    let mut telling: Vec<u32> = draft
+        .report
+        .points
+        .iter()
+        .copied()
+        .filter(|&it| !points[it as usize].phrase.is_empty() && sharers(it) < siblings.len())
+        .collect();
     telling.sort_by_cached_key(|&point| {
         let it = &points[point as usize];
         let is_negative = it.phrase.contains("not ") || it.phrase.contains("has ");
-        (mutant_line != Some(it.line), sharers(point), it.kind == PointKind::Detail, is_negative, std::cmp::Reverse(point))
+        (
+            mutant_line != Some(it.line),
+            sharers(point),
+            it.kind == PointKind::Detail,
+            is_negative,
+            std::cmp::Reverse(point),
+        )
     });
     let mut phrases: Vec<String> = Vec::new();
     for phrase in telling.into_iter().map(|point| &points[point as usize].phrase) {
@@ -54,7 +72,8 @@ fn phrases(source: &Source, draft: &Draft, siblings: &[&Draft]) -> Vec<String> {
 fn inputs(source: &Source, draft: &Draft) -> Vec<String> {
     let steps = &draft.case.steps;
     let arguments = steps.iter().rev().flat_map(|step| step.arguments.iter().rev()).filter(|it| !it.name.is_empty());
-    let given = arguments.map(|it| format!("{} is {}", spoken(&it.name), brief(source, &it.value).unwrap_or("given".into())));
+    let given =
+        arguments.map(|it| format!("{} is {}", spoken(&it.name), brief(source, &it.value).unwrap_or("given".into())));
     let earlier = steps[..steps.len() - 1].iter().rev().filter(|step| step.form.receiver().is_some());
     earlier.map(|step| format!("{} came first", spoken(step.name.last()))).chain(given).collect()
 }
@@ -63,27 +82,44 @@ fn outcome(source: &Source, draft: &Draft) -> String {
     let (case, last) = (&draft.case, draft.case.steps.len() - 1);
     let is_dull = |check: &&Check| matches!(check, Check::Equals(subject, value) if value.is_nothing() && subject.root == Root::Result(last));
     let checks = || draft.facts.iter().filter(|fact| fact.is_chosen).map(|fact| &fact.check);
-    let expected = draft.facts.iter().find(|fact| fact.is_chosen && fact.rank == super::facts::Rank::Expected).map(|fact| &fact.check);
-    let Some(check) = expected.or_else(|| checks().find(|check| !is_dull(check))).or(checks().next()) else { return String::new() };
+    let expected = draft
+        .facts
+        .iter()
+        .find(|fact| fact.is_chosen && fact.rank == super::facts::Rank::Expected)
+        .map(|fact| &fact.check);
+    let Some(check) = expected.or_else(|| checks().find(|check| !is_dull(check))).or(checks().next()) else {
+        return String::new();
+    };
     let mock_name = |mock: usize| case.values().get(mock).map_or(String::new(), |it| spoken(&case.name_for(it)));
     match check {
-        Check::Raises(class, _) => format!("{} {}", if source.language.is_python() { "raises" } else { "throws" }, spoken(class.last())),
+        Check::Raises(class, _) => {
+            format!("{} {}", if source.language.is_python() { "raises" } else { "throws" }, spoken(class.last()))
+        }
         Check::Calls(mock, _) | Check::CallCount(mock, 1..) => format!("calls {}", mock_name(*mock)),
         Check::CallCount(mock, _) => format!("does not call {}", mock_name(*mock)),
         Check::Output(_, text) => if text.is_empty() { "prints nothing" } else { "prints" }.into(),
         Check::Logs(_) => "logs".into(),
         Check::Warns(_) => "warns".into(),
-        Check::File(path, content) => format!("{} {}", if content.is_nothing() { "removes" } else { "writes" }, spoken(crate::paths::file_name(path))),
+        Check::File(path, content) => format!(
+            "{} {}",
+            if content.is_nothing() { "removes" } else { "writes" },
+            spoken(crate::paths::file_name(path))
+        ),
         Check::Variable(name, _) => format!("sets {}", spoken(name)),
-        Check::Equals(subject, _) | Check::IsInstance(subject, _) | Check::IsCallable(subject) => match (&subject.root, subject.path.first()) {
-            (Root::Result(step), _) if *step == last && case.last_step().form != Form::New => {
-                format!("returns {}", brief(source, &draft.report.result).unwrap_or_else(|| kind(source, &draft.report.result)))
+        Check::Equals(subject, _) | Check::IsInstance(subject, _) | Check::IsCallable(subject) => {
+            match (&subject.root, subject.path.first()) {
+                (Root::Result(step), _) if *step == last && case.last_step().form != Form::New => {
+                    format!(
+                        "returns {}",
+                        brief(source, &draft.report.result).unwrap_or_else(|| kind(source, &draft.report.result))
+                    )
+                }
+                (Root::Global(name), _) | (_, Some(Access::Attribute(name))) => format!("sets {}", spoken(name)),
+                (Root::Value(_), _) => "changes its argument".into(),
+                _ if case.last_step().form == Form::New => "is created".into(),
+                _ => "changes the contents".into(),
             }
-            (Root::Global(name), _) | (_, Some(Access::Attribute(name))) => format!("sets {}", spoken(name)),
-            (Root::Value(_), _) => "changes its argument".into(),
-            _ if case.last_step().form == Form::New => "is created".into(),
-            _ => "changes the contents".into(),
-        },
+        }
     }
 }
 
@@ -96,10 +132,16 @@ fn brief(source: &Source, value: &Value) -> Option<String> {
         Value::Int(number @ 0..100_000) => number.to_string(),
         Value::Int(..0) => "negative".into(),
         Value::Name(name) => spoken(name.last()),
-        Value::Text(text) if text.len() <= 20 && !text.is_empty() && text.chars().all(|c| c.is_ascii_alphanumeric() || " _-".contains(c)) => {
+        Value::Text(text)
+            if text.len() <= 20
+                && !text.is_empty()
+                && text.chars().all(|c| c.is_ascii_alphanumeric() || " _-".contains(c)) =>
+        {
             Some(spoken(text)).filter(|it| !it.is_empty())?
         }
-        _ if value.as_text().is_some_and(str::is_empty) || (value.items().is_some() || matches!(value, Value::Map(_))) && value.children().is_empty() => {
+        _ if value.as_text().is_some_and(str::is_empty)
+            || (value.items().is_some() || matches!(value, Value::Map(_))) && value.children().is_empty() =>
+        {
             format!("an empty {}", kind(source, value).trim_start_matches("a ").trim_start_matches("an "))
         }
         _ => return None,

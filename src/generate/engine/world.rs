@@ -15,28 +15,42 @@ use crate::syntax::SymbolId;
 
 impl Engine<'_> {
     pub(super) fn plan_patches(&mut self, context: &KGDependencyContext) {
-        let (facts, is_unit) = (&self.source.facts, self.test_type == TestType::Unit);
+        let (facts, is_unit) = (&self.source.facts, self.options.test_type == TestType::Unit);
         for call in &context.outside_calls {
-            let (Some(symbol), is_ours) = (facts.find_symbol(&call.symbol), call.target.contains("::")) else { continue };
+            let (Some(symbol), is_ours) = (facts.find_symbol(&call.symbol), call.target.contains("::")) else {
+                continue;
+            };
             let Some(&effect) = call.effects.iter().min_by_key(|it| (**it == Effect::Files, **it)) else { continue };
             let standing = match effect {
                 _ if is_ours && !is_unit => continue,
                 Effect::Files if is_ours || !self.source.language.is_python() => Standing::Optional,
                 Effect::Files => Standing::Fault,
                 Effect::Database if call.target.starts_with("sqlite3") => Standing::Fault,
-                Effect::Environment | Effect::Randomness | Effect::Clock | Effect::Sleep | Effect::Stdin if is_ours => Standing::Optional,
+                Effect::Environment | Effect::Randomness | Effect::Clock | Effect::Sleep | Effect::Stdin if is_ours => {
+                    Standing::Optional
+                }
                 Effect::Environment | Effect::Randomness => continue,
                 _ => Standing::Needed,
             };
             if let Some(target) = self.runtime.patch_target(call) {
                 let is_safeguard = !is_ours && matches!(effect, Effect::Process | Effect::Network);
                 let patch = Patch::new(target.clone(), standing, self.runtime.stand_in(&target, &call.target));
-                self.inventor.offer_patch(Patch { symbols: vec![symbol], is_safeguard, results: call.results.clone(), ..patch });
+                self.inventor.offer_patch(Patch {
+                    symbols: vec![symbol],
+                    is_safeguard,
+                    results: call.results.clone(),
+                    ..patch
+                });
             }
         }
         for site in facts.calls.iter().filter(|_| is_unit) {
             let Some(callee) = facts.call(site.expr).and_then(|(callee, _)| facts.dotted(callee)) else { continue };
-            let helper = self.inventor.api.functions.iter().find(|it| it.name.path == callee && context.effects.contains_key(&callee));
+            let helper = self
+                .inventor
+                .api
+                .functions
+                .iter()
+                .find(|it| it.name.path == callee && context.effects.contains_key(&callee));
             if let Some((helper, target)) = helper.zip(self.runtime.own_target(&callee)) {
                 let patch = Patch::new(target, Standing::Optional, Type::Callable(Arc::new(helper.returns.clone())));
                 self.inventor.offer_patch(Patch { symbols: vec![site.within], ..patch });
@@ -47,12 +61,16 @@ impl Engine<'_> {
 
     /// The case with a patch that would have kept it from the attempt.
     pub(super) fn shielded(&mut self, case: &Case, attempt: &Attempt) -> Option<Case> {
-        let is_our_doing = |it: &Value| it.as_text().is_some_and(|text| text.starts_with(['/', '.']) && attempt.path.starts_with(text) && text != ".");
+        let is_our_doing = |it: &Value| {
+            it.as_text()
+                .is_some_and(|text| text.starts_with(['/', '.']) && attempt.path.starts_with(text) && text != ".")
+        };
         if attempt.effect == Effect::Files && case.outermost().any(|value| value.any(&is_our_doing)) {
             return None;
         }
-        let mut options: Vec<&String> = attempt.patches.iter().flatten().filter(|target| !case.has_patch(target)).collect();
-        if self.test_type == TestType::Unit {
+        let mut options: Vec<&String> =
+            attempt.patches.iter().flatten().filter(|target| !case.has_patch(target)).collect();
+        if self.options.test_type == TestType::Unit {
             options.reverse();
         }
         let patch = self.moved_constant(attempt).filter(|patch| !case.has_patch(&patch.target)).or_else(|| {
@@ -60,7 +78,10 @@ impl Engine<'_> {
             Some(Patch::new(target.clone(), Standing::Needed, self.runtime.stand_in(target, &attempt.name)))
         })?;
         let (target, mut shielded) = (patch.target.clone(), case.clone());
-        self.inventor.offer_patch(Patch { symbols: u32::try_from(attempt.point).map(|point| self.source.symbol_of(point)).into_iter().collect(), ..patch });
+        self.inventor.offer_patch(Patch {
+            symbols: u32::try_from(attempt.point).map(|point| self.source.symbol_of(point)).into_iter().collect(),
+            ..patch
+        });
         self.inventor.apply_patch(&mut shielded, &target);
         Some(shielded)
     }
@@ -73,7 +94,10 @@ impl Engine<'_> {
             let is_used = path.starts_with('/') && path.len() > 1 && crate::paths::is_within(&attempt.path, path);
             let inside = Value::text(crate::paths::file_name(path));
             let declared = Type::Literal(if is_object { inside.wrapped(Wrapper::Path) } else { inside });
-            Some((path.len(), Patch::new(self.runtime.own_target(name).filter(|_| is_used)?, Standing::Needed, declared)))
+            Some((
+                path.len(),
+                Patch::new(self.runtime.own_target(name).filter(|_| is_used)?, Standing::Needed, declared),
+            ))
         };
         self.inventor.api.constants.iter().filter_map(moved).max_by_key(|(length, _)| *length).map(|(_, patch)| patch)
     }
@@ -91,10 +115,16 @@ impl Engine<'_> {
         }
         let ran: Vec<SymbolId> = draft.report.points.iter().map(|&point| self.source.symbol_of(point)).collect();
         let own = self.inventor.function(draft.case.last_step()).map(|it| self.source.symbol_at(it.line));
-        let is_close = |patch: &&Patch| patch.is_safeguard && patch.symbols.iter().any(|it| Some(*it) == own && ran.contains(it));
-        for patch in self.inventor.patches.iter().filter(is_close).filter(|it| matches!(it.declared, Type::Callable(_))).take(3) {
+        let is_close =
+            |patch: &&Patch| patch.is_safeguard && patch.symbols.iter().any(|it| Some(*it) == own && ran.contains(it));
+        for patch in
+            self.inventor.patches.iter().filter(is_close).filter(|it| matches!(it.declared, Type::Callable(_))).take(3)
+        {
             if !draft.case.has_patch(&patch.target) {
-                draft.case.patches.push((patch.target.clone(), Value::Mock(vec![self.runtime.vocabulary().nothing.clone()])));
+                draft
+                    .case
+                    .patches
+                    .push((patch.target.clone(), Value::Mock(vec![self.runtime.vocabulary().nothing.clone()])));
             }
         }
     }

@@ -38,7 +38,8 @@ impl Inventor<'_> {
 
     fn receiver(&mut self, class: &Class) -> Option<Call> {
         let Some(member) = self.pick(&class.values) else { return self.construction(class, DEPTH) };
-        let argument = Argument { name: member.clone(), by_keyword: false, value: Value::Name(class.name.member(&member)) };
+        let argument =
+            Argument { name: member.clone(), by_keyword: false, value: Value::Name(class.name.member(&member)) };
         Some(Call { name: class.name.clone(), form: Form::Let, arguments: vec![argument] })
     }
 
@@ -48,7 +49,9 @@ impl Inventor<'_> {
         if known.is_some() && (depth < 2 || self.chance(45)) {
             return known;
         }
-        let makes = |it: &&Arc<Function>| it.role == Role::Function && it.returns.options().contains(&Type::Class(class.name.clone()));
+        let makes = |it: &&Arc<Function>| {
+            it.role == Role::Function && it.returns.options().contains(&Type::Class(class.name.clone()))
+        };
         let factories: Vec<_> = class.methods.iter().chain(&self.api.functions).filter(makes).cloned().collect();
         match self.pick(&factories) {
             _ if depth == 0 => None,
@@ -79,9 +82,19 @@ impl Inventor<'_> {
     pub(super) fn step_on(&mut self, case: &Case, on: usize) -> Option<Call> {
         let steps = self.members_of(&case.steps[on]);
         let is_closure = |it: &Arc<Function>| it.role == Role::Function;
-        let weight = |it: &Arc<Function>| if is_private(it.name.last()) { 0.1 } else if it.name.last().starts_with("__") { 0.4 } else { 1.0 };
+        let weight = |it: &Arc<Function>| {
+            if is_private(it.name.last()) {
+                0.1
+            } else if it.name.last().starts_with("__") {
+                0.4
+            } else {
+                1.0
+            }
+        };
         let at = self.weighted(&steps.iter().map(weight).collect::<Vec<_>>());
-        steps.get(at).map(|it| if is_closure(it) { self.call(it, Form::Invoke(on), DEPTH - 1) } else { self.member_call(it, on) })
+        steps.get(at).map(|it| {
+            if is_closure(it) { self.call(it, Form::Invoke(on), DEPTH - 1) } else { self.member_call(it, on) }
+        })
     }
 
     /// One longer case for each thing that can be done with the last result.
@@ -89,7 +102,11 @@ impl Inventor<'_> {
         let on = case.steps.len() - 1;
         let members = if on < 5 { self.members_of(case.last_step()) } else { Vec::new() };
         let follow = |it: Arc<Function>| {
-            let step = if it.role == Role::Function { self.call(&it, Form::Invoke(on), DEPTH - 1) } else { self.member_call(&it, on) };
+            let step = if it.role == Role::Function {
+                self.call(&it, Form::Invoke(on), DEPTH - 1)
+            } else {
+                self.member_call(&it, on)
+            };
             Case { steps: case.steps.iter().cloned().chain([step]).collect(), ..case.clone() }
         };
         members.into_iter().map(follow).collect()
@@ -97,7 +114,10 @@ impl Inventor<'_> {
 
     fn members_of(&self, step: &Call) -> Vec<Arc<Function>> {
         let offer = self.offers.get(&step.name).cloned().unwrap_or_default();
-        let is_it = |class: &&Arc<Class>| Some(&class.name) == offer.class.as_ref() || (step.form == Form::New && (class.name == step.name || class.concrete_name() == step.name));
+        let is_it = |class: &&Arc<Class>| {
+            Some(&class.name) == offer.class.as_ref()
+                || (step.form == Form::New && (class.name == step.name || class.concrete_name() == step.name))
+        };
         let methods = self.api.classes.iter().find(is_it).into_iter().flat_map(|class| &class.methods);
         methods.filter(|it| it.role != Role::Function).chain(&offer.methods).chain(&offer.call).cloned().collect()
     }
@@ -111,19 +131,30 @@ impl Inventor<'_> {
 
     /// Steps that take an instance out of another object, which has set it up as the project does.
     fn extraction(&mut self, class: &Class) -> Option<Vec<Call>> {
-        let holders: Vec<_> = self.api.classes.iter().filter(|it| it.is_ours && it.name != class.name && !it.is_error()).collect();
-        let holds = |holder: &Name| self.offers.get(holder).map(|offer| offer.parts.iter().find(|(_, part)| *part == class.name).map(|it| it.0.clone()));
-        let promising: Vec<_> = holders.into_iter().map(|it| (it, holds(&it.name))).filter(|(_, field)| *field != Some(None)).collect();
+        let holders: Vec<_> =
+            self.api.classes.iter().filter(|it| it.is_ours && it.name != class.name && !it.is_error()).collect();
+        let holds = |holder: &Name| {
+            self.offers
+                .get(holder)
+                .map(|offer| offer.parts.iter().find(|(_, part)| *part == class.name).map(|it| it.0.clone()))
+        };
+        let promising: Vec<_> =
+            holders.into_iter().map(|it| (it, holds(&it.name))).filter(|(_, field)| *field != Some(None)).collect();
         let known = promising.iter().find(|(_, field)| field.is_some()).cloned().filter(|_| self.rng.bool());
         let (holder, field) = known.or_else(|| self.pick(&promising))?;
-        let part = field.flatten().map(|field| Call { name: holder.name.member(&field), form: Form::Get(0), arguments: Vec::new() });
+        let part = field.flatten().map(|field| Call {
+            name: holder.name.member(&field),
+            form: Form::Get(0),
+            arguments: Vec::new(),
+        });
         Some([self.construction(holder, DEPTH - 1)?].into_iter().chain(part).collect())
     }
 
     /// Assigns to a field of a step's result.
     pub(super) fn assignment(&mut self, case: &Case, on: usize, field: Option<&str>) -> Option<Call> {
         let offer = self.offers.get(&case.steps[on].name)?.clone();
-        let field = field.map(String::from).or_else(|| self.pick(&offer.fields)).filter(|it| offer.fields.contains(it))?;
+        let field =
+            field.map(String::from).or_else(|| self.pick(&offer.fields)).filter(|it| offer.fields.contains(it))?;
         let argument = Argument { name: field.clone(), by_keyword: false, value: Value::Null };
         let mut call = Call { name: offer.class?.member(&field), form: Form::Set(on), arguments: vec![argument] };
         call.arguments[0].value = self.invent(&self.argument_spot(&call, &call.arguments[0]), DEPTH - 1);
@@ -148,7 +179,9 @@ impl Inventor<'_> {
     pub(super) fn argument(&mut self, function: &Function, param: &Param, depth: u32) -> Argument {
         let mut name = param.name.clone();
         if param.passing == Passing::Keywords {
-            let is_word = |text: &str| text.len() > 1 && text.chars().all(|c| c.is_ascii_lowercase() || c == '_') && !is_reserved(text);
+            let is_word = |text: &str| {
+                text.len() > 1 && text.chars().all(|c| c.is_ascii_lowercase() || c == '_') && !is_reserved(text)
+            };
             let found = self.constant(|it| it.as_text().is_some_and(is_word));
             name = found.as_ref().and_then(Value::as_text).unwrap_or("color").into();
         }
@@ -176,9 +209,11 @@ impl Inventor<'_> {
     /// Orders the arguments, fills the gaps before positional ones, and passes by keyword what reads better so.
     pub(super) fn arranged(&self, function: &Function, form: Form, given: Vec<Argument>) -> Call {
         let is_given = |param: &Param| given.iter().any(|it| it.name == param.name);
-        let is_positional = |param: &Param| matches!(param.passing, Passing::Positional | Passing::Rest) && is_given(param);
+        let is_positional =
+            |param: &Param| matches!(param.passing, Passing::Positional | Passing::Rest) && is_given(param);
         let positional = function.params.iter().rposition(is_positional).map_or(0, |last| last + 1);
-        let is_operator = function.name.last().starts_with("__") && function.name.last() != "__call__" || function.role == Role::Setter;
+        let is_operator = function.name.last().starts_with("__") && function.name.last() != "__call__"
+            || function.role == Role::Setter;
         let required = function.params.iter().filter(|it| !it.optional && it.passing == Passing::Either).count();
         let mut arguments = Vec::new();
         for (at, param) in function.params.iter().enumerate() {
@@ -187,11 +222,14 @@ impl Inventor<'_> {
                 _ => it.name == param.name,
             };
             let prefers_keyword = (param.optional || required > 3) && !is_operator;
-            let by_keyword = matches!(param.passing, Passing::Keyword | Passing::Keywords) || (at >= positional && prefers_keyword);
-            let mut own: Vec<Argument> = given.iter().filter(is_own).map(|it| Argument { by_keyword, ..it.clone() }).collect();
+            let by_keyword =
+                matches!(param.passing, Passing::Keyword | Passing::Keywords) || (at >= positional && prefers_keyword);
+            let mut own: Vec<Argument> =
+                given.iter().filter(is_own).map(|it| Argument { by_keyword, ..it.clone() }).collect();
             own.dedup_by(|a, b| param.passing != Passing::Rest && a.name == b.name);
             if own.is_empty() && at < positional && param.passing != Passing::Rest {
-                let is_spelled = param.default.is_portable() && !param.default.is_nothing() && !self.vocabulary.objects_are_maps;
+                let is_spelled =
+                    param.default.is_portable() && !param.default.is_nothing() && !self.vocabulary.objects_are_maps;
                 let value = if is_spelled { param.default.clone() } else { self.vocabulary.nothing.clone() };
                 own.push(Argument { name: param.name.clone(), by_keyword: false, value });
             }

@@ -27,7 +27,9 @@ impl Inventor<'_> {
         for (qualname, constants) in &dependencies.callee_constants {
             let Some(symbol) = source.facts.find_symbol(qualname) else { continue };
             for constant in constants {
-                self.realise(constant, &Spot::root("", "", "", Type::Any)).into_iter().for_each(|it| self.add_constant(symbol, it));
+                self.realise(constant, &Spot::root("", "", "", Type::Any))
+                    .into_iter()
+                    .for_each(|it| self.add_constant(symbol, it));
             }
         }
         let is_defined_as = |target: &Function, qualname: &str| {
@@ -42,10 +44,16 @@ impl Inventor<'_> {
             let own_name = source.facts.symbol(source.symbol_at(target.line)).name();
             let in_docs = documented.iter().filter(|(name, _)| name == target.name.last() || name == own_name);
             let sites = dependencies.call_sites.iter().filter(|site| is_defined_as(target, &site.symbol));
-            let consumer = |site: &index::CallSite| site.caller.split("::").next().filter(|it| !is_test_code(it) && *it != source.path).map(String::from);
-            let written = in_docs.map(|(_, arguments)| (arguments, None)).chain(sites.map(|site| (&site.arguments, consumer(site))));
+            let consumer = |site: &index::CallSite| {
+                site.caller.split("::").next().filter(|it| !is_test_code(it) && *it != source.path).map(String::from)
+            };
+            let written = in_docs
+                .map(|(_, arguments)| (arguments, None))
+                .chain(sites.map(|site| (&site.arguments, consumer(site))));
             for (arguments, consumer) in written.take(32).collect::<Vec<_>>() {
-                let (Some(call), Some(mut case)) = (self.bound(target, arguments, true), self.case_for(target)) else { continue };
+                let (Some(call), Some(mut case)) = (self.bound(target, arguments, true), self.case_for(target)) else {
+                    continue;
+                };
                 if case.last_step().name != call.name {
                     continue;
                 }
@@ -55,10 +63,13 @@ impl Inventor<'_> {
             }
         }
         for snippet in &context.similar_code.snippets {
-            let params: Vec<&String> = snippet.params.iter().filter(|it| !matches!(it.as_str(), "self" | "cls")).collect();
+            let params: Vec<&String> =
+                snippet.params.iter().filter(|it| !matches!(it.as_str(), "self" | "cls")).collect();
             for (at, argument) in snippet.call_sites.iter().flat_map(|site| site.arguments.iter().enumerate()) {
                 let Some(name) = argument.name.as_ref().or(params.get(at).copied()) else { continue };
-                let Some(value) = self.realise(&argument.value, &Spot::root("", name, name, Type::Any)) else { continue };
+                let Some(value) = self.realise(&argument.value, &Spot::root("", name, name, Type::Any)) else {
+                    continue;
+                };
                 remember(self.by_name.entry(name.clone()).or_default(), value, 8);
             }
         }
@@ -68,7 +79,8 @@ impl Inventor<'_> {
     /// Learns how a script uses its parameters from its text. Spies miss what happens after `{...options}`.
     fn study_uses(&mut self, target: &Function) {
         let facts = &self.source.facts;
-        let params = facts.symbol(self.source.symbol_at(target.line)).params.iter().filter(|_| self.vocabulary.objects_are_maps);
+        let params =
+            facts.symbol(self.source.symbol_at(target.line)).params.iter().filter(|_| self.vocabulary.objects_are_maps);
         for param in params {
             let root = Spot::of_param(&target.name, facts.str(param.name), Type::Any).id;
             let mut spots = rustc_hash::FxHashMap::default();
@@ -91,7 +103,8 @@ impl Inventor<'_> {
 
     /// The call that the written arguments make, with invented ones where the source does not tell.
     fn bound(&mut self, function: &Function, written: &[index::Argument], is_example: bool) -> Option<Call> {
-        let mut positional = function.params.iter().filter(|it| !matches!(it.passing, Passing::Keyword | Passing::Keywords)).peekable();
+        let mut positional =
+            function.params.iter().filter(|it| !matches!(it.passing, Passing::Keyword | Passing::Keywords)).peekable();
         let mut given = Vec::new();
         for argument in written {
             let param = match &argument.name {
@@ -107,12 +120,18 @@ impl Inventor<'_> {
             }
             given.push(Argument { name, by_keyword: false, value: known.unwrap_or_else(|| self.solid(&spot)) });
         }
-        for param in function.params.iter().filter(|it| !it.optional && !matches!(it.passing, Passing::Rest | Passing::Keywords)) {
+        for param in
+            function.params.iter().filter(|it| !it.optional && !matches!(it.passing, Passing::Rest | Passing::Keywords))
+        {
             if given.iter().all(|it| it.name != param.name) {
                 given.push(self.argument(function, param, 2));
             }
         }
-        Some(self.arranged(function, if function.role == Role::Constructor { Form::New } else { Form::Function }, given))
+        Some(self.arranged(
+            function,
+            if function.role == Role::Constructor { Form::New } else { Form::Function },
+            given,
+        ))
     }
 
     /// An invented value, without spies if that can be had.
@@ -122,7 +141,9 @@ impl Inventor<'_> {
     }
 
     pub(super) fn realise(&mut self, literal: &Literal, spot: &Spot) -> Option<Value> {
-        let mut items = |items: &[Literal]| items.iter().enumerate().map(|(at, it)| self.realise_or_invent(it, &self.item_spot(spot, at))).collect();
+        let mut items = |items: &[Literal]| {
+            items.iter().enumerate().map(|(at, it)| self.realise_or_invent(it, &self.item_spot(spot, at))).collect()
+        };
         Some(match literal {
             Literal::Unknown => return None,
             Literal::Null => Value::Null,
@@ -148,7 +169,11 @@ impl Inventor<'_> {
         let as_object = self.vocabulary.objects_are_maps && !spot.data_only;
         let mut realised = Vec::new();
         for (key, value) in entries {
-            let Some(key) = self.realise(key, &Spot::root("key", "", "key", Type::Str)).filter(|key| !key.has_identity()) else { continue };
+            let Some(key) =
+                self.realise(key, &Spot::root("key", "", "key", Type::Str)).filter(|key| !key.has_identity())
+            else {
+                continue;
+            };
             let step = key.as_text().map_or("[]".into(), |key| format!("{}{key}", if as_object { '.' } else { '[' }));
             self.note_use(spot.id, std::slice::from_ref(&step));
             let inner = self.child(spot, &step);
@@ -157,17 +182,29 @@ impl Inventor<'_> {
             realised.push((key, value));
         }
         let named = |(key, value): (Value, Value)| Some((key.as_text()?.to_owned(), value));
-        if as_object { Value::Fake(spot.id, realised.into_iter().filter_map(named).collect()) } else { Value::Map(realised) }
+        if as_object {
+            Value::Fake(spot.id, realised.into_iter().filter_map(named).collect())
+        } else {
+            Value::Map(realised)
+        }
     }
 
     fn realise_call(&mut self, dotted: &str, arguments: &[index::Argument], spot: &Spot) -> Option<Value> {
         let first = arguments.first().map_or(&Literal::Unknown, |it| &it.value);
         match (dotted.rsplit('.').next()?, first) {
-            ("Path", Literal::Str(path)) => return Some(Value::text(path.trim_start_matches('/')).wrapped(Wrapper::Path)),
-            ("StringIO" | "BytesIO", content) => return Some(self.realise(content, spot).filter(|it| it.as_text().is_some())?.wrapped(Wrapper::Stream)),
+            ("Path", Literal::Str(path)) => {
+                return Some(Value::text(path.trim_start_matches('/')).wrapped(Wrapper::Path));
+            }
+            ("StringIO" | "BytesIO", content) => {
+                return Some(self.realise(content, spot).filter(|it| it.as_text().is_some())?.wrapped(Wrapper::Stream));
+            }
             ("float", Literal::Str(special)) => return special.parse().ok().map(Value::float),
-            ("dumps" | "stringify", data) => return Some(self.realise(data, &spot.inside(Wrapper::Json))?.wrapped(Wrapper::Json)),
-            ("SimpleNamespace" | "Mock" | "MagicMock", _) if arguments.iter().all(|it| it.name.is_some()) && !arguments.is_empty() => {
+            ("dumps" | "stringify", data) => {
+                return Some(self.realise(data, &spot.inside(Wrapper::Json))?.wrapped(Wrapper::Json));
+            }
+            ("SimpleNamespace" | "Mock" | "MagicMock", _)
+                if arguments.iter().all(|it| it.name.is_some()) && !arguments.is_empty() =>
+            {
                 let attribute = |it: &index::Argument| {
                     let name = it.name.clone().unwrap_or_default();
                     let step = format!(".{name}");
@@ -189,18 +226,27 @@ impl Inventor<'_> {
             Some(Argument { name: it.name.clone().unwrap_or_default(), by_keyword: it.name.is_some(), value })
         };
         let form = if name.last().starts_with(char::is_uppercase) { Form::New } else { Form::Function };
-        Some(Value::Call(Box::new(Call { arguments: arguments.iter().map(argument).collect::<Option<_>>()?, name, form })))
+        Some(Value::Call(Box::new(Call {
+            arguments: arguments.iter().map(argument).collect::<Option<_>>()?,
+            name,
+            form,
+        })))
     }
 
     /// What another file most likely means by a dotted name.
     fn resolve(&self, dotted: &str) -> Option<Name> {
         let is_named = |path: &str| dotted == path || dotted.ends_with(&format!(".{path}"));
         let classes = self.api.classes.iter().filter(|class| class.is_ours);
-        let members = classes.clone().flat_map(|class| class.values.iter().map(|it| class.name.member(it)).chain(class.methods.iter().map(|it| it.name.clone())));
-        let mut ours = members.chain(classes.map(|class| class.name.clone())).chain(self.api.functions.iter().map(|it| it.name.clone()));
+        let members = classes.clone().flat_map(|class| {
+            class.values.iter().map(|it| class.name.member(it)).chain(class.methods.iter().map(|it| it.name.clone()))
+        });
+        let mut ours = members
+            .chain(classes.map(|class| class.name.clone()))
+            .chain(self.api.functions.iter().map(|it| it.name.clone()));
         let library = || {
             self.vocabulary.libraries.split_whitespace().find_map(|known| match known.split_once(':') {
-                Some((module, path)) => is_named(path).then(|| Name::new(if module.is_empty() { self.vocabulary.builtins } else { module }, path)),
+                Some((module, path)) => is_named(path)
+                    .then(|| Name::new(if module.is_empty() { self.vocabulary.builtins } else { module }, path)),
                 None => dotted.strip_prefix(known)?.strip_prefix('.').map(|path| Name::new(known, path)),
             })
         };
@@ -208,22 +254,29 @@ impl Inventor<'_> {
     }
 
     pub(super) fn library_instance(&mut self, class: &str) -> Option<Value> {
-        let (_, examples) = self.vocabulary.instances.iter().find(|(names, _)| names.split(' ').any(|it| it == class))?;
+        let (_, examples) =
+            self.vocabulary.instances.iter().find(|(names, _)| names.split(' ').any(|it| it == class))?;
         let values = self.table_values(examples, &Spot::root("library", class, "", Type::Any));
         self.pick(&values)
     }
 
     pub(super) fn table_values(&mut self, examples: &'static str, spot: &Spot) -> Vec<Value> {
         let language = self.source.language;
-        let parse = || calls_in(&format!("examples({examples})"), language).into_iter().find(|(name, _)| name == "examples");
-        let literals = self.parsed.entry(examples).or_insert_with(|| parse().into_iter().flat_map(|(_, all)| all).map(|it| it.value).collect());
+        let parse =
+            || calls_in(&format!("examples({examples})"), language).into_iter().find(|(name, _)| name == "examples");
+        let literals = self
+            .parsed
+            .entry(examples)
+            .or_insert_with(|| parse().into_iter().flat_map(|(_, all)| all).map(|it| it.value).collect());
         literals.clone().iter().filter_map(|literal| self.realise(literal, spot)).collect()
     }
 }
 
 pub fn number(written: &str) -> Option<Value> {
     let plain = written.replace('_', "").to_lowercase();
-    let radix = [("0x", 16), ("0o", 8), ("0b", 2)].iter().find_map(|(prefix, radix)| i64::from_str_radix(plain.strip_prefix(prefix)?, *radix).ok());
+    let radix = [("0x", 16), ("0o", 8), ("0b", 2)]
+        .iter()
+        .find_map(|(prefix, radix)| i64::from_str_radix(plain.strip_prefix(prefix)?, *radix).ok());
     let big = || plain.bytes().all(|byte| byte.is_ascii_digit()).then(|| Value::Big(plain.clone()));
     radix.or(plain.parse().ok()).map(Value::Int).or_else(big).or(plain.parse().ok().map(Value::float))
 }
@@ -231,8 +284,10 @@ pub fn number(written: &str) -> Option<Value> {
 /// The code in a file's documentation: doctests, or the lines of block comments that look like code.
 fn documentation(text: &str, language: Language) -> String {
     let prompts: &[&str] = if language.is_python() { &[">>> ", "... "] } else { &["* "] };
-    let lines = text.lines().filter_map(|line| prompts.iter().find_map(|prompt| line.trim_start().strip_prefix(prompt)));
-    let is_code = |line: &&str| language.is_python() || (line.contains(['(', ')', ':', '}', ']']) && !line.contains(['@', '`']));
+    let lines =
+        text.lines().filter_map(|line| prompts.iter().find_map(|prompt| line.trim_start().strip_prefix(prompt)));
+    let is_code =
+        |line: &&str| language.is_python() || (line.contains(['(', ')', ':', '}', ']']) && !line.contains(['@', '`']));
     lines.filter(is_code).collect::<Vec<_>>().join("\n")
 }
 
@@ -240,5 +295,7 @@ fn documentation(text: &str, language: Language) -> String {
 fn calls_in(code: &str, language: Language) -> Vec<(String, Vec<index::Argument>)> {
     let facts = syntax::with_deep_stacks(|| syntax::extract(code, language)).unwrap_or_default();
     let calls = facts.calls.iter().filter(|site| facts.call(site.expr).is_some());
-    calls.filter_map(|site| Some((facts.last_name(site.expr)?.to_owned(), index::Argument::of(&facts, site.expr)))).collect()
+    calls
+        .filter_map(|site| Some((facts.last_name(site.expr)?.to_owned(), index::Argument::of(&facts, site.expr))))
+        .collect()
 }

@@ -17,7 +17,13 @@ impl Inventor<'_> {
             return known;
         }
         let is_open = |it: &Type| matches!(it, Type::Any | Type::Class(_) | Type::Map(..));
-        let spy_chance = if shape.spied < 2 { 40 } else if shape.spied < 12 { 5 } else { 1 };
+        let spy_chance = if shape.spied < 2 {
+            40
+        } else if shape.spied < 12 {
+            5
+        } else {
+            1
+        };
         if !spot.data_only && spot.declared.options().iter().any(is_open) && self.chance(spy_chance) {
             self.tally(spot.id).spied += 1;
             return Value::Spy(spot.id, Vec::new());
@@ -25,7 +31,11 @@ impl Inventor<'_> {
         let value = self.of_type(spot, &spot.declared, depth);
         match value {
             _ if spot.bare => value,
-            Value::Fake(..) | Value::List(_) | Value::Text(_) | Value::Call(_) if shape.has("!entered") && self.chance(85) => value.wrapped(Wrapper::Context),
+            Value::Fake(..) | Value::List(_) | Value::Text(_) | Value::Call(_)
+                if shape.has("!entered") && self.chance(85) =>
+            {
+                value.wrapped(Wrapper::Context)
+            }
             Value::List(_) if shape.has("!async") => value.wrapped(Wrapper::AsyncIterator),
             Value::List(_) if shape.has("!iterator") => value.wrapped(Wrapper::Iterator),
             value => value,
@@ -39,7 +49,8 @@ impl Inventor<'_> {
             ..63 => self.by_name.get(spot.name.as_str()).and_then(|known| self.rng.choice(known)).cloned(),
             _ => None,
         };
-        let is_data = |value: &Value| !value.any(&|it| it.has_identity() && !matches!(it, Value::List(_) | Value::Map(_)));
+        let is_data =
+            |value: &Value| !value.any(&|it| it.has_identity() && !matches!(it, Value::List(_) | Value::Map(_)));
         known.filter(|value| spot.declared.admits(value) && (!spot.data_only || is_data(value)))
     }
 
@@ -50,7 +61,15 @@ impl Inventor<'_> {
             Type::Undefined => return Value::Undefined,
             Type::Literal(value) => return value.clone(),
             Type::Union(options) => {
-                let weight = |it: &Type| if !matches!(it, Type::Null | Type::Undefined) { 1.0 } else if depth == 0 { 50.0 } else { 0.3 };
+                let weight = |it: &Type| {
+                    if !matches!(it, Type::Null | Type::Undefined) {
+                        1.0
+                    } else if depth == 0 {
+                        50.0
+                    } else {
+                        0.3
+                    }
+                };
                 let chosen = &options[self.weighted(&options.iter().map(weight).collect::<Vec<_>>())];
                 return self.of_type(&spot.typed(chosen.clone()), chosen, depth);
             }
@@ -70,7 +89,9 @@ impl Inventor<'_> {
             Type::Promise(_) => return self.wrap(spot, Wrapper::Async, depth),
             Type::Class(class) => return self.instance(spot, class, depth),
             Type::ClassObject(inner) => match &**inner {
-                Type::Class(base) => return Value::Name(self.heir(base).map_or(base.clone(), |class| class.name.clone())),
+                Type::Class(base) => {
+                    return Value::Name(self.heir(base).map_or(base.clone(), |class| class.name.clone()));
+                }
                 _ => Kind::Class,
             },
         };
@@ -96,7 +117,9 @@ impl Inventor<'_> {
             Kind::Bytes => Value::Bytes(self.text(spot).replace(|c: char| !c.is_ascii(), "")),
             Kind::List => Value::List(self.items(spot, &shape, depth)),
             Kind::Tuple => Value::Tuple(self.items(spot, &shape, depth)),
-            Kind::Set => Value::Set(self.items(spot, &shape, depth).into_iter().filter(|it| !it.has_identity()).collect()),
+            Kind::Set => {
+                Value::Set(self.items(spot, &shape, depth).into_iter().filter(|it| !it.has_identity()).collect())
+            }
             Kind::Map if self.vocabulary.objects_are_maps && !spot.data_only => self.fake(spot, depth),
             Kind::Map => self.map(spot, &shape, depth),
             Kind::Function if spot.declared == Type::Any && !shape.has("()") && self.chance(30) => Value::Echo,
@@ -107,7 +130,8 @@ impl Inventor<'_> {
                 None => self.fake(spot, depth),
             },
             Kind::Class => {
-                let ours: Vec<Name> = self.api.classes.iter().filter(|class| class.is_ours).map(|class| class.name.clone()).collect();
+                let ours: Vec<Name> =
+                    self.api.classes.iter().filter(|class| class.is_ours).map(|class| class.name.clone()).collect();
                 let own = self.pick(&ours).filter(|_| self.rng.bool());
                 own.map(Value::Name).or_else(|| self.library_instance("type")).unwrap_or_default()
             }
@@ -123,7 +147,8 @@ impl Inventor<'_> {
 
     pub(super) fn json(&mut self, spot: &Spot, depth: u32) -> Value {
         let inside = spot.inside(Wrapper::Json);
-        let data = if self.chance(70) { self.of_kind(&inside, Kind::Map, depth.max(2)) } else { self.invent(&inside, depth) };
+        let data =
+            if self.chance(70) { self.of_kind(&inside, Kind::Map, depth.max(2)) } else { self.invent(&inside, depth) };
         data.wrapped(Wrapper::Json)
     }
 
@@ -139,7 +164,21 @@ impl Inventor<'_> {
     }
 
     fn real(&mut self) -> Value {
-        let usual = [1.5, 0.5, 2.0, 0.25, 0.0, -1.5, 12.75, 0.001, 1234.5678, 99.99, f64::INFINITY, f64::NEG_INFINITY, f64::NAN];
+        let usual = [
+            1.5,
+            0.5,
+            2.0,
+            0.25,
+            0.0,
+            -1.5,
+            12.75,
+            0.001,
+            1234.5678,
+            99.99,
+            f64::INFINITY,
+            f64::NEG_INFINITY,
+            f64::NAN,
+        ];
         let known = self.constant(|it| matches!(it, Value::Float(_))).filter(|_| self.rng.u32(..4) == 0);
         known.unwrap_or_else(|| Value::float(usual[self.rng.usize(..usual.len())]))
     }
@@ -149,7 +188,11 @@ impl Inventor<'_> {
     }
 
     fn items(&mut self, spot: &Spot, shape: &Shape, depth: u32) -> Vec<Value> {
-        let fixed = spot.declared.options().iter().find_map(|it| if let Type::Tuple(items) = it { Some(items.len()) } else { None });
+        let fixed = spot
+            .declared
+            .options()
+            .iter()
+            .find_map(|it| if let Type::Tuple(items) = it { Some(items.len()) } else { None });
         let fixed = fixed.or((shape.unpacked > 0).then_some(shape.unpacked));
         let mut items: Vec<Value> = Vec::new();
         for at in 0..fixed.unwrap_or_else(|| self.length(depth)) {
@@ -167,26 +210,47 @@ impl Inventor<'_> {
     /// The names that a record or object should have: those that its type demands, and some of those in use.
     fn wanted(&mut self, spot: &Spot, in_use: &[String], least: u32) -> Vec<String> {
         let density = [least, 60, 100, 100][self.rng.usize(..4)].max(least);
-        let fields = spot.declared.options().iter().find_map(|it| if let Type::Record(fields) = it { Some(fields.clone()) } else { None });
+        let fields = spot
+            .declared
+            .options()
+            .iter()
+            .find_map(|it| if let Type::Record(fields) = it { Some(fields.clone()) } else { None });
         let fields = fields.unwrap_or_else(|| Arc::new([]));
-        let undeclared = in_use.iter().filter(|name| fields.iter().all(|field| field.0 != **name)).map(|name| (name, true));
+        let undeclared =
+            in_use.iter().filter(|name| fields.iter().all(|field| field.0 != **name)).map(|name| (name, true));
         let all = fields.iter().map(|field| (&field.0, field.2)).chain(undeclared);
-        all.filter(|(_, optional)| !optional || self.rng.u32(..100) < density).map(|(name, _)| name.clone()).take(16).collect()
+        all.filter(|(_, optional)| !optional || self.rng.u32(..100) < density)
+            .map(|(name, _)| name.clone())
+            .take(16)
+            .collect()
     }
 
     fn map(&mut self, spot: &Spot, shape: &Shape, depth: u32) -> Value {
-        let mut keys: Vec<Value> = if depth == 0 { Vec::new() } else { self.wanted(spot, &shape.keys, 25).into_iter().map(Value::Text).collect() };
+        let mut keys: Vec<Value> = if depth == 0 {
+            Vec::new()
+        } else {
+            self.wanted(spot, &shape.keys, 25).into_iter().map(Value::Text).collect()
+        };
         if !matches!(spot.declared, Type::Record(_)) && (shape.keys.is_empty() || self.chance(10)) {
             for _ in 0..self.length(depth) {
                 let key = self.key(spot);
                 keys.extend((!keys.contains(&key)).then_some(key));
             }
         }
-        Value::Map(keys.into_iter().map(|key| (self.invent(&self.entry_spot(spot, &key), depth - 1), key)).map(|(value, key)| (key, value)).collect())
+        Value::Map(
+            keys.into_iter()
+                .map(|key| (self.invent(&self.entry_spot(spot, &key), depth - 1), key))
+                .map(|(value, key)| (key, value))
+                .collect(),
+        )
     }
 
     pub(super) fn key(&mut self, spot: &Spot) -> Value {
-        let declared = spot.declared.options().iter().find_map(|it| if let Type::Map(key, _) = it { Some((**key).clone()) } else { None });
+        let declared = spot
+            .declared
+            .options()
+            .iter()
+            .find_map(|it| if let Type::Map(key, _) = it { Some((**key).clone()) } else { None });
         let declared = declared.filter(|it| *it != Type::Any && !spot.data_only).unwrap_or(Type::Str);
         let key = self.of_type(&Spot::root("key", "", "key", declared.clone()), &declared, 1);
         if key.has_identity() || !key.is_portable() { Value::text("color") } else { key }
@@ -195,7 +259,11 @@ impl Inventor<'_> {
     pub(super) fn fake(&mut self, spot: &Spot, depth: u32) -> Value {
         let shape = self.shape(spot.id);
         let as_map = self.vocabulary.objects_are_maps;
-        let mut names = self.wanted(spot, &[&shape.members[..], if as_map { &shape.keys } else { &[] }].concat(), if as_map { 20 } else { 70 });
+        let mut names = self.wanted(
+            spot,
+            &[&shape.members[..], if as_map { &shape.keys } else { &[] }].concat(),
+            if as_map { 20 } else { 70 },
+        );
         if as_map && !matches!(spot.declared, Type::Record(_)) && (shape.members.is_empty() || shape.has("!mapping")) {
             for _ in 0..self.length(depth) {
                 let key = self.key(spot).as_text().map(String::from).filter(|key| !names.contains(key));
@@ -216,7 +284,8 @@ impl Inventor<'_> {
     pub(super) fn mock(&mut self, spot: &Spot, depth: u32) -> Value {
         let result = self.child(spot, "()");
         let is_awaited = self.shape(result.id).has("!awaited") || matches!(result.declared, Type::Promise(_));
-        let replies = (0..if self.chance(80) { 1 } else { 2 }).map(|_| self.reply(spot, depth.saturating_sub(1))).collect();
+        let replies =
+            (0..if self.chance(80) { 1 } else { 2 }).map(|_| self.reply(spot, depth.saturating_sub(1))).collect();
         if is_awaited && !spot.bare { Value::Mock(replies).wrapped(Wrapper::Async) } else { Value::Mock(replies) }
     }
 
@@ -225,9 +294,11 @@ impl Inventor<'_> {
         if let Type::Promise(inner) = &result.declared {
             result.declared = (**inner).clone();
         }
-        let is_caught = self.source.woven.caught.iter().any(|(line, _)| self.near.contains(&self.source.symbol_at(*line)));
+        let is_caught =
+            self.source.woven.caught.iter().any(|(line, _)| self.near.contains(&self.source.symbol_at(*line)));
         let shape = self.shape(result.id);
-        let is_ignored = shape.spied > 1 && shape.members.is_empty() && shape.marks.is_empty() && shape.examples.is_empty();
+        let is_ignored =
+            shape.spied > 1 && shape.members.is_empty() && shape.marks.is_empty() && shape.examples.is_empty();
         if self.chance(if is_caught { 18 } else { 3 }) {
             self.error().wrapped(Wrapper::Raise)
         } else if shape.has("!callback") && self.chance(70) {
@@ -244,8 +315,11 @@ impl Inventor<'_> {
     /// An error that nearby code catches, if there is one.
     pub(super) fn error(&mut self) -> Value {
         let caught = self.source.woven.caught.iter().zip(&self.api.caught);
-        let near = caught.filter(|((line, _), _)| self.near.contains(&self.source.symbol_at(*line))).filter_map(|(_, class)| class.clone());
-        let classes: Vec<Name> = near.filter(|class| !matches!(class.path.as_str(), "Exception" | "BaseException")).collect();
+        let near = caught
+            .filter(|((line, _), _)| self.near.contains(&self.source.symbol_at(*line)))
+            .filter_map(|(_, class)| class.clone());
+        let classes: Vec<Name> =
+            near.filter(|class| !matches!(class.path.as_str(), "Exception" | "BaseException")).collect();
         let usual = Name::new(self.vocabulary.builtins, self.vocabulary.error);
         let class = self.pick(&classes).filter(|_| self.rng.u32(..8) > 0).unwrap_or(usual);
         let spot = Spot::root("raised", "", "error", Type::Any);
@@ -263,15 +337,26 @@ impl Inventor<'_> {
         if let Some(tested) = self.pick(&shape.classes).filter(|_| self.rng.u32(..4) > 0) {
             return Some(tested);
         }
-        let weight = |class: &Arc<Class>| if class.is_ours && !class.is_error() { 0.02 + shape.fit_of(class).powi(4) } else { 0.0 };
+        let weight = |class: &Arc<Class>| {
+            if class.is_ours && !class.is_error() { 0.02 + shape.fit_of(class).powi(4) } else { 0.0 }
+        };
         let weights: Vec<f32> = self.api.classes.iter().map(weight).collect();
         weights.iter().any(|it| *it > 0.0).then(|| self.api.classes[self.weighted(&weights)].name.clone())
     }
 
     /// The class or a subclass, preferring those that can be built.
     fn heir(&mut self, base: &Name) -> Option<Arc<Class>> {
-        let heirs: Vec<&Arc<Class>> = self.api.classes.iter().filter(|class| class.is_a(base) && class.constructor.is_some()).collect();
-        let weight = |class: &&Arc<Class>| if !class.unimplemented.is_empty() { 0.2 } else if class.name == *base { 4.0 } else { 1.0 };
+        let heirs: Vec<&Arc<Class>> =
+            self.api.classes.iter().filter(|class| class.is_a(base) && class.constructor.is_some()).collect();
+        let weight = |class: &&Arc<Class>| {
+            if !class.unimplemented.is_empty() {
+                0.2
+            } else if class.name == *base {
+                4.0
+            } else {
+                1.0
+            }
+        };
         let at = self.weighted(&heirs.iter().map(weight).collect::<Vec<_>>());
         heirs.get(at).map(|class| (*class).clone())
     }
@@ -290,12 +375,16 @@ impl Inventor<'_> {
                 return self.of_kind(&spot.inside(Wrapper::Stream), Kind::Bytes, depth).wrapped(Wrapper::Stream);
             }
             match Kind::named(name.last()) {
-                Some(Kind::Stream) => return self.of_kind(&spot.inside(Wrapper::Stream), Kind::Text, depth).wrapped(Wrapper::Stream),
+                Some(Kind::Stream) => {
+                    return self.of_kind(&spot.inside(Wrapper::Stream), Kind::Text, depth).wrapped(Wrapper::Stream);
+                }
                 Some(kind) => return self.of_kind(&spot.typed(Type::Any), kind, depth),
                 None => {}
             }
         }
-        let takes_message = class.is_none_or(|class| !class.is_ours || class.constructor.as_ref().is_none_or(|it| !it.is_here && it.line == 0));
+        let takes_message = class.is_none_or(|class| {
+            !class.is_ours || class.constructor.as_ref().is_none_or(|it| !it.is_here && it.line == 0)
+        });
         if takes_message && class.map_or(name.path.ends_with("Error"), |class| class.is_error()) {
             return Value::new_instance(name.clone(), [Value::text("boom")]);
         }

@@ -35,12 +35,22 @@ impl Inventor<'_> {
         }
         if is_sound && report.error.is_none() {
             self.note_makers(case, report);
+            for (step, text) in
+                case.steps.iter().zip(&report.steps).filter_map(|(step, given)| Some((step, given.text.as_text()?)))
+            {
+                remember(self.produced.entry(step.name.clone()).or_default(), text.into(), 3);
+            }
         }
         is_news
     }
 
     fn note_offers(&mut self, case: &Case, report: &Report) {
-        for (step, given) in case.steps.iter().zip(&report.steps).filter(|(_, it)| it.class.is_some() || it.call.is_some() || !it.methods.is_empty()) {
+        for (step, given) in case
+            .steps
+            .iter()
+            .zip(&report.steps)
+            .filter(|(_, it)| it.class.is_some() || it.call.is_some() || !it.methods.is_empty())
+        {
             let offer = self.offers.entry(step.name.clone()).or_default();
             offer.class = given.class.clone().or(offer.class.take());
             if offer.call.is_none() || offer.methods.len() < given.methods.len() {
@@ -50,8 +60,11 @@ impl Inventor<'_> {
                     self.functions.entry((function.name.clone(), false)).or_insert(function.clone());
                 }
             }
-            let new: Vec<_> = given.fields.iter().filter(|(name, _)| remember(&mut offer.fields, name.clone(), 24)).collect();
-            offer.parts.extend(new.iter().filter_map(|(name, value)| if let Value::Object(part) = value { Some((name.clone(), part.class.clone())) } else { None }));
+            let new: Vec<_> =
+                given.fields.iter().filter(|(name, _)| remember(&mut offer.fields, name.clone(), 24)).collect();
+            offer.parts.extend(new.iter().filter_map(|(name, value)| {
+                if let Value::Object(part) = value { Some((name.clone(), part.class.clone())) } else { None }
+            }));
             for (name, value) in new.into_iter().filter(|(_, value)| !value.is_nothing()) {
                 let Some(class) = &given.class else { continue };
                 self.teach(Spot::of_param(&class.member(name), name, Type::Any).id).default = Kind::of(value);
@@ -60,8 +73,12 @@ impl Inventor<'_> {
     }
 
     fn note_makers(&mut self, case: &Case, report: &Report) {
-        let (Some(step), Some(class)) = (case.steps.first(), report.steps.first().and_then(|it| it.class.as_ref())) else { return };
-        let is_plain = step.arguments.iter().all(|it| it.value.is_portable()) && (step.form == Form::New || case.patches.is_empty());
+        let (Some(step), Some(class)) = (case.steps.first(), report.steps.first().and_then(|it| it.class.as_ref()))
+        else {
+            return;
+        };
+        let is_plain = step.arguments.iter().all(|it| it.value.is_portable())
+            && (step.form == Form::New || case.patches.is_empty());
         let cost = self.cost(&Case { steps: vec![step.clone()], ..Case::default() });
         if is_plain && cost < ILL_TYPED / 2 && step.form != Form::Let {
             let makers = self.makers.entry(class.clone()).or_default();
@@ -74,7 +91,8 @@ impl Inventor<'_> {
 
     /// Keeps the arguments of a case that reached something new, for parameters of the same names.
     pub fn admire(&mut self, case: &Case) {
-        for argument in case.last_step().arguments.iter().filter(|it| it.value.is_portable() && !it.value.is_nothing()) {
+        for argument in case.last_step().arguments.iter().filter(|it| it.value.is_portable() && !it.value.is_nothing())
+        {
             remember(self.by_name.entry(argument.name.clone()).or_default(), argument.value.clone(), 24);
         }
     }
@@ -95,8 +113,13 @@ impl Inventor<'_> {
                 Value::Fake(id, _) if lacks(*id).next().is_some() => {
                     let Value::Fake(_, mut attributes) = fleshed.values()[at].clone() else { continue };
                     for name in lacks(*id) {
-                        if attributes.iter().all(|(known, _)| known != name) && (report.error.is_some() || self.chance(50)) {
-                            attributes.push((name.into(), self.attribute(&Spot { id: *id, ..spot.clone() }, name, DEPTH - 2)));
+                        if attributes.iter().all(|(known, _)| known != name)
+                            && (report.error.is_some() || self.chance(50))
+                        {
+                            attributes.push((
+                                name.into(),
+                                self.attribute(&Spot { id: *id, ..spot.clone() }, name, DEPTH - 2),
+                            ));
                         }
                     }
                     Value::Fake(*id, attributes)
@@ -111,21 +134,39 @@ impl Inventor<'_> {
     /// The values of the same kind that a person would most likely write.
     pub fn plain_values(&mut self, spot: &Spot, value: &Value) -> Vec<Value> {
         let shape = self.shape(spot.id);
-        let mut plain: Vec<Value> = shape.examples.iter().filter(|it| Kind::of(it) == Kind::of(value)).take(2).cloned().collect();
+        let mut plain: Vec<Value> =
+            shape.examples.iter().filter(|it| Kind::of(it) == Kind::of(value)).take(2).cloned().collect();
         match value {
             Value::Text(own) | Value::Bytes(own) => {
-                let usual = super::names::texts(&spot.name).unwrap_or(&["alpha", "beta"]).iter().take(3).map(|it| (*it).to_owned());
+                let usual = super::names::texts(&spot.name)
+                    .unwrap_or(&["alpha", "beta"])
+                    .iter()
+                    .take(3)
+                    .map(|it| (*it).to_owned());
                 // What the code looks for may be all that matters in the text.
-                let sought = self.all_constants.iter().filter_map(Value::as_text).filter(|it| it.len() > 1 && own.contains(it));
+                let sought =
+                    self.all_constants.iter().filter_map(Value::as_text).filter(|it| it.len() > 1 && own.contains(it));
                 let around = sought.take(3).flat_map(|it| [it.to_owned(), format!("app{it}"), format!("{it}app")]);
-                plain.extend(usual.chain(around).map(if matches!(value, Value::Text(_)) { Value::Text } else { Value::Bytes }));
+                plain.extend(usual.chain(around).map(if matches!(value, Value::Text(_)) {
+                    Value::Text
+                } else {
+                    Value::Bytes
+                }));
             }
             Value::Int(_) => plain.extend([2, 1, 10].map(Value::Int)),
             Value::Float(_) => plain.push(Value::float(1.5)),
             _ => {}
         }
         if self.value_cost(spot, value) >= 30 {
-            let others = [Value::text("alpha"), Value::Int(2), Value::Bool(true), Value::Bool(false), Value::List(Vec::new()), Value::Map(Vec::new()), Value::Null];
+            let others = [
+                Value::text("alpha"),
+                Value::Int(2),
+                Value::Bool(true),
+                Value::Bool(false),
+                Value::List(Vec::new()),
+                Value::Map(Vec::new()),
+                Value::Null,
+            ];
             plain.extend(shape.examples.iter().take(2).cloned().chain(others));
         }
         plain
@@ -142,7 +183,9 @@ impl Inventor<'_> {
             cost += if self.patch(target).is_some_and(|it| it.standing == Standing::Needed) { 4 } else { 45 };
         }
         for (spot, value) in self.spots(case).into_iter().zip(case.values()) {
-            let is_folder = matches!(value, Value::Null | Value::Wrap(Wrapper::Path, _)) && spot.data_only && case.files.iter().any(|it| std::ptr::eq(&it.1, value));
+            let is_folder = matches!(value, Value::Null | Value::Wrap(Wrapper::Path, _))
+                && spot.data_only
+                && case.files.iter().any(|it| std::ptr::eq(&it.1, value));
             cost += if is_folder { 0 } else { self.value_cost(&spot, value) };
         }
         cost
@@ -165,12 +208,23 @@ impl Inventor<'_> {
             return 1;
         }
         let odds = if spot.declared == Type::Any { Some(self.odds(spot)) } else { None };
-        let is_odd = odds.zip(Kind::of(value)).is_some_and(|(odds, kind)| odds[kind as usize] * 8.0 < odds.iter().copied().fold(0.0, f32::max));
+        let is_odd = odds
+            .zip(Kind::of(value))
+            .is_some_and(|(odds, kind)| odds[kind as usize] * 8.0 < odds.iter().copied().fold(0.0, f32::max));
         let own = match value {
-            Value::Text(text) | Value::Bytes(text) if super::names::texts(&spot.name).is_some_and(|it| it.contains(&text.as_str())) => 2,
-            _ if value.as_text() == Some("") || (matches!(value, Value::List(_) | Value::Map(_)) && value.children().is_empty()) => 8,
+            Value::Text(text) | Value::Bytes(text)
+                if super::names::texts(&spot.name).is_some_and(|it| it.contains(&text.as_str())) =>
+            {
+                2
+            }
+            _ if value.as_text() == Some("")
+                || (matches!(value, Value::List(_) | Value::Map(_)) && value.children().is_empty()) =>
+            {
+                8
+            }
             Value::Text(text) | Value::Bytes(text) => {
-                let is_known = super::text::PLAIN.contains(&text.as_str()) || self.all_constants.iter().any(|it| it.as_text() == Some(text));
+                let is_known = super::text::PLAIN.contains(&text.as_str())
+                    || self.all_constants.iter().any(|it| it.as_text() == Some(text));
                 let signs = text.chars().filter(|c| !c.is_ascii_alphanumeric() && *c != ' ').count();
                 if is_known { 3 } else { 6 + (text.len() / 5 + signs) as u32 }
             }
@@ -181,6 +235,7 @@ impl Inventor<'_> {
             Value::Call(call) => 4 + 40 * u32::from(call.name.is_private()) + 20 * u32::from(call.form != Form::New),
             _ => 3,
         };
-        own + if is_odd && !value.is_nothing() { 30 } else { 0 } + if spot.declared.admits(value) && !self.is_stranger(spot, value) { 0 } else { ILL_TYPED }
+        own + if is_odd && !value.is_nothing() { 30 } else { 0 }
+            + if spot.declared.admits(value) && !self.is_stranger(spot, value) { 0 } else { ILL_TYPED }
     }
 }

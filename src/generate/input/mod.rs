@@ -14,15 +14,15 @@ mod text;
 
 use std::sync::Arc;
 
-use fastrand::Rng;
 pub use examples::Example;
+use fastrand::Rng;
+pub use learn::ILL_TYPED;
 pub use patches::{Patch, Standing};
 use rustc_hash::FxHashMap;
 pub use shape::Kind;
 use shape::Shape;
 pub use spot::Spot;
 pub use steer::Hint;
-pub use learn::ILL_TYPED;
 
 use super::api::{Api, Class, Function, Role, Type};
 use super::source::Source;
@@ -61,6 +61,8 @@ pub struct Inventor<'a> {
     shapes: FxHashMap<u32, Arc<Shape>>,
     /// Values that worked, by the name of their parameter.
     by_name: FxHashMap<String, Vec<Value>>,
+    /// A few texts that each function has returned.
+    produced: std::collections::BTreeMap<Name, Vec<String>>,
     /// Calls that are known to give an instance, by its class.
     makers: FxHashMap<Name, Vec<Call>>,
     /// What can be called on a result, by the call that gave it.
@@ -88,7 +90,12 @@ struct Offer {
 impl<'a> Inventor<'a> {
     pub fn new(api: &'a Api, source: &'a Source, vocabulary: &'a Vocabulary, seed: u64) -> Self {
         let members = api.classes.iter().flat_map(|class| class.constructor.iter().chain(&class.methods));
-        let functions = api.functions.iter().chain(members).chain(&api.wait).map(|it| ((it.name.clone(), it.role == Role::Setter), it.clone()));
+        let functions = api
+            .functions
+            .iter()
+            .chain(members)
+            .chain(&api.wait)
+            .map(|it| ((it.name.clone(), it.role == Role::Setter), it.clone()));
         let mut inventor = Self {
             rng: Rng::with_seed(seed),
             api,
@@ -97,6 +104,7 @@ impl<'a> Inventor<'a> {
             functions: functions.collect(),
             shapes: FxHashMap::default(),
             by_name: FxHashMap::default(),
+            produced: Default::default(),
             makers: FxHashMap::default(),
             offers: FxHashMap::default(),
             constants: vec![Vec::new(); source.facts.symbols.len()],
@@ -132,7 +140,10 @@ impl<'a> Inventor<'a> {
     }
 
     fn class(&self, name: &Name) -> Option<&'a Arc<Class>> {
-        self.api.classes.iter().find(|class| class.name == *name || (name.module.is_empty() && class.concrete_name() == *name))
+        self.api
+            .classes
+            .iter()
+            .find(|class| class.name == *name || (name.module.is_empty() && class.concrete_name() == *name))
     }
 
     fn attribute_type(&self, class: &Name, attribute: &str) -> Type {
@@ -160,8 +171,13 @@ impl<'a> Inventor<'a> {
 
     /// A constant that passes the test, mostly from nearby code.
     fn constant(&mut self, test: impl Fn(&Value) -> bool) -> Option<Value> {
-        let near: Vec<&Value> = self.near.iter().flat_map(|&it| &self.constants[it as usize]).filter(|it| test(it)).collect();
-        let options = if near.is_empty() || self.rng.u32(..5) == 0 { self.all_constants.iter().filter(|it| test(it)).collect() } else { near };
+        let near: Vec<&Value> =
+            self.near.iter().flat_map(|&it| &self.constants[it as usize]).filter(|it| test(it)).collect();
+        let options = if near.is_empty() || self.rng.u32(..5) == 0 {
+            self.all_constants.iter().filter(|it| test(it)).collect()
+        } else {
+            near
+        };
         self.rng.choice(options).cloned()
     }
 }

@@ -26,7 +26,9 @@ impl Inventor<'_> {
                 ..93 => Some(self.fleshed_out(&changed, report)),
                 _ => self.with_other_patches(&changed),
             };
-            if let Some(next) = next.filter(|next| *next != changed && next.values().len() <= MAX_VALUES.max(case.values().len())) {
+            if let Some(next) =
+                next.filter(|next| *next != changed && next.values().len() <= MAX_VALUES.max(case.values().len()))
+            {
                 (changed, wanted) = (next, wanted - 1);
             }
             if wanted == 0 {
@@ -56,10 +58,21 @@ impl Inventor<'_> {
         match &mut value {
             Value::Bool(truth) => *truth = !*truth,
             Value::Int(number) => {
-                let options = [number.checked_add(1), number.checked_sub(1), number.checked_neg(), number.checked_mul(2), number.checked_mul(10), number.checked_mul(1000), Some(*number / 2)];
+                let options = [
+                    number.checked_add(1),
+                    number.checked_sub(1),
+                    number.checked_neg(),
+                    number.checked_mul(2),
+                    number.checked_mul(10),
+                    number.checked_mul(1000),
+                    Some(*number / 2),
+                ];
                 *number = self.pick(&options)??;
             }
-            Value::Float(number) => number.0 = self.pick(&[number.0 + 1.0, -number.0, number.0 * 1000.0, number.0 / 8.0, number.0.round()])?,
+            Value::Float(number) => {
+                number.0 =
+                    self.pick(&[number.0 + 1.0, -number.0, number.0 * 1000.0, number.0 / 8.0, number.0.round()])?
+            }
             Value::Text(text) => *text = self.altered_text(text),
             Value::Bytes(text) => *text = self.altered_text(text).replace(|c| c > '\u{ff}', ""),
             Value::List(items) | Value::Tuple(items) | Value::Set(items) if grow => {
@@ -69,12 +82,19 @@ impl Inventor<'_> {
             }
             Value::Mock(replies) if grow || replies.len() == 1 => {
                 let reply = self.reply(spot, DEPTH - 1);
-                if self.chance(40) { *replies = vec![reply] } else { replies.insert(self.rng.usize(..=replies.len()), reply) }
+                if self.chance(40) {
+                    *replies = vec![reply]
+                } else {
+                    replies.insert(self.rng.usize(..=replies.len()), reply)
+                }
             }
-            Value::List(items) | Value::Tuple(items) | Value::Set(items) | Value::Mock(items) => _ = items.remove(self.rng.choice(0..items.len())?),
+            Value::List(items) | Value::Tuple(items) | Value::Set(items) | Value::Mock(items) => {
+                _ = items.remove(self.rng.choice(0..items.len())?)
+            }
             Value::Map(entries) if grow => {
                 let known = self.shape(spot.id).keys.clone();
-                let key = self.pick(&known).filter(|_| self.rng.u32(..4) > 0).map_or_else(|| self.key(spot), Value::Text);
+                let key =
+                    self.pick(&known).filter(|_| self.rng.u32(..4) > 0).map_or_else(|| self.key(spot), Value::Text);
                 entries.retain(|(known, _)| *known != key);
                 entries.push((key.clone(), self.invent(&self.entry_spot(spot, &key), DEPTH - 2)));
             }
@@ -108,7 +128,8 @@ impl Inventor<'_> {
         }
         let function = self.function(call)?.clone();
         let is_free = |name: &str, passing| passing == Passing::Rest || call.arguments.iter().all(|it| it.name != name);
-        let param = self.rng.choice(function.params.iter().filter(|it| is_free(&it.name, it.passing)).collect::<Vec<_>>())?;
+        let param =
+            self.rng.choice(function.params.iter().filter(|it| is_free(&it.name, it.passing)).collect::<Vec<_>>())?;
         let added = self.argument(&function, param, DEPTH - 1);
         is_free(&added.name, param.passing).then(|| {
             let given = call.arguments.iter().cloned().chain([added]).collect();
@@ -118,7 +139,11 @@ impl Inventor<'_> {
 
     fn with_other_steps(&mut self, case: &Case) -> Option<Case> {
         let (mut changed, count) = (case.clone(), case.steps.len());
-        let on = if self.chance(60) { case.last_step().form.receiver().unwrap_or(count - 1) } else { self.rng.usize(..count) };
+        let on = if self.chance(60) {
+            case.last_step().form.receiver().unwrap_or(count - 1)
+        } else {
+            self.rng.usize(..count)
+        };
         let before_last = |rng: &mut fastrand::Rng| rng.usize(on + 1..=(count - 1).max(on + 1));
         match self.rng.u32(..20) {
             _ if count >= MAX_STEPS => return case.without_step(self.rng.usize(..count)),
@@ -129,7 +154,11 @@ impl Inventor<'_> {
                 // Twice, as it is or with other arguments.
                 let at = self.rng.usize(..count);
                 let function = self.function(&case.steps[at])?.clone();
-                let again = if self.chance(50) { case.steps[at].clone() } else { Call { name: case.steps[at].name.clone(), ..self.call(&function, case.steps[at].form, DEPTH - 1) } };
+                let again = if self.chance(50) {
+                    case.steps[at].clone()
+                } else {
+                    Call { name: case.steps[at].name.clone(), ..self.call(&function, case.steps[at].form, DEPTH - 1) }
+                };
                 changed.insert_step(at + 1, again);
             }
             ..18 => {
@@ -151,23 +180,42 @@ impl Inventor<'_> {
 
     /// Passes the same thing in two places: `add(key)` and then `remove(key)`.
     fn with_shared_value(&mut self, case: &Case) -> Option<Case> {
-        let places: Vec<(usize, usize)> = case.steps.iter().enumerate().flat_map(|(step, it)| (0..it.arguments.len()).map(move |at| (step, at))).collect();
+        let places: Vec<(usize, usize)> = case
+            .steps
+            .iter()
+            .enumerate()
+            .flat_map(|(step, it)| (0..it.arguments.len()).map(move |at| (step, at)))
+            .collect();
         let ((step, at), (from_step, from)) = (self.pick(&places)?, self.pick(&places)?);
         let (mut changed, shared) = (case.clone(), &case.steps[from_step].arguments[from]);
         let declared = self.argument_spot(&case.steps[step], &case.steps[step].arguments[at]).declared;
         if step > 0 && self.chance(35) {
             let on = self.rng.usize(..step);
             let class = self.offers.get(&case.steps[on].name)?.class.as_ref().and_then(|class| self.class(class));
-            let fits = |it: &Type| if let Type::Class(base) = it { class.is_some_and(|class| class.is_a(base)) } else { it.admits(&Value::Result(on)) };
-            changed.steps[step].arguments[at].value = declared.options().iter().any(fits).then_some(Value::Result(on))?;
-        } else if (step, at) == (from_step, from) || !declared.admits(&shared.value) || (from_step > step && !shared.value.is_portable()) {
+            let fits = |it: &Type| {
+                if let Type::Class(base) = it {
+                    class.is_some_and(|class| class.is_a(base))
+                } else {
+                    it.admits(&Value::Result(on))
+                }
+            };
+            changed.steps[step].arguments[at].value =
+                declared.options().iter().any(fits).then_some(Value::Result(on))?;
+        } else if (step, at) == (from_step, from)
+            || !declared.admits(&shared.value)
+            || (from_step > step && !shared.value.is_portable())
+        {
             return self.with_copied_leaf(case);
         } else if shared.value.has_identity() && shared.value.is_portable() && case.steps.len() < MAX_STEPS {
             let named = match &shared.value {
                 Value::Call(call) => (**call).clone(),
                 value => {
                     let argument = Argument { name: shared.name.clone(), by_keyword: false, value: value.clone() };
-                    Call { name: Name::new("", &case.steps[from_step].name.path), form: Form::Let, arguments: vec![argument] }
+                    Call {
+                        name: Name::new("", &case.steps[from_step].name.path),
+                        form: Form::Let,
+                        arguments: vec![argument],
+                    }
                 }
             };
             changed.insert_step(0, named);
@@ -181,7 +229,8 @@ impl Inventor<'_> {
 
     fn with_copied_leaf(&mut self, case: &Case) -> Option<Case> {
         let values = case.values();
-        let leaves: Vec<usize> = (0..values.len()).filter(|&at| matches!(values[at], Value::Text(_) | Value::Int(_))).collect();
+        let leaves: Vec<usize> =
+            (0..values.len()).filter(|&at| matches!(values[at], Value::Text(_) | Value::Int(_))).collect();
         let (from, to) = (self.pick(&leaves)?, self.pick(&leaves)?);
         (Kind::of(values[from]) == Kind::of(values[to])).then(|| case.with_value(to, values[from].clone()))
     }
@@ -189,12 +238,17 @@ impl Inventor<'_> {
     /// Provides a file or variable that the code looked for, or takes one away.
     pub fn with_other_surroundings(&mut self, case: &Case, report: &Report) -> Option<Case> {
         let mut changed = case.clone();
-        let variables: Vec<&String> = report.variables.iter().filter(|(name, is_ours)| *is_ours && name != "HOME").map(|it| &it.0).collect();
+        let variables: Vec<&String> =
+            report.variables.iter().filter(|(name, is_ours)| *is_ours && name != "HOME").map(|it| &it.0).collect();
         let at = self.rng.choice(0..report.looked.len() + variables.len())?;
         if let Some(name) = at.checked_sub(report.looked.len()).map(|at| variables[at]) {
             changed.variables.retain(|(known, _)| known != name);
             let is_fit = !name.is_empty() && !name.contains(['=', '\0']);
-            let value = if self.chance(25) { Value::text(self.pick(&["1", "true"])?) } else { self.invent(&Spot::of_variable(name), 2) };
+            let value = if self.chance(25) {
+                Value::text(self.pick(&["1", "true"])?)
+            } else {
+                self.invent(&Spot::of_variable(name), 2)
+            };
             changed.variables.extend((is_fit && self.chance(90)).then(|| (name.clone(), value)));
             return Some(changed);
         }
@@ -203,16 +257,23 @@ impl Inventor<'_> {
         let mut is_folder = match role.as_str() {
             "folder" => true,
             "file" => self.chance(8),
-            _ => self.chance(if crate::paths::file_name(&path).rfind('.').is_some_and(|dot| dot > 0) { 12 } else { 55 }),
+            _ => {
+                self.chance(if crate::paths::file_name(&path).rfind('.').is_some_and(|dot| dot > 0) { 12 } else { 55 })
+            }
         };
         if role == "write" && path.contains('/') && self.chance(60) {
             (path, is_folder) = (crate::paths::parent(&path).into(), true);
         } else if (is_folder && self.chance(55)) || path.is_empty() {
             (path, is_folder) = (crate::paths::join(&path, &self.file_name()), self.chance(25));
         }
-        let is_fit = |part: &str| !matches!(part, "" | "." | "..") && part.len() < 80 && !part.contains(char::is_control);
+        let is_fit =
+            |part: &str| !matches!(part, "" | "." | "..") && part.len() < 80 && !part.contains(char::is_control);
         let is_above = |other: &str| crate::paths::is_within(&path, other);
-        changed.files.retain(|(other, content)| *other != path && !(is_above(other) && !content.is_nothing()) && (is_folder || !crate::paths::is_within(other, &path)));
+        changed.files.retain(|(other, content)| {
+            *other != path
+                && !(is_above(other) && !content.is_nothing())
+                && (is_folder || !crate::paths::is_within(other, &path))
+        });
         let content = match is_folder {
             _ if self.source.text.to_lowercase().contains("link") && self.chance(20) => {
                 let others: Vec<&str> = changed.files.iter().map(|it| it.0.as_str()).chain(["target.txt"]).collect();

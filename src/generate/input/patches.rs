@@ -38,7 +38,12 @@ impl Patch {
     }
 
     fn spot(&self) -> Spot {
-        Spot::root("patch", &self.target, self.target.rsplit(['.', '#']).next().unwrap_or_default(), self.declared.clone())
+        Spot::root(
+            "patch",
+            &self.target,
+            self.target.rsplit(['.', '#']).next().unwrap_or_default(),
+            self.declared.clone(),
+        )
     }
 }
 
@@ -61,7 +66,11 @@ impl Inventor<'_> {
         }
         let result = self.child(&patch.spot(), "()");
         let dotted = format!(".{}", patch.target.replace('#', "."));
-        let listed = self.vocabulary.replies.iter().find(|(names, _)| names.split_whitespace().any(|it| dotted.ends_with(&format!(".{it}"))));
+        let listed = self
+            .vocabulary
+            .replies
+            .iter()
+            .find(|(names, _)| names.split_whitespace().any(|it| dotted.ends_with(&format!(".{it}"))));
         let mut examples = listed.map_or(Vec::new(), |(_, examples)| self.table_values(examples, &result));
         examples.extend(patch.results.iter().filter_map(|literal| self.realise(literal, &result)).collect::<Vec<_>>());
         self.teach(result.id).examples.extend(examples.into_iter().filter(Value::is_portable));
@@ -81,7 +90,12 @@ impl Inventor<'_> {
 
     fn patches_nearby(&self, is_needed: bool) -> Vec<String> {
         let is_near = |patch: &&Patch| patch.symbols.iter().any(|symbol| self.near.contains(symbol));
-        self.patches.iter().filter(is_near).filter(|it| (it.standing == Standing::Needed) == is_needed).map(|it| it.target.clone()).collect()
+        self.patches
+            .iter()
+            .filter(is_near)
+            .filter(|it| (it.standing == Standing::Needed) == is_needed)
+            .map(|it| it.target.clone())
+            .collect()
     }
 
     pub(super) fn add_usual_patches(&mut self, case: &mut Case) {
@@ -93,7 +107,9 @@ impl Inventor<'_> {
 
     pub(super) fn add_optional_patch(&mut self, case: &mut Case) -> Option<()> {
         let mut options = self.patches_nearby(false);
-        options.retain(|target| !case.has_patch(target) && case.steps.iter().all(|step| !target.ends_with(&format!(".{}", step.name.path))));
+        options.retain(|target| {
+            !case.has_patch(target) && case.steps.iter().all(|step| !target.ends_with(&format!(".{}", step.name.path)))
+        });
         let target = self.pick(&options)?;
         self.apply_patch(case, &target);
         Some(())

@@ -183,13 +183,32 @@ impl Inventor<'_> {
             odds[kind as usize] = usual * if is_used { 0.2 } else { 1.0 } + 30.0 * fit * fit * usual.max(0.25);
             best_fit = best_fit.max(fit);
         }
-        let class_fit = self.api.classes.iter().filter(|class| class.is_ours).map(|class| shape.fit_of(class)).fold(0.0, f32::max);
+        let class_fit =
+            self.api.classes.iter().filter(|class| class.is_ours).map(|class| shape.fit_of(class)).fold(0.0, f32::max);
         let mut favour = |kinds: &[Kind], weight: f32| {
-            kinds.iter().map(|&kind| kind as usize).for_each(|at| odds[at] += if odds[at] > 0.0 { weight } else { 0.0 });
+            kinds
+                .iter()
+                .map(|&kind| kind as usize)
+                .for_each(|at| odds[at] += if odds[at] > 0.0 { weight } else { 0.0 });
         };
-        favour(&[Instance], class_fit * class_fit * if best_fit < 1.0 { 25.0 } else { 2.0 } + 4.0 * shape.classes.len().min(2) as f32);
-        favour(&[Fake], if shape.members.is_empty() { 0.0 } else if best_fit < 1.0 { 20.0 } else { 0.6 });
-        favour(&[Map, if self.vocabulary.objects_are_maps { Fake } else { Map }], if shape.keys.is_empty() { 0.0 } else { 15.0 });
+        favour(
+            &[Instance],
+            class_fit * class_fit * if best_fit < 1.0 { 25.0 } else { 2.0 } + 4.0 * shape.classes.len().min(2) as f32,
+        );
+        favour(
+            &[Fake],
+            if shape.members.is_empty() {
+                0.0
+            } else if best_fit < 1.0 {
+                20.0
+            } else {
+                0.6
+            },
+        );
+        favour(
+            &[Map, if self.vocabulary.objects_are_maps { Fake } else { Map }],
+            if shape.keys.is_empty() { 0.0 } else { 15.0 },
+        );
         favour(&[Tuple, List], if shape.unpacked > 0 { 15.0 } else { 0.0 });
         for mark in &shape.marks {
             match mark.as_str() {
@@ -212,14 +231,17 @@ impl Inventor<'_> {
         favour(names::kind(&spot.name).as_slice(), if is_used { 3.0 } else { 6.0 });
         if spot.data_only {
             odds[Map as usize] += 2.0;
-            [Bytes, Tuple, Set, Function, Fake, Instance, Class, Stream, Path, Date, Error].iter().for_each(|&it| odds[it as usize] = 0.0);
+            [Bytes, Tuple, Set, Function, Fake, Instance, Class, Stream, Path, Date, Error]
+                .iter()
+                .for_each(|&it| odds[it as usize] = 0.0);
         }
         odds
     }
 
     pub(super) fn likely_kind(&mut self, spot: &Spot) -> Kind {
         let (odds, shape) = (self.odds(spot), self.shape(spot.id));
-        let weights: Vec<f32> = self.vocabulary.kinds.iter().map(|&(kind, _)| odds[kind as usize] * shape.success(kind)).collect();
+        let weights: Vec<f32> =
+            self.vocabulary.kinds.iter().map(|&(kind, _)| odds[kind as usize] * shape.success(kind)).collect();
         self.vocabulary.kinds[self.weighted(&weights)].0
     }
 }

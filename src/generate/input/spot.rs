@@ -38,7 +38,10 @@ impl Spot {
     pub fn of_file(path: &str) -> Self {
         // By ending, since the rest of a name often comes from the input.
         let ending = path.rsplit(['.', '/']).next().unwrap_or_default();
-        Self { data_only: true, ..Self::root("file", ending, if ending == "json" { "json" } else { "content" }, Type::Str) }
+        Self {
+            data_only: true,
+            ..Self::root("file", ending, if ending == "json" { "json" } else { "content" }, Type::Str)
+        }
     }
 
     pub fn of_variable(name: &str) -> Self {
@@ -50,8 +53,16 @@ impl Spot {
     }
 
     pub fn inside(&self, wrapper: Wrapper) -> Self {
-        let data = |step, name: &str, declared| Self { id: child_id(self.id, step), name: name.into(), declared, bare: false, data_only: true };
-        let element = |it: &Type| if let Type::Iterator(item) | Type::AsyncIterator(item) = it { Some(item.clone()) } else { None };
+        let data = |step, name: &str, declared| Self {
+            id: child_id(self.id, step),
+            name: name.into(),
+            declared,
+            bare: false,
+            data_only: true,
+        };
+        let element = |it: &Type| {
+            if let Type::Iterator(item) | Type::AsyncIterator(item) = it { Some(item.clone()) } else { None }
+        };
         let promised = |it: &Type| if let Type::Promise(result) = it { Some((**result).clone()) } else { None };
         match wrapper {
             Wrapper::Json => data("json", "data", Type::Any),
@@ -62,10 +73,14 @@ impl Spot {
             Wrapper::Error => Self { bare: true, ..Self::root("raised", "", "error", Type::Record([].into())) },
             Wrapper::CallBack => Self { data_only: false, ..data("passed", "arguments", Type::Row(Arc::default())) },
             Wrapper::Context => Self { bare: true, ..self.typed(Type::Any) },
-            Wrapper::Async => Self { bare: true, ..self.typed(self.declared.options().iter().find_map(promised).unwrap_or(self.declared.clone())) },
-            Wrapper::Iterator | Wrapper::AsyncIterator => {
-                Self { bare: true, ..self.typed(Type::List(self.declared.options().iter().find_map(element).unwrap_or_default())) }
-            }
+            Wrapper::Async => Self {
+                bare: true,
+                ..self.typed(self.declared.options().iter().find_map(promised).unwrap_or(self.declared.clone()))
+            },
+            Wrapper::Iterator | Wrapper::AsyncIterator => Self {
+                bare: true,
+                ..self.typed(Type::List(self.declared.options().iter().find_map(element).unwrap_or_default()))
+            },
         }
     }
 }
@@ -76,12 +91,18 @@ impl Inventor<'_> {
         let inner = |outer: &Type| match (outer, key) {
             (Type::List(item) | Type::Row(item) | Type::Set(item) | Type::Map(_, item), _) => Some((**item).clone()),
             (Type::Tuple(items), _) => items.get(step.strip_prefix('#')?.parse::<usize>().ok()?).cloned(),
-            (Type::Record(fields), Some(key)) => fields.iter().find(|field| field.0 == key).map(|field| field.1.clone()),
+            (Type::Record(fields), Some(key)) => {
+                fields.iter().find(|field| field.0 == key).map(|field| field.1.clone())
+            }
             (Type::Class(class), Some(key)) => Some(self.attribute_type(class, key)),
             (Type::Callable(result), None) => Some((**result).clone()),
             _ => None,
         };
-        let singular = parent.name.strip_suffix('s').filter(|_| step == "[]").unwrap_or(if step == "()" { &parent.name } else { "item" });
+        let singular = parent.name.strip_suffix('s').filter(|_| step == "[]").unwrap_or(if step == "()" {
+            &parent.name
+        } else {
+            "item"
+        });
         Spot {
             id: child_id(parent.id, step),
             name: key.unwrap_or(singular).into(),
@@ -92,7 +113,8 @@ impl Inventor<'_> {
     }
 
     pub(super) fn entry_spot(&self, parent: &Spot, key: &Value) -> Spot {
-        let is_named = |key: &&str| self.shapes.get(&parent.id).is_some_and(|shape| shape.keys.iter().any(|it| it == key));
+        let is_named =
+            |key: &&str| self.shapes.get(&parent.id).is_some_and(|shape| shape.keys.iter().any(|it| it == key));
         let is_record = parent.declared.options().iter().any(|it| matches!(it, Type::Record(_)));
         let named = key.as_text().filter(|key| is_record || is_named(key));
         self.child(parent, &named.map_or("[]".into(), |key| format!("[{key}")))
@@ -103,7 +125,9 @@ impl Inventor<'_> {
         let named = params.iter().find(|it| it.name == argument.name);
         let declared = match (named.or_else(|| params.iter().find(|it| it.passing == Passing::Keywords)), call.form) {
             (Some(param), _) => param.declared.clone(),
-            (None, Form::Set(_)) => call.name.owner().map_or(Type::Any, |class| self.attribute_type(&class, call.name.last())),
+            (None, Form::Set(_)) => {
+                call.name.owner().map_or(Type::Any, |class| self.attribute_type(&class, call.name.last()))
+            }
             // A library's constructor keeps the kinds that its example has.
             (None, _) => match argument.value {
                 Value::Int(_) if argument.name.is_empty() => Type::Int,
@@ -128,9 +152,13 @@ impl Inventor<'_> {
 
     fn collect(&self, spot: Spot, value: &Value, all: &mut Vec<Spot>) {
         let inner: Vec<Spot> = match value {
-            Value::List(items) | Value::Set(items) | Value::Tuple(items) => (0..items.len()).map(|at| self.item_spot(&spot, at)).collect(),
+            Value::List(items) | Value::Set(items) | Value::Tuple(items) => {
+                (0..items.len()).map(|at| self.item_spot(&spot, at)).collect()
+            }
             Value::Map(entries) => entries.iter().map(|(key, _)| self.entry_spot(&spot, key)).collect(),
-            Value::Fake(_, attributes) => attributes.iter().map(|(name, _)| self.child(&spot, &format!(".{name}"))).collect(),
+            Value::Fake(_, attributes) => {
+                attributes.iter().map(|(name, _)| self.child(&spot, &format!(".{name}"))).collect()
+            }
             Value::Mock(replies) => vec![self.child(&spot, "()"); replies.len()],
             Value::Call(call) => call.arguments.iter().map(|argument| self.argument_spot(call, argument)).collect(),
             Value::Wrap(wrapper, _) => vec![spot.inside(*wrapper)],

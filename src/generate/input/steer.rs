@@ -26,18 +26,32 @@ impl Inventor<'_> {
         let key = other.as_text().unwrap_or("]");
         let (step, values) = match (self.relation(*site), is_first) {
             (None, _) => (Some("!json".into()), Vec::new()),
-            (Some(Relation::Instance), true) => return classes_in(other).into_iter().fold(false, |any, it| any | remember(&mut self.teach(id).classes, it, 8)),
+            (Some(Relation::Instance), true) => {
+                return classes_in(other)
+                    .into_iter()
+                    .fold(false, |any, it| any | remember(&mut self.teach(id).classes, it, 8));
+            }
             (Some(Relation::Attribute), true) => (Some(format!(".{key}")), Vec::new()),
-            (Some(Relation::Matches), false) => (Some("!text".into()), pattern_of(other).and_then(|it| self.matching(it)).map(Value::Text).into_iter().collect()),
-            (Some(Relation::Has), true) | (Some(Relation::In), false) if key.len() > 1 && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)) => {
+            (Some(Relation::Matches), false) => (
+                Some("!text".into()),
+                pattern_of(other).and_then(|it| self.matching(it)).map(Value::Text).into_iter().collect(),
+            ),
+            (Some(Relation::Has), true) | (Some(Relation::In), false)
+                if key.len() > 1 && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)) =>
+            {
                 (Some(format!("[{key}")), Vec::new())
             }
             (Some(Relation::In), true) | (Some(Relation::Has), false) => (None, members(other)),
-            (Some(Relation::Equal | Relation::Order | Relation::Prefix | Relation::Suffix), _) => (None, vec![other.clone()]),
+            (Some(Relation::Equal | Relation::Order | Relation::Prefix | Relation::Suffix), _) => {
+                (None, vec![other.clone()])
+            }
             _ => return false,
         };
         let is_news = step.is_some_and(|step| self.note_use(id, &[step]).1);
-        values.into_iter().filter(Value::is_portable).fold(is_news, |any, it| any | remember(&mut self.teach(id).compared, it, 24))
+        values
+            .into_iter()
+            .filter(Value::is_portable)
+            .fold(is_news, |any, it| any | remember(&mut self.teach(id).compared, it, 24))
     }
 
     /// Up to `most` cases in which the hint's comparison may come out otherwise.
@@ -47,7 +61,11 @@ impl Inventor<'_> {
         self.rng.shuffle(&mut order);
         let mut found = Vec::new();
         for at in order {
-            let new = self.replacement(&spots[at], values[at], hint).filter(|new| new != values[at] && !new.any(&|it| matches!(it, Value::Opaque | Value::Object(_) | Value::Function | Value::Pattern(_))));
+            let new = self.replacement(&spots[at], values[at], hint).filter(|new| {
+                new != values[at]
+                    && !new
+                        .any(&|it| matches!(it, Value::Opaque | Value::Object(_) | Value::Function | Value::Pattern(_)))
+            });
             if let Some(new) = new {
                 if !new.has_identity() && new.is_portable() {
                     remember(&mut self.teach(spots[at].id).compared, new.clone(), 24);
@@ -66,45 +84,72 @@ impl Inventor<'_> {
         let Some(relation) = self.relation(*site) else {
             let is_it = *site == JSON_SITE && value.as_text().is_some() && is_akin(value, second);
             is_it.then(|| self.note_use(spot.id, &["!json".into()]))?;
-            return Some(if matches!(value, Value::Bytes(_)) { self.json(spot, 3).wrapped(Wrapper::Encoded) } else { self.json(spot, 3) });
+            return Some(if matches!(value, Value::Bytes(_)) {
+                self.json(spot, 3).wrapped(Wrapper::Encoded)
+            } else {
+                self.json(spot, 3)
+            });
         };
         match relation {
             Relation::Equal | Relation::Order => {
                 let step = if relation == Relation::Order || first == second { self.rng.i64(-1..=1) } else { 0 };
-                self.turned(spot, value, first, &nudged(second, step)).or_else(|| self.turned(spot, value, second, &nudged(first, step)))
+                self.turned(spot, value, first, &nudged(second, step))
+                    .or_else(|| self.turned(spot, value, second, &nudged(first, step)))
             }
             Relation::In => self.contained(spot, value, first, second),
             Relation::Has => self.contained(spot, value, second, first),
             Relation::Prefix | Relation::Suffix => {
                 let affix = second.items().map_or(Some(second.clone()), |options| self.pick(options))?;
                 let (whole, part) = (first.as_text()?, affix.as_text()?);
-                let longer = Value::text(if relation == Relation::Prefix { [part, whole] } else { [whole, part] }.concat());
-                let joined = |text: &str| if relation == Relation::Prefix { [part, text] } else { [text, part] }.concat();
-                self.turned(spot, value, first, &longer).filter(|_| is_akin(value, first)).or_else(|| is_akin(value, first).then(|| retexted(value, joined(value.as_text().unwrap_or_default()))))
+                let longer =
+                    Value::text(if relation == Relation::Prefix { [part, whole] } else { [whole, part] }.concat());
+                let joined =
+                    |text: &str| if relation == Relation::Prefix { [part, text] } else { [text, part] }.concat();
+                self.turned(spot, value, first, &longer).filter(|_| is_akin(value, first)).or_else(|| {
+                    is_akin(value, first).then(|| retexted(value, joined(value.as_text().unwrap_or_default())))
+                })
             }
             Relation::Matches => {
-                let (pattern, seen) = if matches!(second, Value::Pattern(_)) { (second, first) } else { (first, second) };
-                let (own, sample) = (value.as_text().filter(|_| is_akin(value, seen))?, self.matching(pattern_of(pattern)?)?);
-                let options = [sample.clone(), sample.clone(), format!("{own}{sample}"), format!("{sample}{own}"), own.replacen(seen.as_text()?, &sample, 1)];
+                let (pattern, seen) =
+                    if matches!(second, Value::Pattern(_)) { (second, first) } else { (first, second) };
+                let (own, sample) =
+                    (value.as_text().filter(|_| is_akin(value, seen))?, self.matching(pattern_of(pattern)?)?);
+                let options = [
+                    sample.clone(),
+                    sample.clone(),
+                    format!("{own}{sample}"),
+                    format!("{sample}{own}"),
+                    own.replacen(seen.as_text()?, &sample, 1),
+                ];
                 Some(retexted(value, self.pick(&options)?))
             }
             Relation::Instance => {
                 let class = self.pick(&classes_in(second)).filter(|_| resembles(value, first))?;
                 remember(&mut self.teach(spot.id).classes, class.clone(), 8);
-                Some(if self.chance(80) { self.instance(spot, &class, DEPTH - 2) } else { self.invent(&spot.typed(Type::Any), 2) })
+                Some(if self.chance(80) {
+                    self.instance(spot, &class, DEPTH - 2)
+                } else {
+                    self.invent(&spot.typed(Type::Any), 2)
+                })
             }
             Relation::Attribute => {
-                let name = second.as_text().filter(|it| resembles(value, first) && !it.starts_with("__") && is_identifier(it))?;
+                let name = second
+                    .as_text()
+                    .filter(|it| resembles(value, first) && !it.starts_with("__") && is_identifier(it))?;
                 self.note_use(spot.id, &[format!(".{name}")]);
                 let known = if let Value::Fake(_, attributes) = value { &attributes[..] } else { &[] };
                 let others = known.iter().filter(|(known, _)| known != name).cloned();
-                Some(Value::Fake(spot.id, others.chain([(name.into(), self.attribute(spot, name, DEPTH - 2))]).collect()))
+                Some(Value::Fake(
+                    spot.id,
+                    others.chain([(name.into(), self.attribute(spot, name, DEPTH - 2))]).collect(),
+                ))
             }
             Relation::TypeName => {
                 let kinds = [Kind::named(first.as_text()?)?, Kind::named(second.as_text()?)?];
                 let own = Kind::of(value).map(|kind| if kind == Kind::Float { Kind::Int } else { kind })?;
                 let is_it = own == kinds[0] || (kinds[0] == Kind::Fake && value.has_identity());
-                let other = if kinds[0] == kinds[1] { self.pick(&[Kind::Int, Kind::Text, Kind::Null])? } else { kinds[1] };
+                let other =
+                    if kinds[0] == kinds[1] { self.pick(&[Kind::Int, Kind::Text, Kind::Null])? } else { kinds[1] };
                 is_it.then(|| self.of_kind(&spot.typed(Type::Any), other, DEPTH - 2))
             }
             Relation::Number => {
@@ -120,11 +165,15 @@ impl Inventor<'_> {
             let is_path = matches!(value, Value::Wrap(Wrapper::Path, _));
             return Some(wanted.clone()).filter(|it| it.is_portable() && !is_path);
         }
-        let spelled = |it: &Value| if let Value::Int(number) = it { Some(number.to_string()) } else { it.as_text().map(String::from) };
+        let spelled = |it: &Value| {
+            if let Value::Int(number) = it { Some(number.to_string()) } else { it.as_text().map(String::from) }
+        };
         if let (Some(own), Some(from), Some(to)) = (value.as_text(), spelled(seen), spelled(wanted)) {
             let start = own.to_ascii_lowercase().find(&from.to_ascii_lowercase());
             match start {
-                Some(_) if from.is_empty() && !own.is_empty() => return self.chance(40).then(|| retexted(value, format!("{own}{to}"))),
+                Some(_) if from.is_empty() && !own.is_empty() => {
+                    return self.chance(40).then(|| retexted(value, format!("{own}{to}")));
+                }
                 Some(start) => return Some(retexted(value, [&own[..start], &to, &own[start + from.len()..]].concat())),
                 // The value is one part of what was seen, such as a path's last name.
                 None if own.len() > 2 && from.contains(own) => {
@@ -137,10 +186,14 @@ impl Inventor<'_> {
         let (from, to) = (seen.as_number()?, wanted.as_number()?);
         let length = (0.0..=64.0).contains(&to).then_some(to as usize);
         match value {
-            Value::Text(text) if text.chars().count() as f64 == from && from > 0.0 => Some(Value::Text(text.chars().cycle().take(length?).collect())),
+            Value::Text(text) if text.chars().count() as f64 == from && from > 0.0 => {
+                Some(Value::Text(text.chars().cycle().take(length?).collect()))
+            }
             Value::Text(text) if from >= 1.0 && to > from && to - from < 4.0 => {
                 // More parts, if the code counts them.
-                let separator = self.pick(&[".", ",", " ", "/", ":", "\n", "-", "="]).filter(|it| text.split(it).count() as f64 == from)?;
+                let separator = self
+                    .pick(&[".", ",", " ", "/", ":", "\n", "-", "="])
+                    .filter(|it| text.split(it).count() as f64 == from)?;
                 Some(Value::Text(format!("{text}{}", format!("{separator}1").repeat((to - from) as usize))))
             }
             Value::List(items) | Value::Tuple(items) if items.len() as f64 == from => {
@@ -151,8 +204,13 @@ impl Inventor<'_> {
             // The operand may be the value shifted or scaled.
             Value::Int(_) | Value::Float(_) if from != to && self.chance(50) => {
                 let own = value.as_number()?;
-                let guess = self.pick(&[own + to - from, own - to + from, own * to / from]).filter(|it| it.is_finite())?;
-                Some(if matches!(value, Value::Int(_)) && guess.abs() < 9e18 { Value::Int(guess.round() as i64) } else { Value::float((guess * 1e4).round() / 1e4) })
+                let guess =
+                    self.pick(&[own + to - from, own - to + from, own * to / from]).filter(|it| it.is_finite())?;
+                Some(if matches!(value, Value::Int(_)) && guess.abs() < 9e18 {
+                    Value::Int(guess.round() as i64)
+                } else {
+                    Value::float((guess * 1e4).round() / 1e4)
+                })
             }
             _ => None,
         }
@@ -167,18 +225,33 @@ impl Inventor<'_> {
                 let added = (item.clone(), self.invent(&self.entry_spot(spot, item), DEPTH - 2));
                 Some(Value::Map(entries.iter().cloned().chain([added]).collect()))
             }
-            (Value::Fake(id, attributes), Value::Text(name)) if is_collection && self.vocabulary.objects_are_maps && attributes.iter().all(|it| it.0 != *name) => {
+            (Value::Fake(id, attributes), Value::Text(name))
+                if is_collection && self.vocabulary.objects_are_maps && attributes.iter().all(|it| it.0 != *name) =>
+            {
                 let added = (name.clone(), self.attribute(spot, name, DEPTH - 2));
                 Some(Value::Fake(*id, attributes.iter().cloned().chain([added]).collect()))
             }
-            (Value::List(items), _) if is_collection => Some(Value::List([&items[..], std::slice::from_ref(item)].concat())),
-            (Value::Set(items), _) if is_collection => Some(Value::Set([&items[..], std::slice::from_ref(item)].concat())),
-            (Value::Text(own) | Value::Bytes(own), Value::Text(part) | Value::Bytes(part)) if is_akin(value, collection) && own != part => {
-                let options = [format!("{own}{part}"), format!("{own}{part}1"), format!("{part}{own}"), format!("{own}{part}{own}")];
+            (Value::List(items), _) if is_collection => {
+                Some(Value::List([&items[..], std::slice::from_ref(item)].concat()))
+            }
+            (Value::Set(items), _) if is_collection => {
+                Some(Value::Set([&items[..], std::slice::from_ref(item)].concat()))
+            }
+            (Value::Text(own) | Value::Bytes(own), Value::Text(part) | Value::Bytes(part))
+                if is_akin(value, collection) && own != part =>
+            {
+                let options = [
+                    format!("{own}{part}"),
+                    format!("{own}{part}1"),
+                    format!("{part}{own}"),
+                    format!("{own}{part}{own}"),
+                ];
                 Some(retexted(value, self.pick(&options)?))
             }
             // The code takes it for a dictionary.
-            (_, Value::Text(key)) if is_collection && spot.declared == Type::Any && value.as_text().is_none() && is_identifier(key) => {
+            (_, Value::Text(key))
+                if is_collection && spot.declared == Type::Any && value.as_text().is_none() && is_identifier(key) =>
+            {
                 self.note_use(spot.id, &[format!("[{key}")]);
                 Some(self.of_kind(spot, Kind::Map, DEPTH - 2))
             }
@@ -194,7 +267,9 @@ impl Inventor<'_> {
         let site = self.source.woven.sites.get(usize::try_from(*site).ok()?)?;
         let subject = site.subject.as_deref()?;
         let wanted = match site.relation {
-            Relation::Equal | Relation::Order | Relation::Prefix if first != second => nudged(second, if site.relation == Relation::Order { self.rng.i64(-1..=1) } else { 0 }),
+            Relation::Equal | Relation::Order | Relation::Prefix if first != second => {
+                nudged(second, if site.relation == Relation::Order { self.rng.i64(-1..=1) } else { 0 })
+            }
             Relation::In => self.pick(&members(second))?,
             _ => return None,
         };
@@ -204,7 +279,12 @@ impl Inventor<'_> {
             step.arguments[0].value = Some(wanted).filter(Value::is_portable)?;
             changed.insert_step(case.steps.len() - 1, step);
         } else {
-            let target = self.patches.iter().find(|it| it.target == subject || it.target.ends_with(&format!(".{subject}")))?.target.clone();
+            let target = self
+                .patches
+                .iter()
+                .find(|it| it.target == subject || it.target.ends_with(&format!(".{subject}")))?
+                .target
+                .clone();
             changed.patches.retain(|(known, _)| *known != target);
             changed.patches.push((target, Some(wanted).filter(Value::is_portable)?));
         }
@@ -216,10 +296,18 @@ impl Inventor<'_> {
 fn resembles(value: &Value, seen: &Value) -> bool {
     match (value, seen) {
         (Value::Map(own), Value::Map(seen)) => own.iter().all(|(key, _)| seen.iter().any(|(other, _)| other == key)),
-        (Value::Fake(_, own), Value::Map(seen)) => own.len() == seen.len() && own.iter().all(|(name, _)| seen.iter().any(|(key, _)| key.as_text() == Some(name))),
-        (Value::List(own) | Value::Tuple(own) | Value::Set(own), _) => seen.items().is_some_and(|seen| seen.len() == own.len()),
+        (Value::Fake(_, own), Value::Map(seen)) => {
+            own.len() == seen.len()
+                && own.iter().all(|(name, _)| seen.iter().any(|(key, _)| key.as_text() == Some(name)))
+        }
+        (Value::List(own) | Value::Tuple(own) | Value::Set(own), _) => {
+            seen.items().is_some_and(|seen| seen.len() == own.len())
+        }
         (Value::Call(call), Value::Object(object)) => call.name == object.class || call.name.module.is_empty(),
-        (Value::Fake(..) | Value::Mock(_) | Value::Echo | Value::Wrap(Wrapper::Stream | Wrapper::Error, _), Value::Object(_) | Value::Function) => true,
+        (
+            Value::Fake(..) | Value::Mock(_) | Value::Echo | Value::Wrap(Wrapper::Stream | Wrapper::Error, _),
+            Value::Object(_) | Value::Function,
+        ) => true,
         (Value::Wrap(Wrapper::Path, _), Value::Call(_)) => true,
         _ => value == seen || value.as_number().is_some_and(|own| Some(own) == seen.as_number()),
     }
@@ -263,5 +351,6 @@ fn pattern_of(value: &Value) -> Option<&str> {
 }
 
 fn is_identifier(text: &str) -> bool {
-    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_') && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+    text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
+        && text.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
 }

@@ -9,8 +9,10 @@ use regex_syntax::hir::{Class, Hir, HirKind};
 use super::{Inventor, Spot, names};
 use crate::generate::value::Value;
 
-pub const PLAIN: &[&str] = &["alpha", "beta", "hello world", "a", "42", "Hello", "1.5", "a.b", "a/b", "-1", "x_y", "ABC"];
-const SIGNS: &[&str] = &[" ", "\n", ".", ",", "-", "_", "/", "=", ":", "\"", "'", "0", "1", "a", "B", "\\", "#", "é", "\t"];
+pub const PLAIN: &[&str] =
+    &["alpha", "beta", "hello world", "a", "42", "Hello", "1.5", "a.b", "a/b", "-1", "x_y", "ABC"];
+const SIGNS: &[&str] =
+    &[" ", "\n", ".", ",", "-", "_", "/", "=", ":", "\"", "'", "0", "1", "a", "B", "\\", "#", "é", "\t"];
 const MAX_LENGTH: usize = 160;
 
 impl Inventor<'_> {
@@ -20,6 +22,12 @@ impl Inventor<'_> {
             (..45, Some(texts)) => texts[self.rng.usize(..texts.len()).min(self.rng.usize(..texts.len()))].into(),
             (..30, None) => PLAIN[self.rng.usize(..PLAIN.len()).min(self.rng.usize(..PLAIN.len()))].into(),
             (..50, _) => String::new(),
+            (..57, _) if !self.produced.is_empty() => self
+                .rng
+                .choice(self.produced.values())
+                .and_then(|texts| self.rng.choice(texts))
+                .cloned()
+                .unwrap_or_default(),
             (..78, _) => self.fragment(),
             _ => (0..self.rng.usize(2..5)).map(|_| self.piece()).collect(),
         }
@@ -64,7 +72,9 @@ impl Inventor<'_> {
                 // Another number in place of one, or after the text.
                 static DIGITS: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]+|$").expect("valid"));
                 let number = self.rng.choice(["0", "1", "2", "10", "99", "1000"]).unwrap_or_default();
-                DIGITS.find_at(text, start).map_or(text.into(), |found| [&text[..found.start()], number, &text[found.end()..]].concat())
+                DIGITS
+                    .find_at(text, start)
+                    .map_or(text.into(), |found| [&text[..found.start()], number, &text[found.end()..]].concat())
             }
         };
         if altered.len() > MAX_LENGTH.max(text.len() + 20) { text.into() } else { altered }
@@ -106,7 +116,11 @@ fn sample(pattern: &Hir, rng: &mut Rng, out: &mut String) {
             let readable = if rng.u32(..8) == 0 { "abZ019 _-.,:/=+\"'\\\n" } else { "abc123" };
             let options: Vec<char> = readable.chars().filter(has).collect();
             let printable = || (' '..='~').chain(['\n']).filter(has).collect::<Vec<_>>();
-            out.extend(rng.choice(options).or_else(|| rng.choice(printable())).or(class.iter().next().map(|range| range.start())));
+            out.extend(
+                rng.choice(options)
+                    .or_else(|| rng.choice(printable()))
+                    .or(class.iter().next().map(|range| range.start())),
+            );
         }
         HirKind::Repetition(repeated) => {
             let most = repeated.max.unwrap_or(u32::MAX).min(repeated.min + 2);

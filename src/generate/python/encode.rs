@@ -45,6 +45,9 @@ impl Speller for ForProbe<'_> {
             _ => return None,
         };
         let position = self.positions.of(value)?;
-        Some(Code::call("_aqe.watch", [position.to_string().into(), made, if self.case.is_tracked(value) { "True" } else { "False" }.into()]))
+        Some(Code::call(
+            "_aqe.watch",
+            [position.to_string().into(), made, if self.case.is_tracked(value) { "True" } else { "False" }.into()],
+        ))
     }
 }

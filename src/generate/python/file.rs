@@ -1,10 +1,10 @@
 //! The pytest generator: a plan as a test module.
 
+use super::Setup;
 use super::helpers::{self, DJANGO_DATABASE, DJANGO_NAMES};
 use super::imports::Imports;
 use super::literal::{Speller, string};
 use super::test::Writer;
-use super::Setup;
 use crate::generate::code::{Code, Namer, Style, code};
 use crate::generate::plan::{Check, Plan, Rendered, Root, Subject, Test, TestFile, TestGenerator};
 use crate::generate::value::{Form, Value};
@@ -39,12 +39,14 @@ impl TestGenerator for Setup {
 
 impl<'p> Module<'p> {
     fn write(setup: &'p Setup, plan: &'p Plan, dependencies: &KGDependencyContext, imports: Imports) -> Self {
-        let mut module = Self { setup, plan, imports, test_names: Namer::default(), blocks: Vec::new(), file: TestFile::default() };
+        let mut module =
+            Self { setup, plan, imports, test_names: Namer::default(), blocks: Vec::new(), file: TestFile::default() };
         module.fixtures();
         let mut written = vec![false; plan.tests.len()];
         for at in 0..plan.tests.len() {
             let key = table_key(&plan.tests[at]);
-            let rows: Vec<usize> = (at..plan.tests.len()).filter(|&other| key.is_some() && table_key(&plan.tests[other]) == key).collect();
+            let rows: Vec<usize> =
+                (at..plan.tests.len()).filter(|&other| key.is_some() && table_key(&plan.tests[other]) == key).collect();
             if !written[at] && rows.len() >= MIN_TABLE_ROWS {
                 rows.iter().for_each(|&row| written[row] = true);
                 module.table(&rows);
@@ -58,16 +60,26 @@ impl<'p> Module<'p> {
 
     fn define(&mut self, decorators: &[String], words: &str, parameters: Vec<String>, lines: &[String]) {
         let name = self.test_names.pick(&[format!("test_{}", snake_case(words))], "_");
-        let head = code![Code::call(format!("def {name}"), parameters.into_iter().map(Code::from)), ":"].lay_out(0, &STYLE);
+        let head =
+            code![Code::call(format!("def {name}"), parameters.into_iter().map(Code::from)), ":"].lay_out(0, &STYLE);
         self.blocks.push(decorators.iter().chain([&head]).chain(lines).map(|line| format!("{line}\n")).collect());
     }
 
     fn test(&mut self, at: usize) {
         let test = &self.plan.tests[at];
         let mut body = Writer::new(&mut self.imports, &self.plan.module, &test.case, &test.checks).body(test);
-        body.lines.splice(0..0, test.consumer.iter().map(|path| format!("    \"\"\"Called as in {}.\"\"\"", in_docstring(path))));
-        let condition = if test.title.condition.is_empty() { String::new() } else { format!("when {}", test.title.condition) };
-        self.define(&body.decorators, &format!("{} {} {condition}", test.title.subject, test.title.outcome), body.parameters, &body.lines);
+        body.lines.splice(
+            0..0,
+            test.consumer.iter().map(|path| format!("    \"\"\"Called as in {}.\"\"\"", in_docstring(path))),
+        );
+        let condition =
+            if test.title.condition.is_empty() { String::new() } else { format!("when {}", test.title.condition) };
+        self.define(
+            &body.decorators,
+            &format!("{} {} {condition}", test.title.subject, test.title.outcome),
+            body.parameters,
+            &body.lines,
+        );
         self.file.tests.push(Rendered::Test(at));
         self.file.assertions += body.assertions;
         self.file.mocks += test.case.mocks();
@@ -77,12 +89,14 @@ impl<'p> Module<'p> {
     fn table(&mut self, rows: &[usize]) {
         let first = &self.plan.tests[rows[0]];
         let (step, mut names) = (first.case.last_step(), self.imports.namer.clone());
-        let mut parameters: Vec<String> = step.arguments.iter().map(|it| names.pick(&[it.name.clone(), format!("{}_", it.name)], "_")).collect();
+        let mut parameters: Vec<String> =
+            step.arguments.iter().map(|it| names.pick(&[it.name.clone(), format!("{}_", it.name)], "_")).collect();
         parameters.push(names.pick(&["expected".into()], "_"));
         let (mut entries, mut operator) = (Vec::new(), "==");
         for test in rows.iter().map(|&row| &self.plan.tests[row]) {
             let mut writer = Writer::new(&mut self.imports, &self.plan.module, &test.case, &[]);
-            let mut values: Vec<Code> = test.case.last_step().arguments.iter().map(|it| writer.value(&it.value)).collect();
+            let mut values: Vec<Code> =
+                test.case.last_step().arguments.iter().map(|it| writer.value(&it.value)).collect();
             let expectation = writer.expectation(test.checks[0].expected()[0]);
             operator = expectation.0;
             values.push(expectation.1);
@@ -91,11 +105,25 @@ impl<'p> Module<'p> {
         let quoted = parameters.iter().map(|name| string(name).into()).collect();
         let rows_text: String = entries.into_iter().map(|entry| code![entry, ","].lay_out(8, &STYLE) + "\n").collect();
         let mark = self.imports.of("pytest", "mark.parametrize");
-        let decorator = format!("@{mark}(\n{},\n    [\n{rows_text}    ],\n)", Code::List("(", quoted, ")").lay_out(4, &STYLE));
-        let arguments = step.arguments.iter().zip(&parameters).map(|(it, name)| if it.by_keyword { format!("{}={name}", it.name) } else { name.clone() }.into());
-        let line = code!["assert ", Code::call(self.imports.spell(&step.name), arguments), format!(" {operator} {}", parameters[parameters.len() - 1])];
+        let decorator =
+            format!("@{mark}(\n{},\n    [\n{rows_text}    ],\n)", Code::List("(", quoted, ")").lay_out(4, &STYLE));
+        let arguments = step
+            .arguments
+            .iter()
+            .zip(&parameters)
+            .map(|(it, name)| if it.by_keyword { format!("{}={name}", it.name) } else { name.clone() }.into());
+        let line = code![
+            "assert ",
+            Code::call(self.imports.spell(&step.name), arguments),
+            format!(" {operator} {}", parameters[parameters.len() - 1])
+        ];
         let inputs = step.arguments.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(" and ");
-        self.define(&[decorator], &format!("{} result by {inputs}", first.title.subject), parameters, &[line.lay_out(4, &STYLE)]);
+        self.define(
+            &[decorator],
+            &format!("{} result by {inputs}", first.title.subject),
+            parameters,
+            &[line.lay_out(4, &STYLE)],
+        );
         self.file.tests.extend(rows.iter().copied().map(Rendered::Test));
         self.file.assertions += rows.len();
     }
@@ -103,7 +131,10 @@ impl<'p> Module<'p> {
     fn consumer(&mut self, path: &str, names: &[&str]) {
         let module = self.imports.module(&self.plan.module);
         let used = Code::List("{", names.iter().map(|name| string(name).into()).collect(), "}");
-        let lines = [format!("    \"\"\"{} imports these.\"\"\"", in_docstring(path)), code!["assert ", used, format!(" <= set(dir({module}))")].lay_out(4, &STYLE)];
+        let lines = [
+            format!("    \"\"\"{} imports these.\"\"\"", in_docstring(path)),
+            code!["assert ", used, format!(" <= set(dir({module}))")].lay_out(4, &STYLE),
+        ];
         self.define(&[], &format!("names that {} relies on exist", path.trim_end_matches(".py")), Vec::new(), &lines);
         self.file.tests.push(Rendered::Consumer(path.into()));
         self.file.assertions += 1;
@@ -116,14 +147,21 @@ impl<'p> Module<'p> {
             lines.push(format!("for name in list({}):\n        monkeypatch.delenv(name)", imports.of("os", "environ")));
         } else if !needs.variables.is_empty() {
             let names = Code::List("[", needs.variables.iter().map(|name| string(name).into()).collect(), "]");
-            lines.push(code!["for name in ", names, ":\n        monkeypatch.delenv(name, raising=False)"].lay_out(4, &STYLE).trim_start().into());
+            lines.push(
+                code!["for name in ", names, ":\n        monkeypatch.delenv(name, raising=False)"]
+                    .lay_out(4, &STYLE)
+                    .trim_start()
+                    .into(),
+            );
         }
         if needs.folder {
             lines.extend(["monkeypatch.chdir(tmp_path)".into(), "monkeypatch.setenv(\"HOME\", str(tmp_path))".into()]);
         }
         for name in &needs.globals {
             let (copy, module_name) = (imports.of("copy", "copy"), imports.module(module));
-            let (owner, last) = name.rsplit_once('.').map_or((module_name.clone(), name.as_str()), |(class, last)| (format!("{module_name}.{class}"), last));
+            let (owner, last) = name
+                .rsplit_once('.')
+                .map_or((module_name.clone(), name.as_str()), |(class, last)| (format!("{module_name}.{class}"), last));
             let fresh = Code::call(copy, [format!("getattr({owner}, {}, None)", string(last)).into()]);
             let arguments = [owner.into(), string(last).into(), fresh, "raising=False".into()];
             lines.push(Code::call("monkeypatch.setattr", arguments).lay_out(4, &STYLE).trim_start().into());
@@ -136,13 +174,24 @@ impl<'p> Module<'p> {
             lines.push(format!("with {patch}.dict({environ}):\n        yield"));
         }
         if !lines.is_empty() {
-            let used = ["tmp_path", "monkeypatch"].into_iter().filter(|name| lines.iter().any(|line| line.contains(name)));
-            let head = format!("@{}(autouse=True)\ndef isolated({}):\n", imports.of("pytest", "fixture"), used.collect::<Vec<_>>().join(", "));
-            self.blocks.push(head + "    \"\"\"Keeps each test apart from the machine and from the others.\"\"\"\n" + &lines.iter().map(|line| format!("    {line}\n")).collect::<String>());
+            let used =
+                ["tmp_path", "monkeypatch"].into_iter().filter(|name| lines.iter().any(|line| line.contains(name)));
+            let head = format!(
+                "@{}(autouse=True)\ndef isolated({}):\n",
+                imports.of("pytest", "fixture"),
+                used.collect::<Vec<_>>().join(", ")
+            );
+            self.blocks.push(
+                head + "    \"\"\"Keeps each test apart from the machine and from the others.\"\"\"\n"
+                    + &lines.iter().map(|line| format!("    {line}\n")).collect::<String>(),
+            );
         }
         match &self.setup.django {
             Some(django) if django.settings.is_some() => {
-                DJANGO_NAMES.iter().chain(&[("pytest", "fixture"), ("os", "environ"), ("django", "setup")]).for_each(|(module, name)| drop(imports.of(module, name)));
+                DJANGO_NAMES
+                    .iter()
+                    .chain(&[("pytest", "fixture"), ("os", "environ"), ("django", "setup")])
+                    .for_each(|(module, name)| drop(imports.of(module, name)));
                 self.blocks.push(DJANGO_DATABASE.into());
             }
             Some(_) => self.blocks.insert(0, format!("pytestmark = {}\n", imports.of("pytest", "mark.django_db"))),
@@ -155,47 +204,114 @@ impl<'p> Module<'p> {
         let (setup, imports) = (self.setup, &mut self.imports);
         let mut preamble = String::new();
         if setup.needs_path {
-            let folder = crate::paths::ancestors(&self.plan.test_path).position(|it| crate::paths::is_within(&setup.root, it)).unwrap_or(0);
+            let folder = crate::paths::ancestors(&self.plan.test_path)
+                .position(|it| crate::paths::is_within(&setup.root, it))
+                .unwrap_or(0);
             let shared = crate::paths::ancestors(&self.plan.test_path).nth(folder).unwrap_or_default();
-            let rest = Some(setup.root[shared.len()..].trim_start_matches('/')).filter(|it| !it.is_empty()).map_or(String::new(), |it| format!(" / {}", string(it)));
-            preamble += &format!("{}.insert(0, str({}(__file__).resolve().parents[{folder}]{rest}))\n", imports.of("sys", "path"), imports.of("pathlib", "Path"));
+            let rest = Some(setup.root[shared.len()..].trim_start_matches('/'))
+                .filter(|it| !it.is_empty())
+                .map_or(String::new(), |it| format!(" / {}", string(it)));
+            preamble += &format!(
+                "{}.insert(0, str({}(__file__).resolve().parents[{folder}]{rest}))\n",
+                imports.of("sys", "path"),
+                imports.of("pathlib", "Path")
+            );
+        }
+        if setup.is_shadowed {
+            let (modules, top) =
+                (imports.of("sys", "modules"), string(setup.module.split('.').next().unwrap_or_default()));
+            preamble += &format!(
+                "# pytest has loaded the installed copy.\nfor name in [it for it in {modules} if it.split(\".\")[0] == {top}]:\n    del {modules}[name]\n"
+            );
         }
         preamble + &setup.django.as_ref().map_or(String::new(), helpers::Django::start)
     }
 
     fn finish(mut self) -> TestFile {
         let (preamble, setup) = (self.preamble(), self.setup);
-        let used = helpers::all(&setup.api).into_iter().filter(|helper| self.imports.helpers.contains(&helper.name)).collect::<Vec<_>>();
-        let spell = |helper: helpers::Helper| helper.code.replacen("BASE", &helper.base.map_or(String::new(), |base| self.imports.spell(&base)), 1);
+        let used = helpers::all(&setup.api)
+            .into_iter()
+            .filter(|helper| self.imports.helpers.contains(&helper.name))
+            .collect::<Vec<_>>();
+        let spell = |helper: helpers::Helper| {
+            helper.code.replacen("BASE", &helper.base.map_or(String::new(), |base| self.imports.spell(&base)), 1)
+        };
         let helpers: Vec<String> = used.into_iter().map(spell).collect();
         let patch = |(target, is_refused): &(String, bool)| {
-            format!("{}({}{})", self.imports.of("unittest.mock", "patch"), string(target), if *is_refused { ", side_effect=PermissionError" } else { "" })
+            format!(
+                "{}({}{})",
+                self.imports.of("unittest.mock", "patch"),
+                string(target),
+                if *is_refused { ", side_effect=PermissionError" } else { "" }
+            )
         };
         let patches: Vec<String> = setup.import_patches.iter().map(patch).collect();
         let is_tool = |module: &str| matches!(module, "pytest" | "django") && !is_standard_module(module);
         let mut own = self.imports.lines(|module| !is_standard_module(module) && !is_tool(module));
         if !patches.is_empty() {
-            let inside = own.iter().flat_map(|statement| statement.lines()).map(|line| format!("\n    {line}")).collect::<String>();
-            own = vec![format!("# Importing the module would otherwise reach the outside world.\nwith {}:{inside}", patches.join(", "))];
+            let inside = own
+                .iter()
+                .flat_map(|statement| statement.lines())
+                .map(|line| format!("\n    {line}"))
+                .collect::<String>();
+            own = vec![format!(
+                "# Importing the module would otherwise reach the outside world.\nwith {}:{inside}",
+                patches.join(", ")
+            )];
         } else if !preamble.is_empty() {
-            own = own.iter().map(|it| it.split_once('\n').map_or(format!("{it}  # noqa: E402"), |(first, rest)| format!("{first}  # noqa: E402\n{rest}"))).collect();
+            own = own
+                .iter()
+                .map(|it| {
+                    it.split_once('\n')
+                        .map_or(format!("{it}  # noqa: E402"), |(first, rest)| format!("{first}  # noqa: E402\n{rest}"))
+                })
+                .collect();
         }
-        let header = format!("\"\"\"Tests for {}, written by aqe.\n\nThey pin what the code does today, which may not be what it should do.\n\"\"\"", in_docstring(&self.plan.source));
-        let groups = [header, self.imports.lines(is_standard_module).join("\n"), self.imports.lines(is_tool).join("\n"), preamble.trim_end().into(), own.join("\n")];
+        let header = format!(
+            "\"\"\"Tests for {}, written by aqe.\n\nThey pin what the code does today, which may not be what it should do.\n\"\"\"",
+            in_docstring(&self.plan.source)
+        );
+        let groups = [
+            header,
+            self.imports.lines(is_standard_module).join("\n"),
+            self.imports.lines(is_tool).join("\n"),
+            preamble.trim_end().into(),
+            own.join("\n"),
+        ];
         let top = groups.into_iter().filter(|group| !group.is_empty()).collect::<Vec<_>>().join("\n\n") + "\n";
-        TestFile { code: [top].into_iter().chain(helpers).chain(self.blocks).collect::<Vec<_>>().join("\n\n"), ..self.file }
+        TestFile {
+            code: [top].into_iter().chain(helpers).chain(self.blocks).collect::<Vec<_>>().join("\n\n"),
+            ..self.file
+        }
     }
 }
 
 /// Tests with the same key can be rows of one table.
 fn table_key(test: &Test) -> Option<impl PartialEq + use<'_>> {
     let ([step], [Check::Equals(subject, expected)]) = (&test.case.steps[..], &test.checks[..]) else { return None };
-    let is_data = |value: &Value| value.is_portable() && !value.any(&|it| matches!(it, Value::Mock(_) | Value::Fake(..) | Value::Echo) || it.as_text().is_some_and(|it| it.len() > 60));
-    let is_plain = test.case.outermost().count() == step.arguments.len() && test.case.outermost().all(is_data) && test.modes[0].is_empty();
+    let is_data = |value: &Value| {
+        value.is_portable()
+            && !value.any(&|it| {
+                matches!(it, Value::Mock(_) | Value::Fake(..) | Value::Echo)
+                    || it.as_text().is_some_and(|it| it.len() > 60)
+            })
+    };
+    let is_plain = test.case.outermost().count() == step.arguments.len()
+        && test.case.outermost().all(is_data)
+        && test.modes[0].is_empty();
     let names: Vec<_> = step.arguments.iter().map(|it| (&it.name, it.by_keyword)).collect();
     let is_distinct = names.iter().enumerate().all(|(at, it)| !it.0.is_empty() && !names[..at].contains(it));
-    let is_fit = is_plain && is_distinct && !names.is_empty() && is_data(expected) && step.form == Form::Function && test.consumer.is_none();
-    (is_fit && *subject == Subject::of(Root::Result(0))).then_some((&step.name, names, matches!(expected, Value::Null | Value::Bool(_) | Value::Name(_))))
+    let is_fit = is_plain
+        && is_distinct
+        && !names.is_empty()
+        && is_data(expected)
+        && step.form == Form::Function
+        && test.consumer.is_none();
+    (is_fit && *subject == Subject::of(Root::Result(0))).then_some((
+        &step.name,
+        names,
+        matches!(expected, Value::Null | Value::Bool(_) | Value::Name(_)),
+    ))
 }
 
 fn in_docstring(path: &str) -> String {

@@ -11,7 +11,7 @@ use crate::generate::api::{Api, Type};
 use crate::generate::source::Source;
 use crate::generate::value::Name;
 use crate::paths;
-use crate::project::python::pytest_option;
+use crate::project::python::{PYTEST_FILES, pytest_option};
 use crate::project::{Project, read_text};
 
 pub struct Helper {
@@ -75,7 +75,11 @@ pub const DJANGO_NAMES: [(&str, &str); 5] = [
 ];
 
 pub fn all(api: &Api) -> Vec<Helper> {
-    let helper = |name: &str, code: &str, base: Option<&str>| Helper { name: name.into(), code: code.into(), base: base.map(|it| Name::new("datetime", it)) };
+    let helper = |name: &str, code: &str, base: Option<&str>| Helper {
+        name: name.into(),
+        code: code.into(),
+        base: base.map(|it| Name::new("datetime", it)),
+    };
     let mut helpers = vec![
         helper("FrozenDatetime", FROZEN_DATETIME, Some("datetime")),
         helper("FrozenDate", FROZEN_DATE, Some("date")),
@@ -89,14 +93,21 @@ pub fn all(api: &Api) -> Vec<Helper> {
             _ => format!("    def {name}(self, *args, **kwargs):\n        pass\n"),
         };
         let (name, members) = (class.concrete_name().path, class.unimplemented.iter().map(member).collect::<Vec<_>>());
-        helpers.push(Helper { code: format!("class {name}(BASE):\n{}", members.join("\n")), name, base: Some(class.name.clone()) });
+        helpers.push(Helper {
+            code: format!("class {name}(BASE):\n{}", members.join("\n")),
+            name,
+            base: Some(class.name.clone()),
+        });
     }
     helpers
 }
 
 impl Helper {
     pub fn for_probe(&self) -> String {
-        let base = self.base.as_ref().map_or(String::new(), |it| format!("_aqe.ref({}, {})", string(&it.module), string(&it.path)));
+        let base = self
+            .base
+            .as_ref()
+            .map_or(String::new(), |it| format!("_aqe.ref({}, {})", string(&it.module), string(&it.path)));
         self.code.replacen("(BASE)", &format!("({base})"), 1)
     }
 }
@@ -104,30 +115,46 @@ impl Helper {
 impl Django {
     /// For a file of a Django site, which cannot be imported before the site is set up.
     pub fn detect(project: &Project, source: &Source, interpreter: &Interpreter) -> Option<Self> {
-        static SETTINGS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"DJANGO_SETTINGS_MODULE["'],\s*["']([\w.]+)["']"#).expect("valid"));
+        static SETTINGS: LazyLock<Regex> =
+            LazyLock::new(|| Regex::new(r#"DJANGO_SETTINGS_MODULE["'],\s*["']([\w.]+)["']"#).expect("valid"));
         let has = |package: &str| interpreter.packages.iter().any(|it| it == package);
         let read = |folder: &str, name: &str| read_text(&project.root().join(folder).join(name)).unwrap_or_default();
         let is_set = |folder: &str| {
             let options = |name: &&str, option| pytest_option(name, &read(folder, name), option);
-            super::SETTINGS_FILES.iter().any(|name| !options(name, "DJANGO_SETTINGS_MODULE").is_empty() || options(name, "addopts").iter().any(|it| it.starts_with("--ds")))
+            PYTEST_FILES.iter().any(|name| {
+                !options(name, "DJANGO_SETTINGS_MODULE").is_empty()
+                    || options(name, "addopts").iter().any(|it| it.starts_with("--ds"))
+            })
         };
         if has("pytest_django") && paths::ancestors(&source.path).any(is_set) {
             return Some(Self { settings: None });
         }
-        let settings = paths::ancestors(&source.path).find_map(|folder| Some(SETTINGS.captures(&read(folder, "manage.py"))?[1].to_owned()));
+        let settings = paths::ancestors(&source.path)
+            .find_map(|folder| Some(SETTINGS.captures(&read(folder, "manage.py"))?[1].to_owned()));
         settings.filter(|_| has("django")).map(|settings| Self { settings: Some(settings) })
     }
 
     pub fn start(&self) -> String {
-        self.settings.as_ref().map_or(String::new(), |it| format!("os.environ.setdefault(\"DJANGO_SETTINGS_MODULE\", {})\ndjango.setup()\n", string(it)))
+        self.settings.as_ref().map_or(String::new(), |it| {
+            format!("os.environ.setdefault(\"DJANGO_SETTINGS_MODULE\", {})\ndjango.setup()\n", string(it))
+        })
     }
 }
 
 /// The test file in whose place the probe runs.
 pub fn stand_in(setup: &Setup) -> String {
     let start = "import os\n\nimport aqe_probe\nimport pytest\n\naqe_probe.probe.find()\n";
-    let Some(django) = &setup.django else { return format!("{start}aqe_probe.probe.load()\n\n\ndef test_probe():\n    aqe_probe.probe.serve()\n") };
+    let Some(django) = &setup.django else {
+        return format!("{start}aqe_probe.probe.load()\n\n\ndef test_probe():\n    aqe_probe.probe.serve()\n");
+    };
     let imports: String = DJANGO_NAMES.iter().map(|(module, name)| format!("from {module} import {name}\n")).collect();
-    let database = if django.settings.is_some() { format!("{imports}\n{DJANGO_DATABASE}") } else { "pytestmark = pytest.mark.django_db\n".into() };
-    format!("{start}import django\n{}aqe_probe.probe.load()\n{database}\n\ndef test_probe():\n    aqe_probe.probe.serve(is_django=True)\n", django.start())
+    let database = if django.settings.is_some() {
+        format!("{imports}\n{DJANGO_DATABASE}")
+    } else {
+        "pytestmark = pytest.mark.django_db\n".into()
+    };
+    format!(
+        "{start}import django\n{}aqe_probe.probe.load()\n{database}\n\ndef test_probe():\n    aqe_probe.probe.serve(is_django=True)\n",
+        django.start()
+    )
 }

@@ -7,7 +7,22 @@ use crate::generate::code::{Code, Namer};
 use crate::generate::value::Name;
 
 /// These read better with their module's name.
-const WHOLE: [&str; 14] = ["asyncio", "copy", "django", "io", "json", "logging", "math", "os", "pytest", "random", "re", "subprocess", "sys", "argparse"];
+const WHOLE: [&str; 14] = [
+    "asyncio",
+    "copy",
+    "django",
+    "io",
+    "json",
+    "logging",
+    "math",
+    "os",
+    "pytest",
+    "random",
+    "re",
+    "subprocess",
+    "sys",
+    "argparse",
+];
 const RESERVED: &str = "False None True and as assert async await break class continue def del elif else except finally for from global \
     if import in is lambda nonlocal not or pass raise return try while with yield all any bool bytes callable dict filter float format \
     id input int isinstance iter len list map max min next object open print range repr set str sum tuple type \
@@ -42,7 +57,11 @@ impl Imports {
                 let key = (module.to_owned(), top.to_owned());
                 // pytest would collect what is imported under a test's name.
                 let other = format!("{}_{top}", module.rsplit('.').next().unwrap_or(module));
-                let wishes = if top.to_lowercase().starts_with("test") { vec![format!("the_{top}")] } else { vec![top.into(), other] };
+                let wishes = if top.to_lowercase().starts_with("test") {
+                    vec![format!("the_{top}")]
+                } else {
+                    vec![top.into(), other]
+                };
                 self.taken.entry(key).or_insert_with(|| self.namer.pick(&wishes, "_")).clone() + rest
             }
         }
@@ -62,22 +81,39 @@ impl Imports {
                 self.whole.insert(module.into());
                 module.into()
             }
-            None => self.taken.entry((module.into(), String::new())).or_insert_with(|| self.namer.pick(&[module.into(), format!("{module}_module")], "_")).clone(),
+            None => self
+                .taken
+                .entry((module.into(), String::new()))
+                .or_insert_with(|| self.namer.pick(&[module.into(), format!("{module}_module")], "_"))
+                .clone(),
         }
     }
 
     /// The statements for the modules that pass the test.
     pub fn lines(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
-        let aliased = |name: &str, local: &str| if name == local { name.to_owned() } else { format!("{name} as {local}") };
-        let mut lines: Vec<String> = self.whole.iter().filter(|it| is_wanted(it)).map(|module| format!("import {module}")).collect();
+        let aliased =
+            |name: &str, local: &str| if name == local { name.to_owned() } else { format!("{name} as {local}") };
+        let mut lines: Vec<String> =
+            self.whole.iter().filter(|it| is_wanted(it)).map(|module| format!("import {module}")).collect();
         let mut names: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         for ((module, name), local) in self.taken.iter().filter(|((module, _), _)| is_wanted(module)) {
-            if name.is_empty() { lines.push(format!("import {}", aliased(module, local))) } else { names.entry(module).or_default().push(aliased(name, local)) }
+            if name.is_empty() {
+                lines.push(format!("import {}", aliased(module, local)))
+            } else {
+                names.entry(module).or_default().push(aliased(name, local))
+            }
         }
         for (module, mut names) in names {
-            names.sort_by_key(|name| (name.chars().any(char::is_lowercase), !name.starts_with(char::is_uppercase), name.to_lowercase()));
+            names.sort_by_key(|name| {
+                (name.chars().any(char::is_lowercase), !name.starts_with(char::is_uppercase), name.to_lowercase())
+            });
             let flat = format!("from {module} import {}", names.join(", "));
-            let broken = || format!("from {module} import (\n{})", names.iter().map(|name| Code::from(format!("{name},\n")).lay_out(4, &STYLE)).collect::<String>());
+            let broken = || {
+                format!(
+                    "from {module} import (\n{})",
+                    names.iter().map(|name| Code::from(format!("{name},\n")).lay_out(4, &STYLE)).collect::<String>()
+                )
+            };
             lines.push(if flat.len() <= STYLE.width { flat } else { broken() });
         }
         lines

@@ -30,16 +30,30 @@ impl Interpreter {
         let program = python::interpreter(asked, file)?;
         // From the top folder, so that no file of the project stands in for a standard module.
         let output = Command::new(&program).args(["-c", QUESTION]).current_dir("/").env("PYENV_DIR", root).output();
-        let answer = output.ok().and_then(|output| serde_json::from_slice(output.stdout.trim_ascii_end().rsplit(|&it| it == b'\n').next()?).ok());
+        let answer = output.ok().and_then(|output| {
+            serde_json::from_slice(output.stdout.trim_ascii_end().rsplit(|&it| it == b'\n').next()?).ok()
+        });
         let Some(Answer(executable, (3, 9..), prefixes, path, user_base, packages)) = answer else {
-            return Err(Error::Infrastructure(format!("{} is not Python 3.9 or later; name one with --python", program.display())));
+            return Err(Error::Infrastructure(format!(
+                "{} is not Python 3.9 or later; name one with --python",
+                program.display()
+            )));
         };
-        let is_apart = |folder: &PathBuf| !folder.starts_with(root) || prefixes.iter().any(|prefix| folder.starts_with(prefix));
-        let folders = path.iter().filter(|it| is_apart(it)).chain(&prefixes).cloned().chain(executable.canonicalize()).collect();
+        let is_apart =
+            |folder: &PathBuf| !folder.starts_with(root) || prefixes.iter().any(|prefix| folder.starts_with(prefix));
+        let folders =
+            path.iter().filter(|it| is_apart(it)).chain(&prefixes).cloned().chain(executable.canonicalize()).collect();
         let inherited = ["PYTHONPATH", "PYTHONHOME", "LD_LIBRARY_PATH"].into_iter().filter_map(|name| {
-            let absolute = std::env::split_paths(&std::env::var_os(name)?).filter_map(|it| std::path::absolute(it).ok()).collect::<Vec<_>>();
+            let absolute = std::env::split_paths(&std::env::var_os(name)?)
+                .filter_map(|it| std::path::absolute(it).ok())
+                .collect::<Vec<_>>();
             Some((name.to_owned(), std::env::join_paths(absolute).ok()?.into_string().ok()?))
         });
-        Ok(Self { executable, folders, variables: inherited.chain([("PYTHONUSERBASE".into(), user_base)]).collect(), packages })
+        Ok(Self {
+            executable,
+            folders,
+            variables: inherited.chain([("PYTHONUSERBASE".into(), user_base)]).collect(),
+            packages,
+        })
     }
 }

@@ -35,13 +35,18 @@ pub trait Speller {
             Value::Tuple(items) => Code::List("(", self.values(items), if items.len() == 1 { ",)" } else { ")" }),
             Value::Set(items) if items.is_empty() => "set()".into(),
             Value::Set(items) => Code::List("{", self.values(items), "}"),
-            Value::Map(entries) => Code::List("{", entries.iter().map(|(key, item)| code![self.plain(key), ": ", self.value(item)]).collect(), "}"),
+            Value::Map(entries) => Code::List(
+                "{",
+                entries.iter().map(|(key, item)| code![self.plain(key), ": ", self.value(item)]).collect(),
+                "}",
+            ),
             Value::Name(name) => self.name(name),
             Value::Call(call) => self.call(call),
             Value::Echo => "lambda value: value".into(),
             Value::Result(step) => self.result(*step),
             Value::Wrap(wrapper, inner) => {
-                let (is_bytes, inner) = (matches!(**inner, Value::Bytes(_) | Value::Wrap(Wrapper::Encoded, _)), self.value(inner));
+                let (is_bytes, inner) =
+                    (matches!(**inner, Value::Bytes(_) | Value::Wrap(Wrapper::Encoded, _)), self.value(inner));
                 let (module, path) = match wrapper {
                     Wrapper::Encoded => return code![inner, ".encode()"],
                     Wrapper::Json => ("json", "dumps"),
@@ -60,19 +65,25 @@ pub trait Speller {
 
     /// An assignment is a statement, and is left to the caller.
     fn call(&mut self, call: &Call) -> Code {
-        let spell = |it: &crate::generate::value::Argument| if it.by_keyword { code![format!("{}=", it.name), self.value(&it.value)] } else { self.value(&it.value) };
+        let spell = |it: &crate::generate::value::Argument| {
+            if it.by_keyword { code![format!("{}=", it.name), self.value(&it.value)] } else { self.value(&it.value) }
+        };
         let mut arguments: Vec<Code> = call.arguments.iter().map(spell).collect();
         let member = call.name.last();
         match call.form {
             Form::Function | Form::New => Code::call(self.name(&call.name), arguments),
             Form::Let => arguments.swap_remove(0),
             Form::Get(on) => code![self.result(on), format!(".{member}")],
-            Form::Set(on) => Code::call("setattr", [self.result(on), string(member).into()].into_iter().chain(arguments)),
+            Form::Set(on) => {
+                Code::call("setattr", [self.result(on), string(member).into()].into_iter().chain(arguments))
+            }
             Form::Invoke(on) => Code::call(self.result(on), arguments),
             Form::Method(on) => {
                 let is_simple = call.arguments.iter().all(|it| !it.by_keyword && it.value != Value::Echo);
                 let receiver = self.result(on);
-                operator(member, &receiver, &arguments).filter(|_| is_simple).unwrap_or_else(|| Code::call(code![receiver, format!(".{member}")], arguments))
+                operator(member, &receiver, &arguments)
+                    .filter(|_| is_simple)
+                    .unwrap_or_else(|| Code::call(code![receiver, format!(".{member}")], arguments))
             }
         }
     }
@@ -86,7 +97,9 @@ fn operator(method: &str, receiver: &Code, arguments: &[Code]) -> Option<Code> {
     let sign = SIGNS.split_whitespace().find_map(|pair| pair.strip_prefix(name)?.strip_prefix(':'));
     Some(match (name, arguments, sign) {
         ("call", ..) => Code::call(receiver, arguments.to_vec()),
-        ("len" | "str" | "repr" | "iter" | "bool" | "int" | "float" | "abs" | "next" | "reversed" | "bytes", [], _) => Code::call(name, [receiver]),
+        ("len" | "str" | "repr" | "iter" | "bool" | "int" | "float" | "abs" | "next" | "reversed" | "bytes", [], _) => {
+            Code::call(name, [receiver])
+        }
         ("neg", [], _) => code!["-", receiver],
         ("getitem", [key], _) => code![receiver, "[", key.clone(), "]"],
         ("contains", [item], _) => code!["(", item.clone(), " in ", receiver, ")"],
@@ -97,7 +110,11 @@ fn operator(method: &str, receiver: &Code, arguments: &[Code]) -> Option<Code> {
 
 pub fn string(text: &str) -> String {
     let plain = quoted(text, |c| c != FOLDER && c.escape_debug().len() > 2);
-    if text.contains(FOLDER) { format!("f{}", plain.replace('{', "{{").replace('}', "}}").replace(FOLDER, "{tmp_path}")) } else { plain }
+    if text.contains(FOLDER) {
+        format!("f{}", plain.replace('{', "{{").replace('}', "}}").replace(FOLDER, "{tmp_path}"))
+    } else {
+        plain
+    }
 }
 
 fn quoted(text: &str, needs_escape: impl Fn(char) -> bool) -> String {

@@ -14,9 +14,10 @@ use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
 
-use interpreter::Interpreter;
+pub use interpreter::Interpreter;
 use serde_json::json;
 
+use super::GenerateOptions;
 use super::api::{Api, Type};
 use super::case::Case;
 use super::input::{Patch, Standing, Vocabulary};
@@ -25,23 +26,22 @@ use super::probe::{Greeting, Lane, Probes};
 use super::runtime::{Runtime, Workspace};
 use super::source::Source;
 use super::value::{Name, Value};
-use super::GenerateOptions;
 use crate::error::{Error, Result};
 use crate::index::{Context, OutsideCall};
 use crate::paths;
 use crate::process::{self, Conduct};
-use crate::project::python::pytest_option;
+use crate::project::python::{PYTEST_FILES, pytest_option};
 use crate::project::{Project, read_text};
 use crate::syntax::ImportKind;
 
 macro_rules! shims {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../../../shims/python/aqe_", $name, ".py")))),+] };
 }
-const SHIMS: [(&str, &str); 10] = shims!("case", "counters", "describe", "django", "doubles", "guard", "probe", "state", "values", "verify");
+const SHIMS: [(&str, &str); 10] =
+    shims!("case", "counters", "describe", "django", "doubles", "guard", "probe", "state", "values", "verify");
 /// The probe ends a case that hangs by itself, so this is only a last resort.
 const CASE_LIMIT: Duration = Duration::from_secs(30);
 const VERIFY_LIMIT: Duration = Duration::from_secs(180);
-const SETTINGS_FILES: [&str; 6] = ["pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 
 pub struct Python<'a> {
     project: &'a Project,
@@ -61,6 +61,8 @@ pub struct Setup {
     root: String,
     /// Whether pytest would not find the project's copy of the module by itself.
     needs_path: bool,
+    /// Whether pytest has by then imported an installed copy for its own use.
+    is_shadowed: bool,
     /// What must be patched while the module is imported, and whether the call is refused.
     import_patches: Vec<(String, bool)>,
     django: Option<helpers::Django>,
@@ -68,8 +70,16 @@ pub struct Setup {
 }
 
 impl<'a> Python<'a> {
-    pub fn start(project: &'a Project, workspace: &'a Workspace, source: &'a Source, test_path: &str, context: &Context, options: &GenerateOptions) -> Result<(Self, Probes)> {
-        let interpreter = Interpreter::find(options.python.as_deref(), &project.root().join(&source.path), project.root())?;
+    pub fn start(
+        project: &'a Project,
+        workspace: &'a Workspace,
+        source: &'a Source,
+        test_path: &str,
+        context: &Context,
+        options: &GenerateOptions,
+    ) -> Result<(Self, Probes)> {
+        let interpreter =
+            Interpreter::find(options.python.as_deref(), &project.root().join(&source.path), project.root())?;
         for (name, text) in SHIMS {
             workspace.write(&format!("shims/aqe_{name}.py"), text)?;
         }
@@ -77,13 +87,18 @@ impl<'a> Python<'a> {
         let (root, module) = module_name(project, source, context)?;
         let django = helpers::Django::detect(project, source, &interpreter);
         let setup = Setup { module, root, django, ..Setup::default() };
-        let mut python = Self { project, workspace, source, interpreter, test_path: test_path.into(), setup, points: Vec::new() };
+        let mut python =
+            Self { project, workspace, source, interpreter, test_path: test_path.into(), setup, points: Vec::new() };
         loop {
             let (mut probes, greeting) = python.launch()?;
-            let attempted = greeting.attempts.iter().filter_map(|it| Some((it.patches.first()?.clone()?, it.effect == crate::Effect::Network)));
+            let attempted = greeting
+                .attempts
+                .iter()
+                .filter_map(|it| Some((it.patches.first()?.clone()?, it.effect == crate::Effect::Network)));
             let new: Vec<_> = attempted.filter(|it| !python.setup.import_patches.contains(it)).take(1).collect();
             if greeting.failed.is_empty() {
                 python.setup.needs_path = greeting.facts["needs_path"] == true;
+                python.setup.is_shadowed = greeting.facts["is_shadowed"] == true;
                 (python.setup.api, python.points) = (greeting.api, greeting.points);
                 python.setup.api.relocate(&source.woven.lines);
                 helpers::all(&python.setup.api).iter().for_each(|helper| probes.define(&helper.for_probe()));
@@ -109,50 +124,91 @@ impl<'a> Python<'a> {
             "caught": source.woven.caught.iter().map(|(_, class)| class).collect::<Vec<_>>(),
         });
         let sandbox = workspace.sandbox(&self.interpreter.folders, Conduct::Strict);
-        let start = |lane| Lane::start(self.command("probe", "project", &stand_in, settings.clone(), lane)?, sandbox.clone(), CASE_LIMIT);
+        let start = |lane| {
+            Lane::start(
+                self.command("probe", "project", &stand_in, settings.clone(), lane)?,
+                sandbox.clone(),
+                CASE_LIMIT,
+            )
+        };
         Probes::start(start, Box::new(encode::encode))
     }
 
     /// Runs a shim, which runs pytest on one file of a mirror.
-    fn command(&self, shim: &str, mirror: &str, test: &std::path::Path, settings: serde_json::Value, variant: u32) -> Result<Command> {
+    fn command(
+        &self,
+        shim: &str,
+        mirror: &str,
+        test: &std::path::Path,
+        settings: serde_json::Value,
+        variant: u32,
+    ) -> Result<Command> {
         let workspace = self.workspace;
-        let mut arguments: Vec<String> = ["-q", "--tb=short", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts=", "-o", "log_file="].map(String::from).into();
+        let mut arguments: Vec<String> =
+            ["-q", "--tb=short", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts=", "-o", "log_file="]
+                .map(String::from)
+                .into();
         arguments.extend(self.project_options());
-        arguments.extend([format!("--basetemp={}", workspace.path(&format!("tmp/{shim}-{variant}")).display()), test.display().to_string()]);
+        arguments.extend([
+            format!("--basetemp={}", workspace.path(&format!("tmp/{shim}-{variant}")).display()),
+            test.display().to_string(),
+        ]);
         arguments.extend((shim == "probe").then(|| "--capture=no".into()));
         let mut settings = super::runtime::merged(workspace.places(mirror), settings);
         settings["arguments"] = arguments.into();
         settings["target"] = json!(workspace.root.join(&self.source.path));
         let mut command = workspace.command(&self.interpreter.executable, variant);
-        command.arg(workspace.path(&format!("shims/aqe_{shim}.py"))).arg(workspace.write(&format!("{shim}-{variant}.json"), &settings.to_string())?);
-        command.current_dir(workspace.path(mirror).join(self.project.nearest(paths::parent(&self.test_path), &SETTINGS_FILES).unwrap_or_default()));
-        command.envs([("PYTHONDONTWRITEBYTECODE", "1"), ("PYTEST_TIMEOUT", "0"), ("PYTHONHASHSEED", &(variant + 1).to_string())]);
+        command
+            .arg(workspace.path(&format!("shims/aqe_{shim}.py")))
+            .arg(workspace.write(&format!("{shim}-{variant}.json"), &settings.to_string())?);
+        command.current_dir(
+            workspace
+                .path(mirror)
+                .join(self.project.nearest(paths::parent(&self.test_path), &PYTEST_FILES).unwrap_or_default()),
+        );
+        command.envs([
+            ("PYTHONDONTWRITEBYTECODE", "1"),
+            ("PYTEST_TIMEOUT", "0"),
+            ("PYTHONHASHSEED", &(variant + 1).to_string()),
+        ]);
         command.envs(self.interpreter.variables.iter().map(|(name, value)| (name, value)));
         Ok(command)
     }
 
     /// Those of the project's `addopts` that decide how its code is loaded.
     fn project_options(&self) -> Vec<String> {
-        let files = paths::ancestors(&self.test_path).flat_map(|folder| SETTINGS_FILES.map(|name| (name, self.project.root().join(folder).join(name))));
+        let files = paths::ancestors(&self.test_path)
+            .flat_map(|folder| PYTEST_FILES.map(|name| (name, self.project.root().join(folder).join(name))));
         let mut listed = files.filter_map(|(name, path)| Some(pytest_option(name, &read_text(&path).ok()?, "addopts")));
         let words = listed.find(|words| !words.is_empty()).unwrap_or_default();
-        let is_kept = |word: &str| ["-p", "--import-mode", "--ds", "--dc"].contains(&word.split('=').next().unwrap_or_default());
-        let kept = words.iter().enumerate().filter(|(at, word)| is_kept(word) || (*at > 0 && is_kept(&words[at - 1]) && !words[at - 1].contains('=')));
+        let is_kept =
+            |word: &str| ["-p", "--import-mode", "--ds", "--dc"].contains(&word.split('=').next().unwrap_or_default());
+        let kept = words
+            .iter()
+            .enumerate()
+            .filter(|(at, word)| is_kept(word) || (*at > 0 && is_kept(&words[at - 1]) && !words[at - 1].contains('=')));
         kept.map(|(_, word)| word.clone()).collect()
     }
 
     fn failure(&self, greeting: &Greeting) -> Error {
         let (path, python) = (&self.source.path, self.interpreter.executable.display());
         match (greeting.failed.as_str(), greeting.attempts.first()) {
-            ("framework", _) => Error::Infrastructure(format!("{python} has no pytest; run `{python} -m pip install pytest`, or name another interpreter with --python")),
+            ("framework", _) => Error::Infrastructure(format!(
+                "{python} has no pytest; run `{python} -m pip install pytest`, or name another interpreter with --python"
+            )),
             ("syntax", _) => Error::Input(format!("{path} is not valid for {python}: {}", greeting.cause)),
             (_, Some(attempt)) => attempt.at_import(path),
-            ("start", _) => Error::Failed(format!("pytest does not get as far as {path}; mend this first:\n{}", greeting.cause)),
+            ("start", _) => {
+                Error::Failed(format!("pytest does not get as far as {path}; mend this first:\n{}", greeting.cause))
+            }
             _ if greeting.cause.starts_with("ModuleNotFoundError") => Error::Failed(format!(
                 "cannot import {path}: {}; install it for {python}, or name another interpreter with --python",
                 greeting.cause
             )),
-            _ => Error::Failed(format!("cannot import {path}: {}; make `import {}` work first", greeting.cause, self.setup.module)),
+            _ => Error::Failed(format!(
+                "cannot import {path}: {}; make `import {}` work first",
+                greeting.cause, self.setup.module
+            )),
         }
     }
 }
@@ -179,9 +235,15 @@ impl Runtime for Python<'_> {
             return Some(format!("pathlib.Path.{}", method.1));
         }
         let written = call.written.as_deref()?;
-        let is_known = |name: &str| self.setup.api.names.iter().any(|it| it == name) || matches!(name, "open" | "input");
+        let is_known =
+            |name: &str| self.setup.api.names.iter().any(|it| it == name) || matches!(name, "open" | "input");
         match written.rsplit_once('.') {
-            _ if !is_known(written.split('.').next()?) || call.target.contains("()") || call.target.starts_with("sys.") => None,
+            _ if !is_known(written.split('.').next()?)
+                || call.target.contains("()")
+                || call.target.starts_with("sys.") =>
+            {
+                None
+            }
             // The class cannot be changed, so it is replaced.
             Some((class, _)) if call.target.starts_with("datetime.") => self.own_target(class),
             _ => self.own_target(written),
@@ -194,7 +256,8 @@ impl Runtime for Python<'_> {
 
     fn stand_in(&self, target: &str, original: &str) -> Type {
         let frozen = |class| Type::Literal(Value::Name(Name::new("", class)));
-        let imported = self.setup.api.imported.iter().find(|(name, _)| self.own_target(name).as_deref() == Some(target));
+        let imported =
+            self.setup.api.imported.iter().find(|(name, _)| self.own_target(name).as_deref() == Some(target));
         match target {
             "sys.stdin" => Type::Class(Name::new("io", "StringIO")),
             "sys.argv" => Type::List(Arc::new(Type::Str)),
@@ -209,9 +272,17 @@ impl Runtime for Python<'_> {
             Value::Bool(_) => Some(Type::Bool),
             _ => None,
         };
-        let flags = self.setup.api.constants.iter().filter_map(|(name, value)| Some((self.own_target(name)?, name.as_str(), kind(value)?)));
+        let flags = self
+            .setup
+            .api
+            .constants
+            .iter()
+            .filter_map(|(name, value)| Some((self.own_target(name)?, name.as_str(), kind(value)?)));
         let platform = Type::Union(["linux", "darwin", "win32"].map(|it| Type::Literal(Value::text(it))).into());
-        let patch = |(target, spelled, declared)| Patch { symbols: self.source.symbols_that_spell(spelled), ..Patch::new(target, Standing::Optional, declared) };
+        let patch = |(target, spelled, declared)| Patch {
+            symbols: self.source.symbols_that_spell(spelled),
+            ..Patch::new(target, Standing::Optional, declared)
+        };
         flags.chain([("sys.platform".into(), "sys.platform", platform)]).map(patch).collect()
     }
 
@@ -224,12 +295,22 @@ impl Runtime for Python<'_> {
     }
 
     fn verify(&self, file: &TestFile, variant: u32) -> Result<Result<Vec<bool>, String>> {
-        let (mirror, report) = (format!("checkout-{variant}"), self.workspace.path(&format!("verified-{variant}.json")));
+        let (mirror, report) =
+            (format!("checkout-{variant}"), self.workspace.path(&format!("verified-{variant}.json")));
         let test = self.workspace.mirror(&mirror, &self.test_path, &file.code)?;
         let command = self.command("verify", &mirror, &test, json!({"order": variant, "report": report}), variant)?;
-        let finished = process::run(command, self.workspace.sandbox(&self.interpreter.folders, Conduct::Strict).as_ref(), VERIFY_LIMIT)?;
-if let Some(d)=std::env::var_os("AQE_DEBUG") { _=std::fs::write(PathBuf::from(d).join(format!("verify-{variant}.txt")), &finished.output); } //DEBUG
-        let passed = read_text(&report).ok().and_then(|text| serde_json::from_str::<Vec<bool>>(&text).ok());
+        let finished = process::run(
+            command,
+            self.workspace.sandbox(&self.interpreter.folders, Conduct::Strict).as_ref(),
+            VERIFY_LIMIT,
+        )?;
+        if let Some(d) = std::env::var_os("AQE_DEBUG") {
+            _ = std::fs::write(PathBuf::from(d).join(format!("verify-{variant}.txt")), &finished.output);
+        } //DEBUG
+        // Where one test ended the process, those after it have their turn in the next round.
+        let passed = read_text(&report).ok().map(|marks| {
+            marks.chars().map(|mark| mark == '+' || (mark == '?' && marks.contains('-'))).collect::<Vec<_>>()
+        });
         Ok(passed.filter(|it| !it.is_empty()).ok_or_else(|| finished.last_lines(12)))
     }
 }
@@ -237,20 +318,38 @@ if let Some(d)=std::env::var_os("AQE_DEBUG") { _=std::fs::write(PathBuf::from(d)
 /// The folder from which the file is imported, and its dotted name from there.
 fn module_name(project: &Project, source: &Source, context: &Context) -> Result<(String, String)> {
     let is_package = |folder: &&str| !folder.is_empty() && project.root().join(folder).join("__init__.py").is_file();
-    let is_name = |part: &str| !part.starts_with(char::is_numeric) && part.chars().all(|c| c.is_alphanumeric() || c == '_');
+    let is_name =
+        |part: &str| !part.starts_with(char::is_numeric) && part.chars().all(|c| c.is_alphanumeric() || c == '_');
     let folders: Vec<&str> = paths::ancestors(&source.path).collect();
-    let name_from = |root: &str| source.path[root.len()..].trim_start_matches('/').trim_end_matches(".py").trim_end_matches("/__init__").replace('/', ".");
+    let name_from = |root: &str| {
+        source.path[root.len()..]
+            .trim_start_matches('/')
+            .trim_end_matches(".py")
+            .trim_end_matches("/__init__")
+            .replace('/', ".")
+    };
     let plain = || folders.iter().filter(|folder| !is_package(folder) && name_from(folder).split('.').all(is_name));
     // Without `__init__.py` a folder may still be a package. The file's own imports tell.
     let is_implied = |root: &&&str| {
         let top = name_from(root).split('.').next().unwrap_or_default().to_owned();
         let is_ours = context.dependencies.imports.iter().any(|path| paths::is_within(path, &paths::join(root, &top)));
-        source.facts.imports.iter().any(|it| (is_ours && it.module.split('.').next() == Some(&top)) || (it.module.starts_with('.') && name_from(root).contains('.')))
+        source.facts.imports.iter().any(|it| {
+            (is_ours && it.module.split('.').next() == Some(&top))
+                || (it.module.starts_with('.') && name_from(root).contains('.'))
+        })
     };
     let above_packages = folders.iter().rposition(is_package).map(|at| folders[at + 1]);
-    let root = plain().find(is_implied).copied().filter(|it| above_packages.is_none_or(|above| it.len() < above.len())).or(above_packages).unwrap_or(folders[0]);
+    let root = plain()
+        .find(is_implied)
+        .copied()
+        .filter(|it| above_packages.is_none_or(|above| it.len() < above.len()))
+        .or(above_packages)
+        .unwrap_or(folders[0]);
     match name_from(root) {
         name if name.split('.').all(is_name) => Ok((root.into(), name)),
-        name => Err(Error::Input(format!("Python cannot import {} as `{name}`; rename it to letters, digits and underscores", source.path))),
+        name => Err(Error::Input(format!(
+            "Python cannot import {} as `{name}`; rename it to letters, digits and underscores",
+            source.path
+        ))),
     }
 }

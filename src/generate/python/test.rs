@@ -40,7 +40,13 @@ pub fn one_line(case: &Case, module: &str) -> String {
     let last = case.steps.len() - 1;
     (0..last).for_each(|at| writer.step(at, &[]));
     let call = writer.call(&case.steps[last]).flat();
-    writer.lines.iter().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).chain([call]).collect::<Vec<_>>().join("; ")
+    writer
+        .lines
+        .iter()
+        .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
+        .chain([call])
+        .collect::<Vec<_>>()
+        .join("; ")
 }
 
 impl<'t> Writer<'t> {
@@ -53,8 +59,14 @@ impl<'t> Writer<'t> {
     pub fn body(mut self, test: &Test) -> Body {
         self.prepare();
         // A patch of something as basic as `Path.exists` must not be on while the test handles files itself.
-        let handles_files = !test.case.files.is_empty() || test.checks.iter().any(|check| matches!(check, Check::File(..)));
-        let is_basic = |target: &str| target.starts_with("pathlib.") || target.contains(".os.") || target.starts_with("os.") || target.ends_with(".open");
+        let handles_files =
+            !test.case.files.is_empty() || test.checks.iter().any(|check| matches!(check, Check::File(..)));
+        let is_basic = |target: &str| {
+            target.starts_with("pathlib.")
+                || target.contains(".os.")
+                || target.starts_with("os.")
+                || target.ends_with(".open")
+        };
         let (mut decorators, mut parameters, mut contexts) = (Vec::new(), Vec::new(), Vec::new());
         for (at, (target, value)) in self.case.patches.iter().enumerate() {
             let has_spec = test.specs.get(at) == Some(&true);
@@ -78,7 +90,9 @@ impl<'t> Writer<'t> {
     }
 
     fn variable(&mut self, wish: &str) -> String {
-        let wish = Some(snake_case(wish)).filter(|it| it.starts_with(|c: char| c.is_ascii_alphabetic())).unwrap_or("value".into());
+        let wish = Some(snake_case(wish))
+            .filter(|it| it.starts_with(|c: char| c.is_ascii_alphabetic()))
+            .unwrap_or("value".into());
         self.namer.pick(&[wish.clone(), format!("the_{wish}"), format!("other_{wish}")], "_")
     }
 
@@ -96,9 +110,15 @@ impl<'t> Writer<'t> {
                 self.line(Code::call(format!("{}.symlink_to", in_folder(path)), [target]));
             } else if !content.is_nothing() {
                 let is_bytes = matches!(content, Value::Bytes(_) | Value::Wrap(Wrapper::Encoded, _));
-                let encoding = content.as_text().is_some_and(|it| !it.is_ascii() && !is_bytes).then(|| "encoding=\"utf-8\"".into());
+                let encoding = content
+                    .as_text()
+                    .is_some_and(|it| !it.is_ascii() && !is_bytes)
+                    .then(|| "encoding=\"utf-8\"".into());
                 let arguments = [self.value(content)].into_iter().chain(encoding);
-                self.line(Code::call(format!("{}.write_{}", in_folder(path), if is_bytes { "bytes" } else { "text" }), arguments));
+                self.line(Code::call(
+                    format!("{}.write_{}", in_folder(path), if is_bytes { "bytes" } else { "text" }),
+                    arguments,
+                ));
             }
         }
         for (name, value) in &self.case.variables {
@@ -110,7 +130,8 @@ impl<'t> Writer<'t> {
 
     /// A decorator with its parameter. What is no mock is set in the body instead.
     fn patch(&mut self, target: &str, value: &Value, has_spec: bool) -> Option<(Code, Option<String>)> {
-        let (mock, is_async) = if let Value::Wrap(Wrapper::Async, inner) = value { (&**inner, true) } else { (value, false) };
+        let (mock, is_async) =
+            if let Value::Wrap(Wrapper::Async, inner) = value { (&**inner, true) } else { (value, false) };
         let Value::Mock(replies) = mock else {
             let value = self.value(value);
             self.fixtures.insert("monkeypatch");
@@ -122,13 +143,17 @@ impl<'t> Writer<'t> {
         let mut arguments: Vec<Code> = vec![string(target).into()];
         match (has_spec, is_async) {
             (true, _) => arguments.push("autospec=True".into()),
-            (_, true) => arguments.push(format!("new_callable={}", self.imports.of("unittest.mock", "AsyncMock")).into()),
+            (_, true) => {
+                arguments.push(format!("new_callable={}", self.imports.of("unittest.mock", "AsyncMock")).into())
+            }
             _ => {}
         }
         let is_unused = self.checks.contains(&Check::CallCount(self.positions.of(mock)?, 0)) && replies[0].is_nothing();
         match self.behaviour(replies) {
             _ if is_unused => {}
-            (setting, code) if !replies[0].has_identity() && replies.len() == 1 && code.flat().len() < 20 => arguments.push(code![setting, "=", code]),
+            (setting, code) if !replies[0].has_identity() && replies.len() == 1 && code.flat().len() < 20 => {
+                arguments.push(code![setting, "=", code])
+            }
             (setting, code) => self.line(code![format!("{name}.{setting} = "), code]),
         }
         Some((self.library("unittest.mock", "patch", arguments), Some(name)))
@@ -156,7 +181,8 @@ impl<'t> Writer<'t> {
     }
 
     fn is_needed(&self, step: usize) -> usize {
-        self.checks.iter().filter(|check| check.refers_to_result(step)).count() + 2 * usize::from(self.case.uses_result(step))
+        self.checks.iter().filter(|check| check.refers_to_result(step)).count()
+            + 2 * usize::from(self.case.uses_result(step))
     }
 
     fn step(&mut self, at: usize, modes: &[Mode]) {
@@ -182,7 +208,11 @@ impl<'t> Writer<'t> {
         let name = if wish.is_empty() { "result".into() } else { self.variable(wish) };
         self.results.insert(at, name.as_str().into());
         if modes.contains(&Mode::Enter) {
-            let checks: Vec<&Check> = self.checks.iter().filter(|check| check.subject().is_some_and(|it| it.root == Root::Result(at))).collect();
+            let checks: Vec<&Check> = self
+                .checks
+                .iter()
+                .filter(|check| check.subject().is_some_and(|it| it.root == Root::Result(at)))
+                .collect();
             self.line(code!["with ", code, if checks.is_empty() { ":".into() } else { format!(" as {name}:") }]);
             self.margin += 4;
             if checks.is_empty() {
@@ -197,11 +227,16 @@ impl<'t> Writer<'t> {
 
     /// The steps that Python writes as statements.
     fn statement(&mut self, step: &Call) -> Option<Code> {
-        let (receiver, values) = (self.result(step.form.receiver()?), step.arguments.iter().map(|it| &it.value).collect::<Vec<_>>());
+        let (receiver, values) =
+            (self.result(step.form.receiver()?), step.arguments.iter().map(|it| &it.value).collect::<Vec<_>>());
         Some(match (step.form, step.name.last(), &values[..]) {
             (Form::Set(_), name, [value]) => code![receiver, format!(".{name} = "), self.value(value)],
-            (_, "__setitem__", [key, value]) if self.is_needed(self.case.steps.len() - 1) == 0 => code![receiver, "[", self.value(key), "] = ", self.value(value)],
-            (_, "__delitem__", [key]) if self.is_needed(self.case.steps.len() - 1) == 0 => code!["del ", receiver, "[", self.value(key), "]"],
+            (_, "__setitem__", [key, value]) if self.is_needed(self.case.steps.len() - 1) == 0 => {
+                code![receiver, "[", self.value(key), "] = ", self.value(value)]
+            }
+            (_, "__delitem__", [key]) if self.is_needed(self.case.steps.len() - 1) == 0 => {
+                code!["del ", receiver, "[", self.value(key), "]"]
+            }
             _ => return None,
         })
     }
@@ -215,15 +250,20 @@ impl<'t> Writer<'t> {
         }
         // Variables come before the blocks in which they are used.
         self.case.steps.iter().flat_map(|step| &step.arguments).for_each(|argument| self.hoist(&argument.value));
-        contexts.extend(self.checks.iter().filter_map(|it| if let Check::Warns(class) = it { Some(class) } else { None }).map(|class| {
-            let class = self.imports.spell(class);
-            Code::call(self.imports.of("pytest", "warns"), [class.into()])
-        }));
+        contexts.extend(
+            self.checks.iter().filter_map(|it| if let Check::Warns(class) = it { Some(class) } else { None }).map(
+                |class| {
+                    let class = self.imports.spell(class);
+                    Code::call(self.imports.of("pytest", "warns"), [class.into()])
+                },
+            ),
+        );
         let has_block = !contexts.is_empty();
         contexts.into_iter().for_each(|context| self.open(context));
         (0..last).for_each(|at| self.step(at, &test.modes[at]));
         let modes = &test.modes[last];
-        let mut asserted: Vec<&Check> = self.checks.iter().filter(|check| !matches!(check, Check::Raises(..) | Check::Warns(_))).collect();
+        let mut asserted: Vec<&Check> =
+            self.checks.iter().filter(|check| !matches!(check, Check::Raises(..) | Check::Warns(_))).collect();
         let is_result = |check: &&Check| check.subject().is_some_and(|it| it.root == Root::Result(last));
         let is_set_up = !self.lines.is_empty() && !has_block;
         self.lines.extend(is_set_up.then(String::new));
@@ -232,7 +272,12 @@ impl<'t> Writer<'t> {
             let raises = self.library("pytest", "raises", arguments);
             self.open(raises);
             self.step(last, modes);
-        } else if self.is_needed(last) == 1 && asserted.first().is_some_and(is_result) && !has_block && !modes.contains(&Mode::Enter) && !is_long(asserted[0]) {
+        } else if self.is_needed(last) == 1
+            && asserted.first().is_some_and(is_result)
+            && !has_block
+            && !modes.contains(&Mode::Enter)
+            && !is_long(asserted[0])
+        {
             let call = self.settled(last, modes);
             self.results.insert(last, call);
         } else {
@@ -255,14 +300,22 @@ impl<'t> Writer<'t> {
 
     fn matching(&mut self, message: &str) -> Code {
         let is_plain = !message.contains(['\\', '^', '$', '*', '+', '?', '(', ')', '[', ']', '{', '}', '|']);
-        if is_plain { format!("match={}", string(message)).into() } else { code!["match=", self.library("re", "escape", vec![string(message).into()])] }
+        if is_plain {
+            format!("match={}", string(message)).into()
+        } else {
+            code!["match=", self.library("re", "escape", vec![string(message).into()])]
+        }
     }
 
     /// Gives a variable to each value in it that a check refers to.
     fn hoist(&mut self, value: &Value) {
         let is_named = self.positions.of(value).is_some_and(|at| self.checks.iter().any(|check| check.refers_to(at)));
         let is_async_mock = matches!(value, Value::Wrap(Wrapper::Async, _));
-        if is_named || is_async_mock { drop(self.value(value)) } else { value.children().into_iter().for_each(|child| self.hoist(child)) }
+        if is_named || is_async_mock {
+            drop(self.value(value))
+        } else {
+            value.children().into_iter().for_each(|child| self.hoist(child))
+        }
     }
 
     fn subject(&mut self, subject: &Subject) -> Code {
@@ -284,10 +337,14 @@ impl<'t> Writer<'t> {
 
     /// The operator and right side of a comparison with an observed value.
     pub fn expectation(&mut self, value: &Value) -> (&'static str, Code) {
-        let is_inexact = |it: &Value| matches!(it, Value::Float(number) if number.0.is_nan() || format!("{:?}", number.0).len() > 9);
-        let is_flat = value.items().is_some_and(|items| items.iter().all(|it| it.as_number().is_some())) && !matches!(value, Value::Set(_));
+        let is_inexact =
+            |it: &Value| matches!(it, Value::Float(number) if number.0.is_nan() || format!("{:?}", number.0).len() > 9);
+        let is_flat = value.items().is_some_and(|items| items.iter().all(|it| it.as_number().is_some()))
+            && !matches!(value, Value::Set(_));
         match value {
-            Value::Null | Value::Bool(_) | Value::Name(_) | Value::Same(_) | Value::Result(_) => ("is", self.value(value)),
+            Value::Null | Value::Bool(_) | Value::Name(_) | Value::Same(_) | Value::Result(_) => {
+                ("is", self.value(value))
+            }
             _ if is_inexact(value) || (is_flat && value.any(&is_inexact)) => {
                 let has_nan = value.any(&|it| it.as_number().is_some_and(f64::is_nan));
                 let arguments = [self.value(value)].into_iter().chain(has_nan.then(|| "nan_ok=True".into())).collect();
@@ -300,8 +357,14 @@ impl<'t> Writer<'t> {
     fn recorded(&mut self, (positional, named): &Recorded) -> Vec<Code> {
         let mut arguments = self.values(positional);
         for (name, value) in named {
-            let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') && !name.starts_with(char::is_numeric) && !name.is_empty();
-            arguments.push(if is_name { code![format!("{name}="), self.value(value)] } else { code![format!("**{{{}: ", string(name)), self.value(value), "}"] });
+            let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
+                && !name.starts_with(char::is_numeric)
+                && !name.is_empty();
+            arguments.push(if is_name {
+                code![format!("{name}="), self.value(value)]
+            } else {
+                code![format!("**{{{}: ", string(name)), self.value(value), "}"]
+            });
         }
         arguments
     }
@@ -317,9 +380,13 @@ impl<'t> Writer<'t> {
                 let left = self.subject(subject);
                 compared(self, left, value)
             }
-            Check::IsInstance(subject, class) => code!["assert ", Code::call("isinstance", [self.subject(subject), self.name(class)])],
+            Check::IsInstance(subject, class) => {
+                code!["assert ", Code::call("isinstance", [self.subject(subject), self.name(class)])]
+            }
             Check::IsCallable(subject) => code!["assert ", Code::call("callable", [self.subject(subject)])],
-            Check::Calls(position, calls) if calls.len() == 1 => Code::call(mock(self, position) + ".assert_called_once_with", self.recorded(&calls[0])),
+            Check::Calls(position, calls) if calls.len() == 1 => {
+                Code::call(mock(self, position) + ".assert_called_once_with", self.recorded(&calls[0]))
+            }
             Check::Calls(position, calls) => {
                 let name = self.imports.of("unittest.mock", "call");
                 let calls = calls.iter().map(|call| Code::call(name.as_str(), self.recorded(call))).collect();
@@ -327,18 +394,26 @@ impl<'t> Writer<'t> {
             }
             Check::CallCount(position, 0) => (mock(self, position) + ".assert_not_called()").into(),
             Check::CallCount(position, 1) => (mock(self, position) + ".assert_called_once()").into(),
-            Check::CallCount(position, count) => format!("assert {}.call_count == {count}", mock(self, position)).into(),
+            Check::CallCount(position, count) => {
+                format!("assert {}.call_count == {count}", mock(self, position)).into()
+            }
             Check::Output(stream, text) => {
                 self.fixtures.insert("capsys");
                 let is_shared = self.checks.iter().filter(|check| matches!(check, Check::Output(..))).count() > 1;
-                compared(self, format!("{}.{}", if is_shared { "output" } else { "capsys.readouterr()" }, &stream[3..]).into(), &Value::text(text))
+                compared(
+                    self,
+                    format!("{}.{}", if is_shared { "output" } else { "capsys.readouterr()" }, &stream[3..]).into(),
+                    &Value::text(text),
+                )
             }
             Check::Logs(messages) => compared(self, "caplog.messages".into(), &Value::List(messages.clone())),
             Check::File(path, Value::Null) => format!("assert not {}.exists()", in_folder(path)).into(),
             Check::File(path, Value::Bool(_)) => format!("assert {}.is_dir()", in_folder(path)).into(),
-            Check::File(path, content @ Value::Text(text)) => {
-                compared(self, format!("{}.read_text({})", in_folder(path), if text.is_ascii() { "" } else { "\"utf-8\"" }).into(), content)
-            }
+            Check::File(path, content @ Value::Text(text)) => compared(
+                self,
+                format!("{}.read_text({})", in_folder(path), if text.is_ascii() { "" } else { "\"utf-8\"" }).into(),
+                content,
+            ),
             Check::File(path, _) => format!("assert {}.exists()", in_folder(path)).into(),
             Check::Variable(name, value) => {
                 let left = self.library("os", "environ.get", vec![string(name).into()]);
@@ -360,7 +435,8 @@ impl Speller for Writer<'_> {
     }
 
     fn special(&mut self, value: &Value) -> Option<Code> {
-        let (inner, class) = if let Value::Wrap(Wrapper::Async, inner) = value { (&**inner, "AsyncMock") } else { (value, "Mock") };
+        let (inner, class) =
+            if let Value::Wrap(Wrapper::Async, inner) = value { (&**inner, "AsyncMock") } else { (value, "Mock") };
         let position = if let Value::Same(position) = value { Some(*position) } else { self.positions.of(inner) };
         if let Some(name) = position.and_then(|it| self.held.get(&it)) {
             return Some(name.as_str().into());
@@ -369,7 +445,9 @@ impl Speller for Writer<'_> {
         let made = match inner {
             Value::Opaque => self.imports.of("unittest.mock", "ANY").into(),
             Value::Text(text) if text.len() > STYLE.width - 20 && text.trim_end().contains('\n') => {
-                let lines = text.split_inclusive('\n').map(|line| format!("\n{:margin$}{}", "", string(line), margin = self.margin + 4));
+                let lines = text
+                    .split_inclusive('\n')
+                    .map(|line| format!("\n{:margin$}{}", "", string(line), margin = self.margin + 4));
                 format!("({}\n{:margin$})", lines.collect::<String>(), "", margin = self.margin).into()
             }
             Value::Mock(replies) => {
@@ -403,5 +481,6 @@ fn in_folder(path: &str) -> String {
 
 /// Whether the call and what it is compared with are better on separate lines.
 fn is_long(check: &Check) -> bool {
-    check.subject().is_some_and(|it| !it.path.is_empty()) || check.expected().iter().any(|it| it.children().len() > 3 || it.as_text().is_some_and(|it| it.len() > 40))
+    check.subject().is_some_and(|it| !it.path.is_empty())
+        || check.expected().iter().any(|it| it.children().len() > 3 || it.as_text().is_some_and(|it| it.len() > 40))
 }

@@ -25,14 +25,20 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
         (Kind::Fake, ""),
         (Kind::Instance, ""),
         (Kind::Class, "mro"),
-        (Kind::Stream, "close closed flush getvalue isatty read readline readlines seek tell truncate write writelines"),
+        (
+            Kind::Stream,
+            "close closed flush getvalue isatty read readline readlines seek tell truncate write writelines",
+        ),
         (
             Kind::Path,
             "absolute as_posix chmod exists expanduser glob is_absolute is_dir is_file is_symlink iterdir joinpath mkdir name \
              open parent parents parts read_bytes read_text relative_to rename resolve rglob stat stem suffix touch unlink \
              with_name with_suffix write_bytes write_text",
         ),
-        (Kind::Date, "astimezone date day hour isoformat microsecond minute month second strftime timestamp timetuple tzinfo utcoffset weekday year"),
+        (
+            Kind::Date,
+            "astimezone date day hour isoformat microsecond minute month second strftime timestamp timetuple tzinfo utcoffset weekday year",
+        ),
         (Kind::Error, "args with_traceback"),
     ],
     nothing: Value::Null,
@@ -51,7 +57,10 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
         ),
         ("date", "datetime.date(2024, 1, 15), datetime.date(2023, 12, 31)"),
         ("time", "datetime.time(9, 30), datetime.time(23, 59, 59)"),
-        ("timedelta", "datetime.timedelta(days=1), datetime.timedelta(seconds=90), datetime.timedelta(hours=5), datetime.timedelta(days=400)"),
+        (
+            "timedelta",
+            "datetime.timedelta(days=1), datetime.timedelta(seconds=90), datetime.timedelta(hours=5), datetime.timedelta(days=400)",
+        ),
         ("tzinfo timezone", "datetime.timezone.utc"),
         ("Decimal", "Decimal('9.99'), Decimal('100'), Decimal('0'), Decimal('-2.5')"),
         ("Fraction", "Fraction(1, 3), Fraction(5, 2)"),
@@ -65,7 +74,10 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
         ("CalledProcessError", "CalledProcessError(1, 'command')"),
         ("TimeoutExpired", "TimeoutExpired('command', 5)"),
         ("JSONDecodeError", "JSONDecodeError('Expecting value', '', 0)"),
-        ("HTTPError", "HTTPError('https://example.com', 404, 'Not Found', {}, None), HTTPError('https://example.com', 500, 'Server Error', {}, None)"),
+        (
+            "HTTPError",
+            "HTTPError('https://example.com', 404, 'Not Found', {}, None), HTTPError('https://example.com', 500, 'Server Error', {}, None)",
+        ),
         ("IncompleteRead", "IncompleteRead(b'partial')"),
         ("UnicodeDecodeError", "UnicodeDecodeError('utf-8', b'a', 0, 1, 'invalid start byte')"),
         ("UnicodeEncodeError", "UnicodeEncodeError('ascii', 'a', 0, 1, 'not in range')"),

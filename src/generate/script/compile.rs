@@ -47,7 +47,11 @@ impl<'p> Modules<'p> {
 
     pub fn resolve(&self, importer: &str, specifier: &str) -> Option<String> {
         let found = self.resolver.resolve_file(self.project.root().join(importer), specifier).ok()?.into_path_buf();
-        let inside = found.strip_prefix(self.project.root()).ok().and_then(Path::to_str).filter(|it| !it.contains("node_modules/") && Language::of(it).is_some());
+        let inside = found
+            .strip_prefix(self.project.root())
+            .ok()
+            .and_then(Path::to_str)
+            .filter(|it| !it.contains("node_modules/") && Language::of(it).is_some());
         inside.or(found.to_str()).map(String::from)
     }
 
@@ -61,8 +65,14 @@ impl<'p> Modules<'p> {
         let (mut seen, mut found, mut at) = (vec![(path.to_owned(), 0)], Vec::new(), 0);
         while let Some((path, depth)) = seen.get(at).cloned().filter(|_| at < 60) {
             at += 1;
-            let Some((text, language)) = self.read(&path).filter(|(_, language)| matches!(language, Language::TypeScript | Language::Tsx)) else { continue };
-            for other in specifiers(&text, language).iter().filter(|_| depth < 2).filter_map(|it| self.resolve(&path, it)) {
+            let Some((text, language)) =
+                self.read(&path).filter(|(_, language)| matches!(language, Language::TypeScript | Language::Tsx))
+            else {
+                continue;
+            };
+            for other in
+                specifiers(&text, language).iter().filter(|_| depth < 2).filter_map(|it| self.resolve(&path, it))
+            {
                 seen.extend(seen.iter().all(|(known, _)| *known != other).then_some((other, depth + 1)));
             }
             found.extend((depth > 0).then_some((text, language)));
@@ -76,14 +86,22 @@ impl<'p> Modules<'p> {
         while let Some(path) = waiting.pop() {
             let Some((text, language)) = self.read(&path).filter(|_| !compiled.contains_key(&path)) else { continue };
             let is_source = path == source.path;
-            let (code, is_module) = match syntax::with_deep_stacks(|| compile(&path, if is_source { &source.woven.text } else { &text })) {
+            let (code, is_module) = match syntax::with_deep_stacks(|| {
+                compile(&path, if is_source { &source.woven.text } else { &text })
+            }) {
                 Ok(done) => done,
                 Err(cause) if is_source => return Err(Error::Input(format!("{path} has a syntax error: {cause}"))),
                 // It may never be loaded.
-                Err(cause) => (format!("throw new SyntaxError({});", serde_json::Value::from(format!("{path}: {cause}"))), false),
+                Err(cause) => {
+                    (format!("throw new SyntaxError({});", serde_json::Value::from(format!("{path}: {cause}"))), false)
+                }
             };
-            let named = specifiers(&text, language).into_iter().chain(["react/jsx-runtime".into()]).filter(|it| code.contains(it.as_str()));
-            let imports: BTreeMap<String, String> = named.filter_map(|it| Some((it.clone(), self.resolve(&path, &it)?))).collect();
+            let named = specifiers(&text, language)
+                .into_iter()
+                .chain(["react/jsx-runtime".into()])
+                .filter(|it| code.contains(it.as_str()));
+            let imports: BTreeMap<String, String> =
+                named.filter_map(|it| Some((it.clone(), self.resolve(&path, &it)?))).collect();
             waiting.extend(imports.values().cloned());
             compiled.insert(path, Compiled { code, is_module, imports });
         }
@@ -108,7 +126,8 @@ fn compile(path: &str, text: &str) -> Result<(String, bool), String> {
     }
     let (mut program, is_module) = (parsed.program, parsed.module_record.has_module_syntax);
     let scoping = SemanticBuilder::new().with_enum_eval(true).build(&program).semantic.into_scoping();
-    Transformer::new(&allocator, Path::new(path), &TransformOptions::default()).build_with_scoping(scoping, &mut program);
+    Transformer::new(&allocator, Path::new(path), &TransformOptions::default())
+        .build_with_scoping(scoping, &mut program);
     let scoping = SemanticBuilder::new().build(&program).semantic.into_scoping();
     if is_module {
         ModuleRunnerTransform::new().transform(&allocator, &mut program, scoping);

@@ -61,8 +61,14 @@ impl Setup {
     pub(super) fn compare(&self, imports: &mut Imports, actual: Code, expected: Code, likeness: Likeness) -> Code {
         let Some(expect) = self.expect(imports, &actual) else {
             return match likeness {
-                Likeness::Close => Self::assert(imports, "ok", [code!["Math.abs(", actual, " - ", expected, ") < 1e-6"]]),
-                _ => Self::assert(imports, if likeness == Likeness::Same { "equal" } else { "deepEqual" }, [actual, expected]),
+                Likeness::Close => {
+                    Self::assert(imports, "ok", [code!["Math.abs(", actual, " - ", expected, ") < 1e-6"]])
+                }
+                _ => Self::assert(
+                    imports,
+                    if likeness == Likeness::Same { "equal" } else { "deepEqual" },
+                    [actual, expected],
+                ),
             };
         };
         let (matcher, precision) = match (self.is_mocha(), likeness, expected.flat().as_str()) {
@@ -80,21 +86,52 @@ impl Setup {
 
     pub(super) fn is_instance(&self, imports: &mut Imports, actual: Code, class: Code) -> Code {
         match self.expect(imports, &actual) {
-            Some(expect) => Code::call(code![expect, if self.is_mocha() { ".to.be.instanceOf" } else { ".toBeInstanceOf" }], [class]),
+            Some(expect) => Code::call(
+                code![expect, if self.is_mocha() { ".to.be.instanceOf" } else { ".toBeInstanceOf" }],
+                [class],
+            ),
             None => Self::assert(imports, "ok", [code![actual, " instanceof ", class]]),
         }
     }
 
     /// By its message if it has one, which says more than its class.
-    pub(super) fn throws(&self, imports: &mut Imports, call: Code, is_async: bool, class: impl FnOnce(&mut Imports) -> String, message: Option<&str>) -> Code {
+    pub(super) fn throws(
+        &self,
+        imports: &mut Imports,
+        call: Code,
+        is_async: bool,
+        class: impl FnOnce(&mut Imports) -> String,
+        message: Option<&str>,
+    ) -> Code {
         let action = if is_async { call } else { code!["() => ", call] };
         if self.is_mocha() && (is_async || !self.has_chai) {
-            let escaped = |text: &str| text.chars().map(|c| if "\\^$.*+?()[]{}|/".contains(c) { format!("\\{c}") } else if c.is_control() || c > '\u{2000}' { "[^]".into() } else { c.into() }).collect::<String>();
+            let escaped = |text: &str| {
+                text.chars()
+                    .map(|c| {
+                        if "\\^$.*+?()[]{}|/".contains(c) {
+                            format!("\\{c}")
+                        } else if c.is_control() || c > '\u{2000}' {
+                            "[^]".into()
+                        } else {
+                            c.into()
+                        }
+                    })
+                    .collect::<String>()
+            };
             let expected = message.map_or_else(|| class(imports), |text| format!("/{}/u", escaped(text)));
-            return code![if is_async { "await " } else { "" }, Self::assert(imports, if is_async { "rejects" } else { "throws" }, [action, expected.into()])];
+            return code![
+                if is_async { "await " } else { "" },
+                Self::assert(imports, if is_async { "rejects" } else { "throws" }, [action, expected.into()])
+            ];
         }
         let expect = self.expect(imports, &action).unwrap_or(action);
-        let (before, matcher) = if self.is_mocha() { ("", ".to.throw") } else if is_async { ("await ", ".rejects.toThrow") } else { ("", ".toThrow") };
+        let (before, matcher) = if self.is_mocha() {
+            ("", ".to.throw")
+        } else if is_async {
+            ("await ", ".rejects.toThrow")
+        } else {
+            ("", ".toThrow")
+        };
         Code::call(code![before, expect, matcher], [message.map_or_else(|| class(imports), string).into()])
     }
 
@@ -114,22 +151,37 @@ impl Setup {
             return vec![Code::call(format!("{}({mock}.mock.calls).toEqual", self.global(imports, "expect")), [all])];
         }
         let sinon = self.mocker(imports);
-        let check = |name: &str, subject: String, call: Vec<Code>| Code::call(format!("{sinon}.assert.{name}"), [subject.into()].into_iter().chain(call));
+        let check = |name: &str, subject: String, call: Vec<Code>| {
+            Code::call(format!("{sinon}.assert.{name}"), [subject.into()].into_iter().chain(call))
+        };
         match <[_; 1]>::try_from(calls) {
             Ok([only]) => vec![check("calledOnceWithExactly", mock.into(), only)],
             Err(calls) => {
                 let count = self.call_count(imports, mock, calls.len());
-                [count].into_iter().chain(calls.into_iter().enumerate().map(|(at, call)| check("calledWithExactly", format!("{mock}.getCall({at})"), call))).collect()
+                [count]
+                    .into_iter()
+                    .chain(
+                        calls
+                            .into_iter()
+                            .enumerate()
+                            .map(|(at, call)| check("calledWithExactly", format!("{mock}.getCall({at})"), call)),
+                    )
+                    .collect()
             }
         }
     }
 
     pub(super) fn anything(&self, imports: &mut Imports) -> String {
-        if self.is_mocha() { format!("{}.match.any", self.mocker(imports)) } else { format!("{}.anything()", self.global(imports, "expect")) }
+        if self.is_mocha() {
+            format!("{}.match.any", self.mocker(imports))
+        } else {
+            format!("{}.anything()", self.global(imports, "expect"))
+        }
     }
 
     pub(super) fn new_mock(&self, imports: &mut Imports) -> String {
-        let typed = if self.is_typescript && self.framework == Framework::Jest { "<(...args: any[]) => any>" } else { "" };
+        let typed =
+            if self.is_typescript && self.framework == Framework::Jest { "<(...args: any[]) => any>" } else { "" };
         format!("{}.{}{typed}()", self.mocker(imports), if self.is_mocha() { "stub" } else { "fn" })
     }
 
@@ -146,13 +198,19 @@ impl Setup {
                 (Reply::Throws(error), false) => ("mockImplementation", "", code!["() => { throw ", error, "; }"]),
                 (Reply::CallsBack(passed), _) => {
                     let passed = if let Code::List(_, items, _) = passed { items } else { vec![code!["...", passed]] };
-                    ("mockImplementation", "callsFake", Code::call(format!("(...args{types}) => void args[args.length - 1]"), passed))
+                    (
+                        "mockImplementation",
+                        "callsFake",
+                        Code::call(format!("(...args{types}) => void args[args.length - 1]"), passed),
+                    )
                 }
             };
             match (self.is_mocha(), count) {
                 (true, 1) => Code::call(code![code, format!(".{sinon}")], [argument]),
                 (true, _) => Code::call(code![code, format!(".onCall({at}).{sinon}")], [argument]),
-                _ => Code::call(code![code, format!(".{jest}{}", if at + 1 < count { "Once" } else { "" })], [argument]),
+                _ => {
+                    Code::call(code![code, format!(".{jest}{}", if at + 1 < count { "Once" } else { "" })], [argument])
+                }
             }
         };
         replies.into_iter().enumerate().fold(mock, add)

@@ -38,12 +38,17 @@ impl Speller for ForProbe<'_> {
         let made = match value {
             Value::Spy(id, _) => return Some(format!("_doubles.spy([{id}])").into()),
             Value::Wrap(Wrapper::Raise, error) => return Some(Code::call("_doubles.raise", [self.value(error)])),
-            Value::Wrap(Wrapper::CallBack, passed) => return Some(Code::call("_doubles.callBack", [self.value(passed)])),
+            Value::Wrap(Wrapper::CallBack, passed) => {
+                return Some(Code::call("_doubles.callBack", [self.value(passed)]));
+            }
             Value::Mock(replies) => Code::call("_doubles.mock", [self.array(replies), is_async.to_string().into()]),
             Value::Fake(id, _) => Code::call("_doubles.fake", [id.to_string().into(), self.plain(value)]),
             _ if value.has_identity() => self.plain(value),
             _ => return None,
         };
-        Some(Code::call("_aqe.watch", [self.positions.of(value)?.to_string().into(), made, self.case.is_tracked(value).to_string().into()]))
+        Some(Code::call(
+            "_aqe.watch",
+            [self.positions.of(value)?.to_string().into(), made, self.case.is_tracked(value).to_string().into()],
+        ))
     }
 }

@@ -49,8 +49,10 @@ impl<'p> Module<'p> {
         module.isolate();
         for (at, test) in plan.tests.iter().enumerate() {
             let mut lines = Writer::new(setup, &mut module.imports, &test.case, &test.checks).body(test);
-            lines.splice(0..0, test.consumer.iter().map(|path| format!("    // Called as in {}.", path.escape_debug())));
-            let condition = if test.title.condition.is_empty() { String::new() } else { format!(" when {}", test.title.condition) };
+            lines
+                .splice(0..0, test.consumer.iter().map(|path| format!("    // Called as in {}.", path.escape_debug())));
+            let condition =
+                if test.title.condition.is_empty() { String::new() } else { format!(" when {}", test.title.condition) };
             module.add(&test.title.subject, &(test.title.outcome.clone() + &condition), &lines, Rendered::Test(at));
             module.file.assertions += test.checks.len();
             module.file.mocks += test.case.mocks();
@@ -58,7 +60,8 @@ impl<'p> Module<'p> {
         for (path, names) in plan.consumers(dependencies) {
             let check = |name: &&str| {
                 let defined = format!("{} !== undefined", module.imports.spell(&Name::new(&plan.module, name)));
-                code![setup.compare(&mut module.imports, defined.into(), "true".into(), Likeness::Same), ";"].lay_out(4, &STYLE)
+                code![setup.compare(&mut module.imports, defined.into(), "true".into(), Likeness::Same), ";"]
+                    .lay_out(4, &STYLE)
             };
             let lines: Vec<String> = names.iter().map(check).collect();
             module.add("exports", &format!("has what {path} imports"), &lines, Rendered::Consumer(path.into()));
@@ -70,7 +73,12 @@ impl<'p> Module<'p> {
     fn add(&mut self, subject: &str, title: &str, lines: &[String], rendered: Rendered) {
         let whole = self.titles.pick(&[format!("{subject} {title}")], ", case ");
         let prefix = if lines.iter().any(|line| line.contains("await ")) { "async " } else { "" };
-        let text = format!("  {}({}, {prefix}() => {{\n{}\n  }});\n", self.setup.global(&mut self.imports, "it"), string(&whole[subject.len() + 1..]), lines.join("\n").trim_end());
+        let text = format!(
+            "  {}({}, {prefix}() => {{\n{}\n  }});\n",
+            self.setup.global(&mut self.imports, "it"),
+            string(&whole[subject.len() + 1..]),
+            lines.join("\n").trim_end()
+        );
         match self.suites.iter_mut().find(|(known, _)| known == subject) {
             Some((_, tests)) => tests.push(text),
             None => self.suites.push((subject.into(), vec![text])),
@@ -86,11 +94,15 @@ impl<'p> Module<'p> {
         if needs.folder || !needs.variables.is_empty() {
             self.declarations.push("const realEnvironment = process.env;".into());
             self.before_each.push("process.env = { ...realEnvironment };".into());
-            self.before_each.extend(needs.variables.iter().map(|name| format!("delete process.env[{}];", string(name))));
+            self.before_each
+                .extend(needs.variables.iter().map(|name| format!("delete process.env[{}];", string(name))));
             self.after_each.push("process.env = realEnvironment;".into());
         }
         let patches = || self.plan.tests.iter().flat_map(|test| &test.case.patches);
-        let changed: std::collections::BTreeSet<&str> = patches().filter(|(_, value)| matches!(value, Value::Text(_))).filter_map(|(target, _)| target.strip_prefix("#process.")).collect();
+        let changed: std::collections::BTreeSet<&str> = patches()
+            .filter(|(_, value)| matches!(value, Value::Text(_)))
+            .filter_map(|(target, _)| target.strip_prefix("#process."))
+            .collect();
         for name in changed {
             let real = crate::words::camel_case(&format!("real {name}"));
             self.declarations.push(format!("const {real} = process.{name};"));
@@ -102,28 +114,48 @@ impl<'p> Module<'p> {
                 Framework::Jest => "doNotFake: [\"nextTick\", \"queueMicrotask\", \"setImmediate\"]",
                 _ => "toFake: [\"Date\", \"setTimeout\", \"clearTimeout\", \"setInterval\", \"clearInterval\"]",
             };
-            let is_driven = setup.is_mocha() && self.plan.tests.iter().any(|it| it.modes.concat().contains(&Mode::Timers) || it.case.steps.iter().any(|it| it.name.module.is_empty()));
+            let is_driven = setup.is_mocha()
+                && self.plan.tests.iter().any(|it| {
+                    it.modes.concat().contains(&Mode::Timers)
+                        || it.case.steps.iter().any(|it| it.name.module.is_empty())
+                });
             self.declarations.extend(is_driven.then(|| format!("let clock{};", typed("sinon.SinonFakeTimers"))));
-            self.before_each.push(format!("{}{mocker}.useFakeTimers({{\n    now: {NOW},\n    {options},\n  }});", if is_driven { "clock = " } else { "" }));
+            self.before_each.push(format!(
+                "{}{mocker}.useFakeTimers({{\n    now: {NOW},\n    {options},\n  }});",
+                if is_driven { "clock = " } else { "" }
+            ));
             self.after_each.extend((!setup.is_mocha()).then(|| format!("{mocker}.useRealTimers();")));
         }
         if needs.random {
             let mocker = setup.mocker(&mut self.imports);
-            self.before_each.push(if setup.is_mocha() { format!("{mocker}.stub(Math, \"random\").returns(0.5);") } else { format!("{mocker}.spyOn(Math, \"random\").mockReturnValue(0.5);") });
+            self.before_each.push(if setup.is_mocha() {
+                format!("{mocker}.stub(Math, \"random\").returns(0.5);")
+            } else {
+                format!("{mocker}.spyOn(Math, \"random\").mockReturnValue(0.5);")
+            });
         }
         if needs.random || patches().next().is_some() || (needs.clock && setup.is_mocha()) {
             let mocker = setup.mocker(&mut self.imports);
             let resets: &[&str] = if setup.is_mocha() { &["restore"] } else { &["resetAllMocks", "restoreAllMocks"] };
             self.after_each.extend(resets.iter().map(|reset| format!("{mocker}.{reset}();")));
         }
-        if patches().any(|(target, _)| !target.starts_with('#') && !setup.replaced.contains(target)) && setup.syncs_builtins() {
+        if patches().any(|(target, _)| !target.starts_with('#') && !setup.replaced.contains(target))
+            && setup.syncs_builtins()
+        {
             self.after_each.push(format!("{}();", self.imports.of("node:module", "syncBuiltinESMExports")));
         }
         if needs.folder {
             let [fs, os, path] = ["node:fs", "node:os", "node:path"].map(|module| self.imports.whole(module));
-            self.declarations.extend(["const realFolder = process.cwd();".into(), format!("let folder{};", typed("string"))]);
-            self.before_each.extend([format!("folder = {fs}.realpathSync({fs}.mkdtempSync({path}.join({os}.tmpdir(), \"test-\")));"), "process.env.HOME = folder;\n  process.chdir(folder);".into()]);
-            self.after_each.extend(["process.chdir(realFolder);".into(), format!("{fs}.rmSync(folder, {{ recursive: true, force: true }});")]);
+            self.declarations
+                .extend(["const realFolder = process.cwd();".into(), format!("let folder{};", typed("string"))]);
+            self.before_each.extend([
+                format!("folder = {fs}.realpathSync({fs}.mkdtempSync({path}.join({os}.tmpdir(), \"test-\")));"),
+                "process.env.HOME = folder;\n  process.chdir(folder);".into(),
+            ]);
+            self.after_each.extend([
+                "process.chdir(realFolder);".into(),
+                format!("{fs}.rmSync(folder, {{ recursive: true, force: true }});"),
+            ]);
         }
     }
 
@@ -150,30 +182,54 @@ impl<'p> Module<'p> {
         let (setup, specifier) = (self.setup, self.imports.specifier(&self.plan.source));
         let (has_mocks, is_jest) = (!mocks.mocked.is_empty(), setup.framework == Framework::Jest);
         // Resetting jest's or vitest's modules would part the test's mocks from those that the module sees.
-        let each_time = if setup.is_mocha() { setup.reloads || has_mocks } else { setup.reloads && (!has_mocks || !is_jest || setup.is_esm) };
-        let Some(names) = self.imports.taken.get(&specifier).filter(|_| each_time || (has_mocks && is_jest && setup.is_esm)).cloned() else { return Vec::new() };
+        let each_time = if setup.is_mocha() {
+            setup.reloads || has_mocks
+        } else {
+            setup.reloads && (!has_mocks || !is_jest || setup.is_esm)
+        };
+        let Some(names) =
+            self.imports.taken.get(&specifier).filter(|_| each_time || (has_mocks && is_jest && setup.is_esm)).cloned()
+        else {
+            return Vec::new();
+        };
         self.imports.taken.remove(&specifier);
         let quoted = string(&specifier);
         let (reset, load) = match (&mocks.esmock, setup.is_mocha(), setup.is_esm) {
             (Some(replaced), ..) => (None, format!("await esmock({quoted}, {replaced})")),
-            (None, true, true) => (None, format!("await import(`{}?${{++loads}}`)", specifier.replace(['`', '$', '\\'], ""))),
-            (None, true, false) => (Some(format!("delete require.cache[require.resolve({quoted})];")), format!("require({quoted})")),
+            (None, true, true) => {
+                (None, format!("await import(`{}?${{++loads}}`)", specifier.replace(['`', '$', '\\'], "")))
+            }
+            (None, true, false) => {
+                (Some(format!("delete require.cache[require.resolve({quoted})];")), format!("require({quoted})"))
+            }
             (None, false, is_esm) => {
                 let reset = format!("{}.resetModules();", setup.mocker(&mut self.imports));
                 (Some(reset), if is_esm { format!("await import({quoted})") } else { format!("require({quoted})") })
             }
         };
-        let patterns = Imports::patterns(&names, (setup.is_esm || !setup.main_is_whole).then_some("default"), ": ").into_iter();
+        let patterns =
+            Imports::patterns(&names, (setup.is_esm || !setup.main_is_whole).then_some("default"), ": ").into_iter();
         if !each_time {
             return patterns.map(|it| code!["const ", it, format!(" = {load};")].lay_out(0, &STYLE)).collect();
         }
         for (name, local) in &names {
-            let typed = if setup.is_typescript { format!(": typeof import({quoted}).{}", if name.is_empty() { "default" } else { name }) } else { String::new() };
+            let typed = if setup.is_typescript {
+                format!(": typeof import({quoted}).{}", if name.is_empty() { "default" } else { name })
+            } else {
+                String::new()
+            };
             self.declarations.push(format!("let {local}{typed};"));
         }
         self.declarations.extend(load.contains("++loads").then(|| "let loads = 0;".into()));
-        let assignments = patterns.map(|it| if matches!(it, Code::Atom(_)) { code![it, format!(" = {load};")] } else { code!["(", it, format!(" = {load});")] });
-        let loading: Vec<String> = reset.into_iter().chain(assignments.map(|it| it.lay_out(2, &STYLE).trim_start().into())).collect();
+        let assignments = patterns.map(|it| {
+            if matches!(it, Code::Atom(_)) {
+                code![it, format!(" = {load};")]
+            } else {
+                code!["(", it, format!(" = {load});")]
+            }
+        });
+        let loading: Vec<String> =
+            reset.into_iter().chain(assignments.map(|it| it.lay_out(2, &STYLE).trim_start().into())).collect();
         self.before_each.splice(0..0, loading);
         Vec::new()
     }
@@ -184,22 +240,41 @@ impl<'p> Module<'p> {
         let late = self.load_late(&mocks);
         self.before_each.splice(0..0, mocks.before_each);
         let mut hooks = Vec::new();
-        for (name, lines) in [("beforeEach", &self.before_each), ("afterEach", &self.after_each)].into_iter().filter(|(_, lines)| !lines.is_empty()) {
+        for (name, lines) in [("beforeEach", &self.before_each), ("afterEach", &self.after_each)]
+            .into_iter()
+            .filter(|(_, lines)| !lines.is_empty())
+        {
             let prefix = if lines.iter().any(|line| line.contains("await ")) { "async " } else { "" };
-            hooks.push(format!("{}({prefix}() => {{\n  {}\n}});", setup.global(&mut self.imports, name), lines.join("\n  ")));
+            hooks.push(format!(
+                "{}({prefix}() => {{\n  {}\n}});",
+                setup.global(&mut self.imports, name),
+                lines.join("\n  ")
+            ));
         }
         let describe = setup.global(&mut self.imports, "describe");
-        let mut suites: Vec<String> = self.suites.iter().map(|(subject, tests)| format!("{describe}({}, () => {{\n{}}});", string(subject), tests.join("\n"))).collect();
+        let mut suites: Vec<String> = self
+            .suites
+            .iter()
+            .map(|(subject, tests)| format!("{describe}({}, () => {{\n{}}});", string(subject), tests.join("\n")))
+            .collect();
         if setup.is_mocha() && !hooks.is_empty() {
             // Hooks outside a suite would run for every file's tests.
             let inside = hooks.drain(..).chain(suites).collect::<Vec<_>>().join("\n\n");
-            let indented: Vec<String> = inside.lines().map(|line| if line.is_empty() { line.into() } else { format!("  {line}") }).collect();
+            let indented: Vec<String> =
+                inside.lines().map(|line| if line.is_empty() { line.into() } else { format!("  {line}") }).collect();
             suites = vec![format!("describe({}, () => {{\n{}\n}});", string(&self.plan.source), indented.join("\n"))];
             self.file.titles.iter_mut().for_each(|title| *title = format!("{} {title}", self.plan.source));
         }
-        let header = format!("// Tests for {}, written by aqe.\n// They pin what the code does today, which may not be what it should do.", self.plan.source.escape_debug());
-        let libraries = self.imports.statements(|it| !it.starts_with(['.', '\0']) && (setup.has_imports || !mocks.mocked.iter().any(|mocked| mocked == it)));
-        let own = self.imports.statements(|it| it.starts_with('.') || (!setup.has_imports && mocks.mocked.iter().any(|mocked| mocked == it)));
+        let header = format!(
+            "// Tests for {}, written by aqe.\n// They pin what the code does today, which may not be what it should do.",
+            self.plan.source.escape_debug()
+        );
+        let libraries = self.imports.statements(|it| {
+            !it.starts_with(['.', '\0']) && (setup.has_imports || !mocks.mocked.iter().any(|mocked| mocked == it))
+        });
+        let own = self.imports.statements(|it| {
+            it.starts_with('.') || (!setup.has_imports && mocks.mocked.iter().any(|mocked| mocked == it))
+        });
         // Without a compiler to move them up, the mocks must come before `require`.
         let (second, third) = if setup.has_imports { (own, mocks.top) } else { (mocks.top, own) };
         let groups = [vec![header], libraries, second, third, late, self.declarations].map(|lines| lines.join("\n"));

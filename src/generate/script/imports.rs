@@ -37,10 +37,13 @@ impl<'s> Imports<'s> {
     pub fn specifier(&self, path: &str) -> String {
         let shared = paths::ancestors(self.test_path).enumerate().find(|(_, folder)| paths::is_within(path, folder));
         let (steps, shared) = shared.unwrap_or_default();
-        let relative = if steps == 0 { "./".into() } else { "../".repeat(steps) } + path[shared.len()..].trim_start_matches('/');
+        let relative =
+            if steps == 0 { "./".into() } else { "../".repeat(steps) } + path[shared.len()..].trim_start_matches('/');
         match relative.rsplit_once('.') {
             Some((stem, "ts" | "tsx")) if !self.setup.has_endings => stem.into(),
-            Some((stem, ending @ ("ts" | "tsx" | "mts" | "cts"))) => format!("{stem}.{}", ending.trim_end_matches('x').replace('t', "j")),
+            Some((stem, ending @ ("ts" | "tsx" | "mts" | "cts"))) => {
+                format!("{stem}.{}", ending.trim_end_matches('x').replace('t', "j"))
+            }
             _ => relative,
         }
     }
@@ -81,8 +84,12 @@ impl<'s> Imports<'s> {
 
     /// What stands left of `=` to take the names from a loaded module. `default_key` says where the whole is.
     pub fn patterns(names: &BTreeMap<String, String>, default_key: Option<&str>, link: &str) -> Vec<Code> {
-        let entry = |name: &str, local: &String| if name == local { local.into() } else { Code::from(format!("{name}{link}{local}")) };
-        let keyed = names.iter().filter_map(|(name, local)| Some(entry(if name == WHOLE { default_key? } else { name }, local)));
+        let entry = |name: &str, local: &String| {
+            if name == local { local.into() } else { Code::from(format!("{name}{link}{local}")) }
+        };
+        let keyed = names
+            .iter()
+            .filter_map(|(name, local)| Some(entry(if name == WHOLE { default_key? } else { name }, local)));
         let (keyed, whole): (Vec<Code>, _) = (keyed.collect(), names.get(WHOLE).filter(|_| default_key.is_none()));
         whole.map(Code::from).into_iter().chain((!keyed.is_empty()).then_some(Code::List("{ ", keyed, " }"))).collect()
     }
@@ -91,11 +98,18 @@ impl<'s> Imports<'s> {
         let mut lines = Vec::new();
         for (specifier, names) in self.taken.iter().filter(|(specifier, _)| is_wanted(specifier)) {
             if self.setup.has_imports {
-                let patterns = Self::patterns(names, None, " as ").into_iter().flat_map(|it| [", ".into(), it]).skip(1).collect();
-                lines.push(code!["import ", Code::Row(patterns), format!(" from {};", string(specifier))].lay_out(0, &STYLE));
+                let patterns =
+                    Self::patterns(names, None, " as ").into_iter().flat_map(|it| [", ".into(), it]).skip(1).collect();
+                lines.push(
+                    code!["import ", Code::Row(patterns), format!(" from {};", string(specifier))].lay_out(0, &STYLE),
+                );
             } else {
                 let patterns = Self::patterns(names, None, ": ").into_iter();
-                lines.extend(patterns.map(|it| code!["const ", it, format!(" = require({});", string(specifier))].lay_out(0, &STYLE)));
+                lines.extend(
+                    patterns.map(|it| {
+                        code!["const ", it, format!(" = require({});", string(specifier))].lay_out(0, &STYLE)
+                    }),
+                );
             }
         }
         lines

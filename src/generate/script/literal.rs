@@ -30,14 +30,26 @@ pub trait Speller {
             Value::Big(digits) => format!("BigInt(\"{digits}\")").into(),
             Value::Float(number) => format!("{:?}", number.0).replace("inf", "Infinity").trim_end_matches(".0").into(),
             Value::Text(text) => string(text).into(),
-            Value::Bytes(bytes) => format!("Buffer.from({}{})", string(bytes), if bytes.is_ascii() { "" } else { ", \"latin1\"" }).into(),
+            Value::Bytes(bytes) => {
+                format!("Buffer.from({}{})", string(bytes), if bytes.is_ascii() { "" } else { ", \"latin1\"" }).into()
+            }
             Value::List(items) | Value::Tuple(items) => self.array(items),
             Value::Set(items) => Code::call("new Set", [self.array(items)]),
             Value::Map(entries) => {
-                let key = |key: &Value| key.as_text().map_or_else(|| key.as_number().unwrap_or_default().to_string(), String::from);
-                Code::List("{ ", entries.iter().map(|(name, it)| code![property(&key(name)), ": ", self.value(it)]).collect(), " }")
+                let key = |key: &Value| {
+                    key.as_text().map_or_else(|| key.as_number().unwrap_or_default().to_string(), String::from)
+                };
+                Code::List(
+                    "{ ",
+                    entries.iter().map(|(name, it)| code![property(&key(name)), ": ", self.value(it)]).collect(),
+                    " }",
+                )
             }
-            Value::Fake(_, attributes) => Code::List("{ ", attributes.iter().map(|(name, it)| code![property(name), ": ", self.value(it)]).collect(), " }"),
+            Value::Fake(_, attributes) => Code::List(
+                "{ ",
+                attributes.iter().map(|(name, it)| code![property(name), ": ", self.value(it)]).collect(),
+                " }",
+            ),
             Value::Name(name) => self.name(name),
             Value::Call(call) => self.call(call),
             Value::Echo => "(value) => value".into(),
@@ -75,13 +87,19 @@ pub trait Speller {
 }
 
 pub fn string(text: &str) -> String {
-    let quoted = |part: &str| serde_json::Value::from(part).to_string().replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029");
-    let parts = text.split(FOLDER).enumerate().flat_map(|(at, part)| [(at > 0).then(|| "folder".into()), (!part.is_empty() || text.is_empty()).then(|| quoted(part))]);
+    let quoted = |part: &str| {
+        serde_json::Value::from(part).to_string().replace('\u{2028}', "\\u2028").replace('\u{2029}', "\\u2029")
+    };
+    let parts = text.split(FOLDER).enumerate().flat_map(|(at, part)| {
+        [(at > 0).then(|| "folder".into()), (!part.is_empty() || text.is_empty()).then(|| quoted(part))]
+    });
     parts.flatten().collect::<Vec<String>>().join(" + ")
 }
 
 pub fn is_identifier(name: &str) -> bool {
-    !name.is_empty() && !name.starts_with(char::is_numeric) && name.chars().all(|c| c.is_ascii_alphanumeric() || "_$".contains(c))
+    !name.is_empty()
+        && !name.starts_with(char::is_numeric)
+        && name.chars().all(|c| c.is_ascii_alphanumeric() || "_$".contains(c))
 }
 
 fn property(name: &str) -> String {

@@ -32,7 +32,11 @@ impl Setup {
         let specifier = imports.like_the_source(specifier);
         if self.is_mocha() || (self.framework == Framework::Jest && self.is_esm) {
             // These make the mock themselves. The specifier only keeps its name apart.
-            let wish = if name == "default" { crate::words::camel_case(crate::paths::file_name(&specifier)) } else { name.into() };
+            let wish = if name == "default" {
+                crate::words::camel_case(crate::paths::file_name(&specifier))
+            } else {
+                name.into()
+            };
             return imports.of(&format!("\0{specifier}"), &wish);
         }
         let local = if name == "default" { imports.whole(&specifier) } else { imports.of(&specifier, name) };
@@ -44,7 +48,8 @@ impl Setup {
     }
 
     pub(super) fn module_mocks(&self, imports: &mut Imports, plan: &Plan) -> ModuleMocks {
-        let used: BTreeSet<&String> = plan.tests.iter().flat_map(|test| &test.case.patches).map(|(target, _)| target).collect();
+        let used: BTreeSet<&String> =
+            plan.tests.iter().flat_map(|test| &test.case.patches).map(|(target, _)| target).collect();
         let mut by_module: BTreeMap<String, Vec<(&str, &str)>> = BTreeMap::new();
         for target in self.replaced.iter().filter(|it| used.contains(it)) {
             let (specifier, name) = target.split_once('#').unwrap_or_default();
@@ -54,8 +59,15 @@ impl Setup {
         for (specifier, names) in &by_module {
             let (quoted, fresh) = (string(specifier), self.new_mock(imports));
             let is_own = self.is_mocha() || (self.framework == Framework::Jest && self.is_esm);
-            let locals: Vec<String> = names.iter().map(|(_, target)| if is_own { self.replacement(imports, target) } else { fresh.clone() }).collect();
-            let entries: Vec<String> = names.iter().zip(&locals).map(|((name, _), local)| if name == local { local.clone() } else { format!("{name}: {local}") }).collect();
+            let locals: Vec<String> = names
+                .iter()
+                .map(|(_, target)| if is_own { self.replacement(imports, target) } else { fresh.clone() })
+                .collect();
+            let entries: Vec<String> = names
+                .iter()
+                .zip(&locals)
+                .map(|((name, _), local)| if name == local { local.clone() } else { format!("{name}: {local}") })
+                .collect();
             let (entries, is_library) = (entries.join(", "), !specifier.starts_with('.'));
             let with_default = is_library && names.iter().all(|(name, _)| *name != "default");
             let returned = if with_default { "{ ...mocked, default: mocked }" } else { "mocked" };

@@ -39,7 +39,8 @@ use crate::project::{Framework, Project, node};
 macro_rules! shims {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../../../shims/node/", $name, ".cjs")))),+] };
 }
-const SHIMS: [(&str, &str); 10] = shims!("case", "clock", "counters", "describe", "doubles", "guard", "loader", "probe", "values", "verify");
+const SHIMS: [(&str, &str); 10] =
+    shims!("case", "clock", "counters", "describe", "doubles", "guard", "loader", "probe", "values", "verify");
 /// Node cannot fork, so a case that hangs costs its process.
 const CASE_LIMIT: Duration = Duration::from_secs(4);
 
@@ -79,19 +80,25 @@ pub struct Setup {
 }
 
 impl<'a> Script<'a> {
-    pub fn start(project: &'a Project, workspace: &'a Workspace, source: &'a Source, test_path: &str, context: &Context, options: &GenerateOptions) -> Result<(Self, Probes)> {
+    pub fn start(
+        project: &'a Project,
+        workspace: &'a Workspace,
+        source: &'a Source,
+        test_path: &str,
+        context: &Context,
+        options: &GenerateOptions,
+    ) -> Result<(Self, Probes)> {
         let (framework, folder) = (options.framework.unwrap_or(Framework::Vitest), paths::parent(&source.path));
         project.require(folder, &framework.package())?;
         let node = node::executable()?;
-        let libraries = project.root().join(folder).ancestors().map(|above| above.join("node_modules")).collect::<Vec<_>>();
-        let manifests = project.root().ancestors().skip(1).map(|above| above.join("package.json"));
-        let tools = libraries.into_iter().chain(manifests).chain(node.ancestors().nth(2).map(PathBuf::from)).collect();
+        let tools = tool_folders(project, &source.path, &node);
         for (name, text) in SHIMS {
             workspace.write(&format!("shims/{name}.cjs"), text)?;
         }
         let modules = Modules::new(project).compile_all(source)?;
         let setup = Setup::new(project, source, framework, test_path, &modules[&source.path]);
-        let mut script = Self { project, workspace, source, node, tools, test_path: test_path.into(), setup, points: Vec::new() };
+        let mut script =
+            Self { project, workspace, source, node, tools, test_path: test_path.into(), setup, points: Vec::new() };
         script.setup.replaced = script.replaceable(context, options.test_type);
         let mut settings = workspace.places("project");
         settings["source"] = json!(source.path);
@@ -105,7 +112,10 @@ impl<'a> Script<'a> {
         let start = |lane: u32| {
             settings["lane"] = lane.into();
             let mut command = workspace.command(&script.node, lane);
-            command.arg("--max-old-space-size=1024").arg(workspace.path("shims/probe.cjs")).current_dir(workspace.path("cases"));
+            command
+                .arg("--max-old-space-size=1024")
+                .arg(workspace.path("shims/probe.cjs"))
+                .current_dir(workspace.path("cases"));
             command.arg(workspace.write(&format!("probe-{lane}.json"), &settings.to_string())?);
             Lane::start(command, sandbox.clone(), CASE_LIMIT)
         };
@@ -113,8 +123,15 @@ impl<'a> Script<'a> {
         match greeting.attempts.first() {
             _ if greeting.failed.is_empty() => {}
             Some(attempt) => return Err(attempt.at_import(&source.path)),
-            None if ["document is", "window is"].iter().any(|it| greeting.cause.contains(it)) => return Err(Error::Failed(format!("{} needs a DOM to load", source.path))),
-            None => return Err(Error::Failed(format!("cannot load {}: {}; install the package's dependencies, or mend that first", source.path, greeting.cause))),
+            None if ["document is", "window is"].iter().any(|it| greeting.cause.contains(it)) => {
+                return Err(Error::Failed(format!("{} needs a DOM to load", source.path)));
+            }
+            None => {
+                return Err(Error::Failed(format!(
+                    "cannot load {}: {}; install the package's dependencies, or mend that first",
+                    source.path, greeting.cause
+                )));
+            }
         }
         script.setup.main = greeting.facts["main"].as_str().unwrap_or_default().into();
         script.setup.main_is_whole = greeting.facts["isWhole"] == true;
@@ -138,7 +155,9 @@ impl<'a> Script<'a> {
     /// The imports that must never run, and that the framework can replace.
     fn replaceable(&self, context: &Context, test_type: TestType) -> Vec<String> {
         let setup = &self.setup;
-        let is_harmful = |call: &&OutsideCall| call.effects.iter().any(|it| matches!(it, Effect::Process | Effect::Network | Effect::Database));
+        let is_harmful = |call: &&OutsideCall| {
+            call.effects.iter().any(|it| matches!(it, Effect::Process | Effect::Network | Effect::Database))
+        };
         let replaced = |call: &OutsideCall| {
             let (target, is_ours) = (self.imported(call.written.as_ref()?)?.0, call.target.contains("::"));
             let (specifier, name) = target.split_once('#')?;
@@ -149,22 +168,41 @@ impl<'a> Script<'a> {
                 _ => setup.has_imports || name != "default",
             };
             let is_loadable = setup.imports.contains_key(specifier) || !specifier.starts_with('.');
-            (is_possible && is_loadable && !name.contains('.') && (!is_ours || test_type == TestType::Unit)).then_some(target)
+            (is_possible && is_loadable && !name.contains('.') && (!is_ours || test_type == TestType::Unit))
+                .then_some(target)
         };
-        let targets: std::collections::BTreeSet<String> = context.dependencies.outside_calls.iter().filter(is_harmful).filter_map(replaced).collect();
+        let targets: std::collections::BTreeSet<String> =
+            context.dependencies.outside_calls.iter().filter(is_harmful).filter_map(replaced).collect();
         targets.into_iter().collect()
     }
 }
 
+/// Node, and the libraries and manifests that a file can see.
+pub fn tool_folders(project: &Project, path: &str, node: &std::path::Path) -> Vec<PathBuf> {
+    let libraries =
+        project.root().join(path).ancestors().skip(1).map(|above| above.join("node_modules")).collect::<Vec<_>>();
+    let manifests = project.root().ancestors().skip(1).map(|above| above.join("package.json"));
+    libraries.into_iter().chain(manifests).chain(node.ancestors().nth(2).map(PathBuf::from)).collect()
+}
+
 impl Setup {
-    fn new(project: &Project, source: &Source, framework: Framework, test_path: &str, compiled: &compile::Compiled) -> Self {
+    fn new(
+        project: &Project,
+        source: &Source,
+        framework: Framework,
+        test_path: &str,
+        compiled: &compile::Compiled,
+    ) -> Self {
         static STATE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?m)^(export )?(let \w+|(const|var) \w+(:.*)? = (new (Weak)?(Map|Set)(<.*>)?\(\)|\[\]|\{\});?$)|^\s+private static \w+[?:]").expect("valid")
         });
         let folder = paths::parent(test_path);
         let is_typescript = !test_path.ends_with("js") && !test_path.ends_with("jsx");
-        let is_module_package = project.nearest(folder, &["package.json"]).is_some_and(|it| project.manifest(&it)["type"] == "module");
-        let is_esm = test_path.ends_with(".mjs") || test_path.ends_with(".mts") || (is_module_package && !test_path.ends_with(".cjs"));
+        let is_module_package =
+            project.nearest(folder, &["package.json"]).is_some_and(|it| project.manifest(&it)["type"] == "module");
+        let is_esm = test_path.ends_with(".mjs")
+            || test_path.ends_with(".mts")
+            || (is_module_package && !test_path.ends_with(".cjs"));
         let relative = || source.facts.imports.iter().filter(|it| it.module.starts_with('.'));
         Self {
             framework,
@@ -173,12 +211,19 @@ impl Setup {
             is_esm: is_esm || framework == Framework::Vitest,
             is_typescript,
             has_endings: relative().any(|it| it.module.ends_with("js")) || (is_esm && relative().next().is_none()),
-            has_chai: paths::ancestors(test_path).any(|it| project.manifest(it)["devDependencies"].get("chai").is_some()) && project.installed(folder, "chai").is_some(),
+            has_chai: paths::ancestors(test_path)
+                .any(|it| project.manifest(it)["devDependencies"].get("chai").is_some())
+                && project.installed(folder, "chai").is_some(),
             reloads: STATE.is_match(&source.text),
             main: String::new(),
             main_is_whole: false,
             replaced: Vec::new(),
-            imports: compiled.imports.iter().filter(|(_, path)| !path.starts_with('/')).map(|(specifier, path)| (specifier.clone(), path.clone())).collect(),
+            imports: compiled
+                .imports
+                .iter()
+                .filter(|(_, path)| !path.starts_with('/'))
+                .map(|(specifier, path)| (specifier.clone(), path.clone()))
+                .collect(),
             api: Api::default(),
         }
     }
@@ -204,7 +249,8 @@ impl Runtime for Script<'_> {
     fn patch_target(&self, call: &OutsideCall) -> Option<String> {
         let (target, is_late_bound) = self.imported(call.written.as_ref()?)?;
         let is_library = !call.target.contains("::") && call.effects == [Effect::Files];
-        (self.setup.replaced.contains(&target) || (is_late_bound && is_library && !self.setup.has_imports)).then_some(target)
+        (self.setup.replaced.contains(&target) || (is_late_bound && is_library && !self.setup.has_imports))
+            .then_some(target)
     }
 
     fn own_target(&self, _: &str) -> Option<String> {
@@ -212,14 +258,21 @@ impl Runtime for Script<'_> {
     }
 
     fn stand_in(&self, target: &str, _: &str) -> Type {
-        Type::Callable(Arc::new(if target == "#fetch" || target.contains("promises") { Type::Promise(Arc::default()) } else { Type::Any }))
+        Type::Callable(Arc::new(if target == "#fetch" || target.contains("promises") {
+            Type::Promise(Arc::default())
+        } else {
+            Type::Any
+        }))
     }
 
     fn variables(&self) -> Vec<Patch> {
         let options = [("process.platform", ["linux", "darwin", "win32"]), ("process.arch", ["x64", "arm64", "ia32"])];
         let patch = |(name, values): (&str, [&str; 3])| {
             let declared = Type::Union(values.map(|it| Type::Literal(Value::text(it))).into());
-            Patch { symbols: self.source.symbols_that_spell(name), ..Patch::new(format!("#{name}"), Standing::Optional, declared) }
+            Patch {
+                symbols: self.source.symbols_that_spell(name),
+                ..Patch::new(format!("#{name}"), Standing::Optional, declared)
+            }
         };
         options.map(patch).into()
     }

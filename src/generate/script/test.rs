@@ -40,7 +40,17 @@ pub fn one_line(case: &Case, setup: &Setup) -> String {
 impl<'t, 's> Writer<'t, 's> {
     pub fn new(setup: &'t Setup, imports: &'t mut Imports<'s>, case: &'t Case, checks: &'t [Check]) -> Self {
         let (namer, positions) = (imports.namer.clone(), Positions(case.values()));
-        Self { setup, imports, case, checks, positions, namer, held: BTreeMap::new(), results: BTreeMap::new(), lines: Vec::new() }
+        Self {
+            setup,
+            imports,
+            case,
+            checks,
+            positions,
+            namer,
+            held: BTreeMap::new(),
+            results: BTreeMap::new(),
+            lines: Vec::new(),
+        }
     }
 
     pub fn body(mut self, test: &Test) -> Vec<String> {
@@ -60,10 +70,24 @@ impl<'t, 's> Writer<'t, 's> {
         if let Some((class, message)) = test.raises() {
             let is_async = modes.iter().any(|mode| matches!(mode, Mode::Await | Mode::DrainAsync));
             let is_nameless = class.path == "Object";
-            let call = if modes == &[Mode::Timers] { code!["{ ", call, format!("; {}(); }}", self.setup.timers(self.imports, "runAllTimers"))] } else { call };
-            let throws = self.setup.throws(self.imports, call, is_async, |imports| if is_nameless { "Error".into() } else { imports.spell(class) }, message);
+            let call = if modes == &[Mode::Timers] {
+                code!["{ ", call, format!("; {}(); }}", self.setup.timers(self.imports, "runAllTimers"))]
+            } else {
+                call
+            };
+            let throws = self.setup.throws(
+                self.imports,
+                call,
+                is_async,
+                |imports| if is_nameless { "Error".into() } else { imports.spell(class) },
+                message,
+            );
             self.line(throws);
-        } else if self.uses_of(last) == 1 && self.checks.first().is_some_and(is_result) && modes != &[Mode::Timers] && call.flat().len() < 60 {
+        } else if self.uses_of(last) == 1
+            && self.checks.first().is_some_and(is_result)
+            && modes != &[Mode::Timers]
+            && call.flat().len() < 60
+        {
             self.results.insert(last, awaited(call, modes));
         } else {
             self.bind(last, call, modes);
@@ -113,7 +137,10 @@ impl<'t, 's> Writer<'t, 's> {
         let (inside, key) = path.rsplit_once('.').unwrap_or(("", path));
         let Some((mock @ Value::Mock(replies), is_async)) = value.as_mock() else {
             let value = self.value(value);
-            return self.line(Code::call("Object.defineProperty", [inside.into(), string(key).into(), Code::List("{ ", vec![code!["value: ", value]], " }")]));
+            return self.line(Code::call(
+                "Object.defineProperty",
+                [inside.into(), string(key).into(), Code::List("{ ", vec![code!["value: ", value]], " }")],
+            ));
         };
         let position = self.positions.of(mock).unwrap_or_default();
         let replies = self.replies(replies);
@@ -125,13 +152,23 @@ impl<'t, 's> Writer<'t, 's> {
             return;
         }
         let is_builtin = !specifier.contains([':', '.', '-', '/']);
-        let module = (!specifier.is_empty()).then(|| self.imports.whole(&if is_builtin { format!("node:{specifier}") } else { specifier.into() }));
-        let owner = Some(module.iter().map(String::as_str).chain([inside]).filter(|it| !it.is_empty()).collect::<Vec<_>>().join("."));
-        let owner = owner.filter(|it| !it.is_empty()).unwrap_or("globalThis".into()) + if setup.is_typescript { " as any" } else { "" };
-        let spy = format!("{}.{}({owner}, {})", setup.mocker(self.imports), if setup.is_mocha() { "stub" } else { "spyOn" }, string(key));
+        let module = (!specifier.is_empty())
+            .then(|| self.imports.whole(&if is_builtin { format!("node:{specifier}") } else { specifier.into() }));
+        let owner = Some(
+            module.iter().map(String::as_str).chain([inside]).filter(|it| !it.is_empty()).collect::<Vec<_>>().join("."),
+        );
+        let owner = owner.filter(|it| !it.is_empty()).unwrap_or("globalThis".into())
+            + if setup.is_typescript { " as any" } else { "" };
+        let spy = format!(
+            "{}.{}({owner}, {})",
+            setup.mocker(self.imports),
+            if setup.is_mocha() { "stub" } else { "spyOn" },
+            string(key)
+        );
         let told = setup.replying(spy.as_str().into(), replies, is_async);
         // A spy calls the real thing unless it is told otherwise.
-        let told = if told.flat() == spy && !setup.is_mocha() { code![told, ".mockImplementation(() => {})"] } else { told };
+        let told =
+            if told.flat() == spy && !setup.is_mocha() { code![told, ".mockImplementation(() => {})"] } else { told };
         self.named(position, &format!("{key} mock"), told);
     }
 
@@ -141,7 +178,8 @@ impl<'t, 's> Writer<'t, 's> {
             return self.line(code);
         }
         let (name, value) = (self.variable(wish), self.positions.0[position]);
-        let is_loose = self.setup.is_typescript && matches!(value, Value::Fake(..) | Value::List(_) | Value::Map(_) | Value::Wrap(..));
+        let is_loose = self.setup.is_typescript
+            && matches!(value, Value::Fake(..) | Value::List(_) | Value::Map(_) | Value::Wrap(..));
         self.line(code![format!("const {name}{} = ", if is_loose { ": any" } else { "" }), code]);
         self.held.insert(position, name);
     }
@@ -167,7 +205,8 @@ impl<'t, 's> Writer<'t, 's> {
     }
 
     fn uses_of(&self, step: usize) -> usize {
-        self.checks.iter().filter(|check| check.refers_to_result(step)).count() + 2 * usize::from(self.case.uses_result(step))
+        self.checks.iter().filter(|check| check.refers_to_result(step)).count()
+            + 2 * usize::from(self.case.uses_result(step))
     }
 
     fn step(&mut self, at: usize, modes: &[Mode]) {
@@ -178,7 +217,11 @@ impl<'t, 's> Writer<'t, 's> {
     fn bind(&mut self, at: usize, call: Code, modes: &[Mode]) {
         let (step, call) = (&self.case.steps[at], awaited(call, modes));
         if self.uses_of(at) == 0 {
-            self.line(if matches!(step.form, Form::Get(_)) || modes == [Mode::Drain] { code!["void ", call] } else { call });
+            self.line(if matches!(step.form, Form::Get(_)) || modes == [Mode::Drain] {
+                code!["void ", call]
+            } else {
+                call
+            });
         } else {
             let name = match step.form {
                 Form::New => self.variable(step.name.last()),
@@ -187,7 +230,12 @@ impl<'t, 's> Writer<'t, 's> {
                 _ => self.variable(&format!("{} result", step.name.last().split('@').next().unwrap_or_default())),
             };
             // What a function returns may be typed as anything, or as possibly missing.
-            let is_entered = self.case.uses_result(at) || self.checks.iter().filter_map(Check::subject).any(|it| it.root == Root::Result(at) && !it.path.is_empty());
+            let is_entered = self.case.uses_result(at)
+                || self
+                    .checks
+                    .iter()
+                    .filter_map(Check::subject)
+                    .any(|it| it.root == Root::Result(at) && !it.path.is_empty());
             let is_loose = self.setup.is_typescript && is_entered && step.form != Form::New;
             self.line(code![format!("const {name}{} = ", if is_loose { ": any" } else { "" }), call]);
             self.results.insert(at, name.into());
@@ -208,7 +256,11 @@ impl<'t, 's> Writer<'t, 's> {
             Root::Result(step) => self.case.steps[step].form == Form::New,
             _ => matches!(subject.root, Root::Value(at) if matches!(self.positions.0[at], Value::Call(_))),
         };
-        let root = if self.setup.is_typescript && is_typed && subject.path.len() > 1 { code!["(", root, " as any)"] } else { root };
+        let root = if self.setup.is_typescript && is_typed && subject.path.len() > 1 {
+            code!["(", root, " as any)"]
+        } else {
+            root
+        };
         subject.path.iter().fold(root, |code, access| match access {
             Access::Attribute(name) | Access::Item(Value::Text(name)) => code![code, member(name)],
             Access::Item(key) => code![code, "[", self.value(key), "]"],
@@ -225,9 +277,15 @@ impl<'t, 's> Writer<'t, 's> {
             Check::Equals(subject, value) => (self.subject(subject), value.clone()),
             Check::IsCallable(subject) => (code!["typeof ", self.subject(subject)], Value::text("function")),
             Check::Variable(name, value) => (code!["process.env", member(name)], value.clone()),
-            Check::File(path, text @ Value::Text(_)) => (self.fs("readFileSync", [string(path).into(), "\"utf8\"".into()]), text.clone()),
-            Check::File(path, Value::Bool(_)) => (code![self.fs("statSync", [string(path).into()]), ".isDirectory()"], Value::Bool(true)),
-            Check::File(path, content) => (self.fs("existsSync", [string(path).into()]), Value::Bool(!content.is_nothing())),
+            Check::File(path, text @ Value::Text(_)) => {
+                (self.fs("readFileSync", [string(path).into(), "\"utf8\"".into()]), text.clone())
+            }
+            Check::File(path, Value::Bool(_)) => {
+                (code![self.fs("statSync", [string(path).into()]), ".isDirectory()"], Value::Bool(true))
+            }
+            Check::File(path, content) => {
+                (self.fs("existsSync", [string(path).into()]), Value::Bool(!content.is_nothing()))
+            }
             Check::IsInstance(subject, class) => {
                 let (actual, class) = (self.subject(subject), self.name(class));
                 let code = setup.is_instance(self.imports, actual, class);
@@ -239,12 +297,19 @@ impl<'t, 's> Writer<'t, 's> {
             }
             Check::Calls(position, calls) => {
                 let calls = calls.iter().map(|(passed, _)| passed.iter().map(|it| self.value(it)).collect()).collect();
-                return setup.calls(self.imports, &mock(self, position), calls).into_iter().for_each(|code| self.line(code));
+                return setup
+                    .calls(self.imports, &mock(self, position), calls)
+                    .into_iter()
+                    .for_each(|code| self.line(code));
             }
             Check::Raises(..) | Check::Warns(_) | Check::Output(..) | Check::Logs(_) => return,
         };
         let likeness = match &expected {
-            Value::Float(number) if number.0.abs() < 1e6 && number.0.abs() > 1e-3 && number.0.to_string().len() > 10 => Likeness::Close,
+            Value::Float(number)
+                if number.0.abs() < 1e6 && number.0.abs() > 1e-3 && number.0.to_string().len() > 10 =>
+            {
+                Likeness::Close
+            }
             Value::List(_) | Value::Map(_) | Value::Call(_) | Value::Bytes(_) => Likeness::Deep,
             _ => Likeness::Same,
         };
@@ -256,7 +321,12 @@ impl<'t, 's> Writer<'t, 's> {
 
 impl Speller for Writer<'_, '_> {
     fn name(&mut self, name: &Name) -> Code {
-        if name.module.is_empty() { self.setup.timers(self.imports, "advanceTimersByTime") } else { self.imports.spell(name) }.into()
+        if name.module.is_empty() {
+            self.setup.timers(self.imports, "advanceTimersByTime")
+        } else {
+            self.imports.spell(name)
+        }
+        .into()
     }
 
     fn result(&mut self, step: usize) -> Code {
@@ -270,9 +340,19 @@ impl Speller for Writer<'_, '_> {
         let members = api.classes.iter().flat_map(|class| class.constructor.iter().chain(&class.methods));
         let function = api.functions.iter().chain(members).find(|it| it.name == call.name && !it.params.is_empty());
         let param = function.and_then(|it| it.params.iter().find(|param| param.name == argument.name));
-        let fits = param.is_some_and(|it| (it.is_exact && is_exactly(&it.declared, &argument.value)) || (it.optional && argument.value == Value::Undefined));
-        let is_untyped = call.name.module != self.setup.source || (function.is_none() && call.name.path.starts_with("returned"));
-        if !self.setup.is_typescript || fits || is_untyped { code } else if code.flat().starts_with("(value") { code!["(", code, ") as any"] } else { code![code, " as any"] }
+        let fits = param.is_some_and(|it| {
+            (it.is_exact && is_exactly(&it.declared, &argument.value))
+                || (it.optional && argument.value == Value::Undefined)
+        });
+        let is_untyped =
+            call.name.module != self.setup.source || (function.is_none() && call.name.path.starts_with("returned"));
+        if !self.setup.is_typescript || fits || is_untyped {
+            code
+        } else if code.flat().starts_with("(value") {
+            code!["(", code, ") as any"]
+        } else {
+            code![code, " as any"]
+        }
     }
 
     fn special(&mut self, value: &Value) -> Option<Code> {
@@ -311,14 +391,21 @@ fn is_exactly(declared: &Type, value: &Value) -> bool {
     match (declared, value) {
         (Type::Any, _) => true,
         (Type::Union(options), _) => options.iter().any(|option| is_exactly(option, value)),
-        (Type::List(item), Value::List(items)) | (Type::Set(item), Value::Set(items)) => items.iter().all(|it| is_exactly(item, it)),
+        (Type::List(item), Value::List(items)) | (Type::Set(item), Value::Set(items)) => {
+            items.iter().all(|it| is_exactly(item, it))
+        }
         (Type::Map(_, item), Value::Fake(_, attributes)) => attributes.iter().all(|(_, it)| is_exactly(item, it)),
         (Type::Record(fields), Value::Fake(_, attributes)) => {
-            declared.admits(value) && attributes.iter().all(|(name, it)| fields.iter().any(|field| field.0 == *name && is_exactly(&field.1, it)))
+            declared.admits(value)
+                && attributes
+                    .iter()
+                    .all(|(name, it)| fields.iter().any(|field| field.0 == *name && is_exactly(&field.1, it)))
         }
         (Type::Class(class), Value::Call(call)) => call.name == *class,
         (Type::Callable(_), Value::Mock(_)) => true,
-        (Type::Null | Type::Undefined | Type::Bool | Type::Float | Type::Str | Type::Bytes | Type::Literal(_), _) => !matches!(value, Value::Big(_)) && declared.admits(value),
+        (Type::Null | Type::Undefined | Type::Bool | Type::Float | Type::Str | Type::Bytes | Type::Literal(_), _) => {
+            !matches!(value, Value::Big(_)) && declared.admits(value)
+        }
         _ => false,
     }
 }

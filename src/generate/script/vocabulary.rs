@@ -26,7 +26,10 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
         (Kind::Function, "apply bind call"),
         (Kind::Fake, ""),
         (Kind::Instance, ""),
-        (Kind::Date, "getDate getDay getFullYear getHours getMinutes getMonth getSeconds getTime toISOString toLocaleDateString"),
+        (
+            Kind::Date,
+            "getDate getDay getFullYear getHours getMinutes getMonth getSeconds getTime toISOString toLocaleDateString",
+        ),
         (Kind::Error, "message stack"),
     ],
     nothing: Value::Undefined,

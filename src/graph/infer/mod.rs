@@ -184,7 +184,9 @@ impl<'a> Inference<'a> {
         let facts = self.reader.facts(file);
         let Expr::Map(entries) = facts.expr(record) else { return Values::default() };
         let matching = entries.iter().filter_map(|&(written, value)| match (facts.expr(written), key) {
-            (Expr::Spread, Some(key)) => Some(self.answer(Question::Spread(file, value, key), |this| this.each(file, value, |this, spread| this.attr(spread, key)).known())),
+            (Expr::Spread, Some(key)) => Some(self.answer(Question::Spread(file, value, key), |this| {
+                this.each(file, value, |this, spread| this.attr(spread, key)).known()
+            })),
             (Expr::Str(written), Some(key)) if facts.str(*written) != key => None,
             _ => Some(self.eval(file, value)),
         });

@@ -108,10 +108,22 @@ pub enum Constant {
 pub fn instrument(text: &str, language: Language, neighbours: &[(String, Language)]) -> Result<Instrumented, String> {
     super::with_deep_stacks(|| {
         let tree = Tree::parse(text, language)?;
-        let others: Vec<Tree> = neighbours.iter().filter_map(|(text, language)| Tree::parse(text, *language).ok()).collect();
+        let others: Vec<Tree> =
+            neighbours.iter().filter_map(|(text, language)| Tree::parse(text, *language).ok()).collect();
         let types = signatures::Types::new(std::iter::once(&tree).chain(&others));
-        let mut weaver = Weaver { types, source: text, copied: 0, is_python: language.is_python(), functions: 0, out: Instrumented { lines: vec![1], ..Instrumented::default() } };
-        if weaver.is_python { weaver.python(tree.root()) } else { weaver.script(tree.root()) }
+        let mut weaver = Weaver {
+            types,
+            source: text,
+            copied: 0,
+            is_python: language.is_python(),
+            functions: 0,
+            out: Instrumented { lines: vec![1], ..Instrumented::default() },
+        };
+        if weaver.is_python {
+            weaver.python(tree.root())
+        } else {
+            weaver.script(tree.root())
+        }
         weaver.insert(text.len(), "");
         weaver.out.privates = signatures::private_members(tree.root());
         Ok(weaver.out)
@@ -186,11 +198,16 @@ impl Weaver<'_> {
 
     /// Makes each replacement a mutant of the node.
     fn mutate(&mut self, node: Node, replacements: &[String], inside: impl FnOnce(&mut Self)) {
-        let wanted = replacements.iter().filter(|it| self.functions > 0 && it.len() <= MAX_MUTATED_BYTES && *it != node.text());
+        let wanted =
+            replacements.iter().filter(|it| self.functions > 0 && it.len() <= MAX_MUTATED_BYTES && *it != node.text());
         let mut before = String::from(" (");
         for replacement in wanted.collect::<Vec<_>>() {
             let id = self.out.mutants.len();
-            before += &if self.is_python { format!("({replacement}) if _aqe_m({id}) else ") } else { format!("_aqe_m({id}) ? ({replacement}) : ") };
+            before += &if self.is_python {
+                format!("({replacement}) if _aqe_m({id}) else ")
+            } else {
+                format!("_aqe_m({id}) ? ({replacement}) : ")
+            };
             self.out.mutants.push(Mutant { line: node.line(), range: node.range(), replacement: replacement.clone() });
         }
         if before.len() == 2 { inside(self) } else { self.wrap(node, &(before + "("), "))", inside) }
@@ -201,9 +218,15 @@ impl Weaver<'_> {
         const TABLE: &str = "+:- -:+ *:/ /:* //:* %:* **:* +=:-= -=:+= *=:/= and:or or:and &&:|| ||:&& ??:&& ==:!= !=:== ===:!== !==:=== \
             <:<= <:>= <=:< <=:> >:>= >:<= >=:> >=:< is:is_not is_not:is in:not_in not_in:in ++:-- --:++";
         let Some(operator) = operator.filter(|it| self.is_python || it.kind() != "in") else { return Vec::new() };
-        let (before, after) = (&self.source[node.range().start..operator.range().start], &self.source[operator.range().end..node.range().end]);
+        let (before, after) = (
+            &self.source[node.range().start..operator.range().start],
+            &self.source[operator.range().end..node.range().end],
+        );
         let pairs = TABLE.split_whitespace().filter_map(|pair| pair.split_once(':'));
-        pairs.filter(|(from, _)| from.replace('_', " ") == operator.kind()).map(|(_, to)| format!("{before} {} {after}", to.replace('_', " "))).collect()
+        pairs
+            .filter(|(from, _)| from.replace('_', " ") == operator.kind())
+            .map(|(_, to)| format!("{before} {} {after}", to.replace('_', " ")))
+            .collect()
     }
 
     /// Visits `parts` of a node in order, logging two of them or of their children.
@@ -212,7 +235,10 @@ impl Weaver<'_> {
         let (site, subject) = (self.out.sites.len(), first.map(Node::text).filter(is_name).map(String::from));
         self.out.sites.push(Site { line: parts.first().map_or(0, |part| part.line()), relation, subject });
         for &part in parts {
-            match [(first, 'l'), (second, 'r')].iter().find(|(side, _)| side.is_some_and(|side| side.range() == part.range())) {
+            match [(first, 'l'), (second, 'r')]
+                .iter()
+                .find(|(side, _)| side.is_some_and(|side| side.range() == part.range()))
+            {
                 Some(&(_, side)) => self.through(part, side, site, |this| this.visit(part)),
                 None => self.visit(part),
             }
@@ -221,14 +247,24 @@ impl Weaver<'_> {
 
     fn number(&mut self, node: Node) {
         self.out.constants.push((node.line(), Constant::Number(node.text().into())));
-        let next = node.text().parse::<i64>().ok().and_then(|it| it.checked_add(1)).map_or(format!("{} + 1", node.text()), |it| it.to_string());
+        let next = node
+            .text()
+            .parse::<i64>()
+            .ok()
+            .and_then(|it| it.checked_add(1))
+            .map_or(format!("{} + 1", node.text()), |it| it.to_string());
         self.mutate(node, &[next], |_| {});
     }
 
     fn text_constant(&mut self, node: Node, value: Option<String>) {
         let is_empty = value.as_ref().is_some_and(String::is_empty);
         self.out.constants.extend(value.map(|text| (node.line(), Constant::Text(text))));
-        let prefix = if self.is_python && node.text().split(['"', '\'']).next().is_some_and(|it| it.contains(['b', 'B'])) { "b" } else { "" };
+        let prefix =
+            if self.is_python && node.text().split(['"', '\'']).next().is_some_and(|it| it.contains(['b', 'B'])) {
+                "b"
+            } else {
+                ""
+            };
         self.mutate(node, &[format!("{prefix}\"{}\"", if is_empty { "x" } else { "" })], |_| {});
     }
 
@@ -244,8 +280,9 @@ fn method_relation(name: &str) -> Option<Relation> {
     Some(match name {
         "startswith" | "startsWith" | "removeprefix" => Relation::Prefix,
         "endswith" | "endsWith" | "removesuffix" => Relation::Suffix,
-        "get" | "pop" | "has" | "includes" | "indexOf" | "lastIndexOf" | "index" | "find" | "rfind" | "count" | "split" | "rsplit"
-        | "partition" | "rpartition" | "replace" | "replaceAll" | "remove" | "setdefault" | "strip" | "lstrip" | "rstrip" | "hasOwnProperty" => Relation::Has,
+        "get" | "pop" | "has" | "includes" | "indexOf" | "lastIndexOf" | "index" | "find" | "rfind" | "count"
+        | "split" | "rsplit" | "partition" | "rpartition" | "replace" | "replaceAll" | "remove" | "setdefault"
+        | "strip" | "lstrip" | "rstrip" | "hasOwnProperty" => Relation::Has,
         "match" | "search" | "fullmatch" | "findall" | "finditer" | "test" | "exec" | "matchAll" => Relation::Matches,
         _ => return None,
     })

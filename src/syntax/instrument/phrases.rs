@@ -10,16 +10,19 @@ pub fn of(node: Node) -> [String; 2] {
     let parts: Vec<Node> = node.children().collect();
     let operator = node.field("operator").or(node.field("operators")).map_or("", Node::kind);
     let both = |subject: String, [holds, fails]: [&str; 2], object: String| {
-        [holds, fails].map(|verb| if subject.is_empty() { String::new() } else { format!("{subject} {verb} {object}").trim().to_owned() })
+        [holds, fails].map(|verb| {
+            if subject.is_empty() { String::new() } else { format!("{subject} {verb} {object}").trim().to_owned() }
+        })
     };
     match (node.kind(), parts.as_slice()) {
         ("parenthesized_expression" | "await" | "await_expression", [inner]) => of(*inner),
         ("named_expression", [name, _]) => of(*name),
         ("not_operator", [inner]) => reversed(of(*inner)),
         ("unary_expression", [inner]) if operator == "!" => reversed(of(*inner)),
-        ("comparison_operator" | "binary_expression", [left, right]) => {
-            verbs(operator).filter(|_| !noun(*right).is_empty()).map(|verbs| both(noun(*left), verbs, noun(*right))).unwrap_or_default()
-        }
+        ("comparison_operator" | "binary_expression", [left, right]) => verbs(operator)
+            .filter(|_| !noun(*right).is_empty())
+            .map(|verbs| both(noun(*left), verbs, noun(*right)))
+            .unwrap_or_default(),
         ("call" | "call_expression", [callee, arguments]) => {
             let arguments: Vec<Node> = arguments.children().collect();
             let argument = |at: usize| arguments.get(at).map_or(String::new(), |it| noun(*it));
@@ -30,8 +33,14 @@ pub fn of(node: Node) -> [String; 2] {
                 "startswith" | "starts with" => both(receiver(), ["starts with", "does not start with"], argument(0)),
                 "endswith" | "ends with" => both(receiver(), ["ends with", "does not end with"], argument(0)),
                 "includes" | "has" => both(receiver(), ["has", "lacks"], argument(0)),
-                "exists" => both(if arguments.is_empty() { receiver() } else { argument(0) }, ["exists", "is missing"], String::new()),
-                "get" | "getattr" => both(argument(usize::from(callee.text() == "getattr")), ["is set", "is not set"], String::new()),
+                "exists" => both(
+                    if arguments.is_empty() { receiver() } else { argument(0) },
+                    ["exists", "is missing"],
+                    String::new(),
+                ),
+                "get" | "getattr" => {
+                    both(argument(usize::from(callee.text() == "getattr")), ["is set", "is not set"], String::new())
+                }
                 "" => Default::default(),
                 name => [name.into(), format!("not {name}")],
             }
@@ -49,12 +58,22 @@ pub fn noun(node: Node) -> String {
             let measured = node.field("arguments").and_then(Node::first_child).map(noun).unwrap_or_default();
             return format!("{measured} length").trim().into();
         }
-        "subscript" | "subscript_expression" if node.children().last().is_some_and(|key| key.kind() == "string") => node.children().last().map_or("", Node::text),
-        "call" | "call_expression" | "subscript" | "subscript_expression" | "parenthesized_expression" | "tuple" | "unary_expression" => {
+        "subscript" | "subscript_expression" if node.children().last().is_some_and(|key| key.kind() == "string") => {
+            node.children().last().map_or("", Node::text)
+        }
+        "call"
+        | "call_expression"
+        | "subscript"
+        | "subscript_expression"
+        | "parenthesized_expression"
+        | "tuple"
+        | "unary_expression" => {
             return node.first_child().map(noun).unwrap_or_default();
         }
         "string" if node.text().len() == 2 => "empty",
-        "identifier" | "string" | "integer" | "number" | "none" | "null" | "undefined" | "true" | "false" => node.text(),
+        "identifier" | "string" | "integer" | "number" | "none" | "null" | "undefined" | "true" | "false" => {
+            node.text()
+        }
         _ => "",
     };
     let words: Vec<&str> = words(spelled).filter(|word| word.is_ascii()).collect();

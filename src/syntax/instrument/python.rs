@@ -9,31 +9,47 @@ impl Weaver<'_> {
         let operator = node.field("operator").or(node.field("operators"));
         match node.kind() {
             "module" | "block" => node.children().for_each(|statement| self.python_statement(statement, String::new())),
-            "type" | "case_pattern" | "decorator" | "parameters" | "lambda_parameters" | "type_parameter" | "ERROR" => {}
+            "type" | "case_pattern" | "decorator" | "parameters" | "lambda_parameters" | "type_parameter" | "ERROR" => {
+            }
             "function_definition" | "lambda" => self.in_function(|this| this.visit_children(node)),
             "if_statement" | "elif_clause" | "while_statement" => self.python_conditional(node),
-            "if_clause" | "assert_statement" => node.children().enumerate().for_each(|(at, part)| self.python_test(part, at == 0)),
-            "conditional_expression" => node.children().enumerate().for_each(|(at, part)| self.python_test(part, at == 1)),
+            "if_clause" | "assert_statement" => {
+                node.children().enumerate().for_each(|(at, part)| self.python_test(part, at == 0))
+            }
+            "conditional_expression" => {
+                node.children().enumerate().for_each(|(at, part)| self.python_test(part, at == 1))
+            }
             "for_statement" if !node.has_token("async") => self.python_loop(node),
             "except_clause" => self.python_handler(node),
-            "return_statement" => node.children().for_each(|value| self.mutate(value, &["None".into()], |this| this.python(value))),
+            "return_statement" => {
+                node.children().for_each(|value| self.mutate(value, &["None".into()], |this| this.python(value)))
+            }
             "augmented_assignment" if matches!(node.field_text("operator"), "+=" | "-=") => {
                 let Some(value) = node.field("right") else { return };
                 self.mutate(value, &[format!("-({})", value.text())], |this| this.python(value));
             }
-            "boolean_operator" => self.mutate(node, &self.swaps(node, operator), |this| this.python_operands(node, false)),
+            "boolean_operator" => {
+                self.mutate(node, &self.swaps(node, operator), |this| this.python_operands(node, false))
+            }
             "binary_operator" => self.mutate(node, &self.swaps(node, operator), |this| this.visit_children(node)),
-            "comparison_operator" => self.mutate(node, &self.swaps(node, operator), |this| this.python_comparison(node)),
+            "comparison_operator" => {
+                self.mutate(node, &self.swaps(node, operator), |this| this.python_comparison(node))
+            }
             "not_operator" => self.mutate(node, &[format!("not ({})", node.text())], |this| this.visit_children(node)),
             "call" => self.python_call(node),
             "subscript" if is_lookup(node) => {
-                self.compare(Relation::Has, &node.children().collect::<Vec<_>>(), [node.field("value"), node.field("subscript")]);
+                self.compare(
+                    Relation::Has,
+                    &node.children().collect::<Vec<_>>(),
+                    [node.field("value"), node.field("subscript")],
+                );
             }
             "integer" | "float" => self.number(node),
             "true" => self.mutate(node, &["False".into()], |_| {}),
             "false" => self.mutate(node, &["True".into()], |_| {}),
             "string" | "concatenated_string" => {
-                let pieces = node.descendants().filter(|it| it.kind() == "string_content" && string_value(node).is_none());
+                let pieces =
+                    node.descendants().filter(|it| it.kind() == "string_content" && string_value(node).is_none());
                 self.out.constants.extend(pieces.map(|piece| (piece.line(), Constant::Text(piece.text().into()))));
                 self.text_constant(node, string_value(node));
             }
@@ -44,7 +60,12 @@ impl Weaver<'_> {
     fn python_statement(&mut self, node: Node, phrase: String) {
         let value = node.first_child().filter(|_| node.kind() == "expression_statement").unwrap_or(node);
         let kind = match value.kind() {
-            "string" | "concatenated_string" | "future_import_statement" | "global_statement" | "nonlocal_statement" | "line_continuation" => return,
+            "string"
+            | "concatenated_string"
+            | "future_import_statement"
+            | "global_statement"
+            | "nonlocal_statement"
+            | "line_continuation" => return,
             "case_clause" => return self.python(node),
             "return_statement" => PointKind::Return,
             "raise_statement" => PointKind::Raise,
@@ -52,7 +73,11 @@ impl Weaver<'_> {
         };
         let point = self.point(node, kind, phrase);
         let is_compound = node.child_of_kind("block").is_some() || node.kind() == "decorated_definition";
-        let separator = if is_compound { format!("\n{}", node.preceding_text().rsplit('\n').next().unwrap_or_default()) } else { "; ".into() };
+        let separator = if is_compound {
+            format!("\n{}", node.preceding_text().rsplit('\n').next().unwrap_or_default())
+        } else {
+            "; ".into()
+        };
         self.insert(node.range().start, &format!("_aqe_s({point}){separator}"));
         if matches!(value.kind(), "call" | "await") && node.children().count() == 1 || node.kind() == "call" {
             self.mutate(value, &["None".into()], |this| this.python(value));
@@ -119,9 +144,11 @@ impl Weaver<'_> {
                 part.children().for_each(|statement| self.python_statement(statement, std::mem::take(&mut phrase)));
             } else if phrase.is_empty() {
                 let caught = part.first_child().filter(|_| part.kind() == "as_pattern").unwrap_or(part);
-                let classes: Vec<Node> = if caught.kind() == "tuple" { caught.children().collect() } else { vec![caught] };
+                let classes: Vec<Node> =
+                    if caught.kind() == "tuple" { caught.children().collect() } else { vec![caught] };
                 self.out.caught.extend(classes.iter().map(|class| (node.line(), class.text().into())));
-                phrase = format!("{} is caught", if classes.len() == 1 { phrases::noun(caught) } else { "an error".into() });
+                phrase =
+                    format!("{} is caught", if classes.len() == 1 { phrases::noun(caught) } else { "an error".into() });
             }
         }
     }
@@ -137,14 +164,23 @@ impl Weaver<'_> {
     }
 
     fn python_call(&mut self, node: Node) {
-        let (Some(callee), Some(list)) = (node.field("function"), node.field("arguments").filter(|it| it.kind() == "argument_list")) else {
+        let (Some(callee), Some(list)) =
+            (node.field("function"), node.field("arguments").filter(|it| it.kind() == "argument_list"))
+        else {
             return self.visit_children(node);
         };
         let arguments: Vec<Node> = list.children().collect();
-        let plain = |at: usize| arguments.get(at).copied().filter(|it| !matches!(it.kind(), "keyword_argument" | "list_splat" | "dictionary_splat"));
+        let plain = |at: usize| {
+            arguments
+                .get(at)
+                .copied()
+                .filter(|it| !matches!(it.kind(), "keyword_argument" | "list_splat" | "dictionary_splat"))
+        };
         let (receiver, method) = (callee.field("object"), callee.field_text("attribute"));
         if callee.text().starts_with("re.") {
-            self.out.constants.extend(plain(0).and_then(string_value).map(|pattern| (node.line(), Constant::Pattern(pattern))));
+            self.out
+                .constants
+                .extend(plain(0).and_then(string_value).map(|pattern| (node.line(), Constant::Pattern(pattern))));
         }
         let (relation, sides) = match callee.text() {
             "isinstance" => (Some(Relation::Instance), [plain(0), plain(1)]),
@@ -152,7 +188,9 @@ impl Weaver<'_> {
             "int" | "float" | "Decimal" => (Some(Relation::Number), [None, plain(0)]),
             "re.sub" | "re.subn" => (Some(Relation::Matches), [plain(0), plain(2)]),
             "cast" | "t.cast" | "typing.cast" => return arguments.iter().skip(1).for_each(|&value| self.python(value)),
-            name if name.starts_with("re.") => (method_relation(method).map(|_| Relation::Matches), [plain(0), plain(1)]),
+            name if name.starts_with("re.") => {
+                (method_relation(method).map(|_| Relation::Matches), [plain(0), plain(1)])
+            }
             _ if method == "sub" => (Some(Relation::Matches), [receiver, plain(1)]),
             _ => (method_relation(method), [receiver, plain(0)]),
         };
@@ -165,5 +203,7 @@ impl Weaver<'_> {
 
 /// Whether a subscript reads one item.
 fn is_lookup(node: Node) -> bool {
-    node.field_name() != "left" && node.children().count() == 2 && node.field("subscript").is_some_and(|key| !matches!(key.kind(), "slice" | "list_splat"))
+    node.field_name() != "left"
+        && node.children().count() == 2
+        && node.field("subscript").is_some_and(|key| !matches!(key.kind(), "slice" | "list_splat"))
 }

@@ -8,41 +8,82 @@ impl Weaver<'_> {
     pub(super) fn script(&mut self, node: Node) {
         let operator = node.field("operator");
         match node.kind() {
-            "program" | "statement_block" => node.children().for_each(|statement| self.script_statement(statement, String::new())),
-            "type_annotation" | "type_arguments" | "type_parameters" | "type_alias_declaration" | "interface_declaration" | "enum_declaration"
-            | "ambient_declaration" | "import_statement" | "decorator" | "function_signature" | "method_signature" | "abstract_method_signature"
-            | "type_predicate_annotation" | "asserts_annotation" | "class_heritage" | "index_signature" | "ERROR" => {}
+            "program" | "statement_block" => {
+                node.children().for_each(|statement| self.script_statement(statement, String::new()))
+            }
+            "type_annotation"
+            | "type_arguments"
+            | "type_parameters"
+            | "type_alias_declaration"
+            | "interface_declaration"
+            | "enum_declaration"
+            | "ambient_declaration"
+            | "import_statement"
+            | "decorator"
+            | "function_signature"
+            | "method_signature"
+            | "abstract_method_signature"
+            | "type_predicate_annotation"
+            | "asserts_annotation"
+            | "class_heritage"
+            | "index_signature"
+            | "ERROR" => {}
             "string" | "number" if matches!(node.field_name(), "key" | "name" | "source") => {}
-            "jsx_attribute" => node.children().filter(|part| part.kind() != "string").for_each(|part| self.script(part)),
+            "jsx_attribute" => {
+                node.children().filter(|part| part.kind() != "string").for_each(|part| self.script(part))
+            }
             "as_expression" | "satisfies_expression" => node.children().take(1).for_each(|value| self.script(value)),
-            "function_declaration" | "function_expression" | "generator_function" | "generator_function_declaration" | "method_definition"
+            "function_declaration"
+            | "function_expression"
+            | "generator_function"
+            | "generator_function_declaration"
+            | "method_definition"
             | "arrow_function" => {
                 self.out.signatures.insert(self.out.points.len(), self.types.signature(node, comment_before(node)));
                 self.in_function(|this| node.children().for_each(|part| this.script_function_part(part)));
             }
-            "if_statement" | "else_clause" | "for_statement" | "for_in_statement" | "while_statement" | "do_statement" => self.script_control(node),
+            "if_statement" | "else_clause" | "for_statement" | "for_in_statement" | "while_statement"
+            | "do_statement" => self.script_control(node),
             "ternary_expression" => {
-                node.children().enumerate().for_each(|(at, part)| if at == 0 { self.condition(part, PointKind::Branch) } else { self.script(part) });
+                node.children().enumerate().for_each(|(at, part)| {
+                    if at == 0 { self.condition(part, PointKind::Branch) } else { self.script(part) }
+                });
             }
             "switch_statement" => self.script_switch(node),
-            "catch_clause" => node.field("body").into_iter().flat_map(Node::children).enumerate().for_each(|(at, statement)| {
-                self.out.caught.extend((at == 0).then(|| (node.line(), "Error".into())));
-                self.script_statement(statement, if at == 0 { "an error is caught".into() } else { String::new() });
-            }),
-            "assignment_pattern" | "object_assignment_pattern" | "required_parameter" | "optional_parameter" => self.script_default(node),
-            "return_statement" => node.children().for_each(|value| self.mutate(value, &["undefined".into()], |this| this.script(value))),
+            "catch_clause" => {
+                node.field("body").into_iter().flat_map(Node::children).enumerate().for_each(|(at, statement)| {
+                    self.out.caught.extend((at == 0).then(|| (node.line(), "Error".into())));
+                    self.script_statement(statement, if at == 0 { "an error is caught".into() } else { String::new() });
+                })
+            }
+            "assignment_pattern" | "object_assignment_pattern" | "required_parameter" | "optional_parameter" => {
+                self.script_default(node)
+            }
+            "return_statement" => {
+                node.children().for_each(|value| self.mutate(value, &["undefined".into()], |this| this.script(value)))
+            }
             "binary_expression" => self.script_binary(node),
-            "augmented_assignment_expression" | "update_expression" => self.mutate(node, &self.swaps(node, operator), |this| this.visit_children(node)),
-            "unary_expression" if node.field_text("operator") == "!" => self.mutate(node, &[format!("!{}", node.text())], |this| this.visit_children(node)),
+            "augmented_assignment_expression" | "update_expression" => {
+                self.mutate(node, &self.swaps(node, operator), |this| this.visit_children(node))
+            }
+            "unary_expression" if node.field_text("operator") == "!" => {
+                self.mutate(node, &[format!("!{}", node.text())], |this| this.visit_children(node))
+            }
             "call_expression" => self.script_call(node),
             "subscript_expression" if node.field_name() != "left" && can_wrap(node) => {
-                self.compare(Relation::Has, &node.children().collect::<Vec<_>>(), [node.field("object"), node.field("index")]);
+                self.compare(
+                    Relation::Has,
+                    &node.children().collect::<Vec<_>>(),
+                    [node.field("object"), node.field("index")],
+                );
             }
             "number" if !node.text().ends_with('n') => self.number(node),
             "true" => self.mutate(node, &["false".into()], |_| {}),
             "false" => self.mutate(node, &["true".into()], |_| {}),
             "string" => self.text_constant(node, string_value(node)),
-            "template_string" if node.field_name() != "arguments" => self.mutate(node, &["\"\"".into()], |this| this.visit_children(node)),
+            "template_string" if node.field_name() != "arguments" => {
+                self.mutate(node, &["\"\"".into()], |this| this.visit_children(node))
+            }
             "regex" => self.out.constants.push((node.line(), Constant::Pattern(node.field_text("pattern").into()))),
             _ => self.visit_children(node),
         }
@@ -62,7 +103,10 @@ impl Weaver<'_> {
         };
         let point = self.point(node, kind, phrase);
         self.insert(node.range().start, &format!(";_aqe_s({point});"));
-        let is_action = |it: &Node| matches!(it.kind(), "call_expression" | "await_expression" | "assignment_expression") && !it.text().starts_with("super(");
+        let is_action = |it: &Node| {
+            matches!(it.kind(), "call_expression" | "await_expression" | "assignment_expression")
+                && !it.text().starts_with("super(")
+        };
         match value.filter(is_action) {
             Some(action) => self.mutate(action, &["undefined".into()], |this| this.script(action)),
             None => self.script(node),
@@ -74,40 +118,66 @@ impl Weaver<'_> {
             return self.script(part);
         }
         // Counts the call of a function whose body is empty, too.
-        let point = self.point(part, if part.kind() == "statement_block" { PointKind::Detail } else { PointKind::Return }, String::new());
+        let point = self.point(
+            part,
+            if part.kind() == "statement_block" { PointKind::Detail } else { PointKind::Return },
+            String::new(),
+        );
         if part.kind() == "statement_block" {
-            let directives = part.children().take_while(|it| it.first_child().is_some_and(|it| it.kind() == "string") && it.kind() == "expression_statement");
-            self.insert(directives.last().map_or(part.range().start + 1, |last| last.range().end), &format!(";_aqe_s({point});"));
+            let directives = part.children().take_while(|it| {
+                it.first_child().is_some_and(|it| it.kind() == "string") && it.kind() == "expression_statement"
+            });
+            self.insert(
+                directives.last().map_or(part.range().start + 1, |last| last.range().end),
+                &format!(";_aqe_s({point});"),
+            );
             self.script(part);
         } else {
-            self.wrap(part, &format!("(_aqe_s({point}), "), ")", |this| this.mutate(part, &["undefined".into()], |this| this.script(part)));
+            self.wrap(part, &format!("(_aqe_s({point}), "), ")", |this| {
+                this.mutate(part, &["undefined".into()], |this| this.script(part))
+            });
         }
     }
 
     fn script_control(&mut self, node: Node) {
         for part in node.children() {
             let is_body = node.kind() == "else_clause" || matches!(part.field_name(), "body" | "consequence");
-            let tested = part.first_child().filter(|_| matches!(part.kind(), "parenthesized_expression" | "expression_statement")).unwrap_or(part);
+            let tested = part
+                .first_child()
+                .filter(|_| matches!(part.kind(), "parenthesized_expression" | "expression_statement"))
+                .unwrap_or(part);
             if is_body && part.kind() != "statement_block" {
                 self.wrap(part, "{", "}", |this| this.script_statement(part, String::new()));
             } else if part.field_name() != "condition" {
                 self.script(part);
             } else if !matches!(tested.kind(), "true" | "empty_statement") {
-                self.condition(tested, if node.kind() == "if_statement" { PointKind::Branch } else { PointKind::Detail });
+                self.condition(
+                    tested,
+                    if node.kind() == "if_statement" { PointKind::Branch } else { PointKind::Detail },
+                );
             }
         }
     }
 
     fn script_switch(&mut self, node: Node) {
-        let Some((value, body)) = node.field("value").and_then(Node::first_child).zip(node.field("body")) else { return };
+        let Some((value, body)) = node.field("value").and_then(Node::first_child).zip(node.field("body")) else {
+            return;
+        };
         let site = self.out.sites.len();
-        self.compare(if value.text().starts_with("typeof") { Relation::TypeName } else { Relation::Equal }, &[value], [Some(value), None]);
+        self.compare(
+            if value.text().starts_with("typeof") { Relation::TypeName } else { Relation::Equal },
+            &[value],
+            [Some(value), None],
+        );
         for case in body.children() {
             let label = case.field("value");
             label.inspect(|&label| self.through(label, 'r', site, |this| this.script(label)));
             let phrase = format!("{} is {}", phrases::noun(value), label.map_or("anything else".into(), phrases::noun));
             let point = self.point(case, PointKind::Branch, phrase);
-            self.insert(case.field("body").map_or(case.range().end, |first| first.range().start), &format!("_aqe_s({point});"));
+            self.insert(
+                case.field("body").map_or(case.range().end, |first| first.range().start),
+                &format!("_aqe_s({point});"),
+            );
             case.fields("body").for_each(|statement| self.script_statement(statement, String::new()));
         }
     }
@@ -116,7 +186,11 @@ impl Weaver<'_> {
         let name = node.first_child().map(phrases::noun).filter(|name| !name.is_empty());
         for part in node.children() {
             if matches!(part.field_name(), "right" | "value") {
-                let point = self.point(part, PointKind::Branch, name.as_ref().map_or(String::new(), |name| format!("{name} is left out")));
+                let point = self.point(
+                    part,
+                    PointKind::Branch,
+                    name.as_ref().map_or(String::new(), |name| format!("{name} is left out")),
+                );
                 self.wrap(part, &format!("(_aqe_s({point}), "), ")", |this| this.script(part));
             } else {
                 self.script(part);
@@ -127,7 +201,9 @@ impl Weaver<'_> {
     fn script_binary(&mut self, node: Node) {
         let (parts, operator): (Vec<Node>, _) = (node.children().collect(), node.field_text("operator"));
         let relation = match operator {
-            "==" | "===" | "!=" | "!==" if parts.iter().any(|part| part.text().starts_with("typeof")) => Some(Relation::TypeName),
+            "==" | "===" | "!=" | "!==" if parts.iter().any(|part| part.text().starts_with("typeof")) => {
+                Some(Relation::TypeName)
+            }
             "==" | "===" | "!=" | "!==" => Some(Relation::Equal),
             "<" | "<=" | ">" | ">=" => Some(Relation::Order),
             "in" if !node.text().starts_with('#') => Some(Relation::In),
@@ -153,19 +229,26 @@ impl Weaver<'_> {
                 return this.through(part, 'n', present, |this| this.script(part));
             }
             let neutral = [if operator == "&&" { "true" } else { "false" }.into()];
-            this.truth(part, [PointKind::Detail; 2], |this| this.mutate(part, &neutral[..usize::from(part.kind() == "binary_expression")], |this| this.script(part)));
+            this.truth(part, [PointKind::Detail; 2], |this| {
+                this.mutate(part, &neutral[..usize::from(part.kind() == "binary_expression")], |this| this.script(part))
+            });
         });
     }
 
     fn script_call(&mut self, node: Node) {
-        let (Some(callee), Some(list)) = (node.field("function"), node.field("arguments").filter(|it| it.kind() == "arguments")) else {
+        let (Some(callee), Some(list)) =
+            (node.field("function"), node.field("arguments").filter(|it| it.kind() == "arguments"))
+        else {
             return self.visit_children(node);
         };
         let arguments: Vec<Node> = list.children().collect();
-        let (receiver, first) = (callee.field("object").filter(|_| callee.kind() == "member_expression"), arguments.first().copied());
+        let (receiver, first) =
+            (callee.field("object").filter(|_| callee.kind() == "member_expression"), arguments.first().copied());
         let (relation, sides) = match callee.text() {
             "require" | "import" => return,
-            "Number" | "parseInt" | "parseFloat" | "Number.parseInt" | "Number.parseFloat" => (Some(Relation::Number), [None, first]),
+            "Number" | "parseInt" | "parseFloat" | "Number.parseInt" | "Number.parseFloat" => {
+                (Some(Relation::Number), [None, first])
+            }
             _ => (method_relation(callee.field_text("property")).filter(|_| can_wrap(callee)), [receiver, first]),
         };
         match relation.filter(|_| first.is_some_and(|it| it.kind() != "spread_element")) {

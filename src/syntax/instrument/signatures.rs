@@ -23,14 +23,26 @@ pub struct Types<'t> {
 impl<'t> Types<'t> {
     /// Of two with one name, the earlier tree's counts.
     pub fn new(trees: impl DoubleEndedIterator<Item = &'t Tree<'t>>) -> Self {
-        let is_type = |it: &Node| matches!(it.kind(), "interface_declaration" | "type_alias_declaration" | "enum_declaration" | "type_parameter");
-        let declared = trees.rev().flat_map(|tree| tree.root().descendants().filter(is_type)).map(|it| (it.field_text("name"), it));
+        let is_type = |it: &Node| {
+            matches!(
+                it.kind(),
+                "interface_declaration" | "type_alias_declaration" | "enum_declaration" | "type_parameter"
+            )
+        };
+        let declared = trees
+            .rev()
+            .flat_map(|tree| tree.root().descendants().filter(is_type))
+            .map(|it| (it.field_text("name"), it));
         Self { declared: declared.collect(), is_exact: true.into() }
     }
 
     pub fn signature(&self, function: Node, comment: &str) -> Json {
-        let listed = function.field("parameters").into_iter().flat_map(Node::children).chain(function.field("parameter"));
-        let params = listed.filter(|it| it.field_text("pattern") != "this" && it.kind() != "decorator").enumerate().map(|(at, it)| self.param(it, at, comment));
+        let listed =
+            function.field("parameters").into_iter().flat_map(Node::children).chain(function.field("parameter"));
+        let params = listed
+            .filter(|it| it.field_text("pattern") != "this" && it.kind() != "decorator")
+            .enumerate()
+            .map(|(at, it)| self.param(it, at, comment));
         json!({
             "line": function.line(),
             "params": params.collect::<Json>(),
@@ -48,7 +60,10 @@ impl<'t> Types<'t> {
             _ if at == 0 => "options".into(),
             _ => format!("options{at}"),
         };
-        self.is_exact.set(node.field("type").is_some() || default.is_some_and(|it| matches!(it.kind(), "string" | "number" | "true" | "false")));
+        self.is_exact.set(
+            node.field("type").is_some()
+                || default.is_some_and(|it| matches!(it.kind(), "string" | "number" | "true" | "false")),
+        );
         let documented = documented(comment, &name);
         let declared = match (node.field("type"), &documented) {
             (Some(annotation), _) => self.of(Some(annotation), MAX_DEPTH),
@@ -58,12 +73,15 @@ impl<'t> Types<'t> {
         let declared = if is_rest { declared.get("list").cloned().unwrap_or(json!("any")) } else { declared };
         // JavaScript lets a caller leave out anything, and much code counts on that for its later parameters.
         let is_loose = !node.kind().ends_with("_parameter") && at > 0;
-        let is_optional = default.is_some() || node.kind() == "optional_parameter" || documented.map_or(is_loose && name.starts_with("opt"), |it| it.1);
+        let is_optional = default.is_some()
+            || node.kind() == "optional_parameter"
+            || documented.map_or(is_loose && name.starts_with("opt"), |it| it.1);
         json!({"name": name, "kind": if is_rest { "rest" } else { "positional" }, "type": declared, "optional": is_optional, "is_exact": self.is_exact.get()})
     }
 
     fn of_text(&self, written: &str) -> Json {
-        let code = format!("type T = {};", written.replace(".<", "<").replace('*', "any").trim_matches(['?', '!', '=', '.']));
+        let code =
+            format!("type T = {};", written.replace(".<", "<").replace('*', "any").trim_matches(['?', '!', '=', '.']));
         let Ok(tree) = Tree::parse(&code, Language::TypeScript) else { return json!("any") };
         self.of(tree.root().first_child().and_then(|alias| alias.field("value")), MAX_DEPTH)
     }
@@ -77,19 +95,30 @@ impl<'t> Types<'t> {
         let Some(node) = node.filter(|_| depth > 0) else { return self.unknown() };
         let inner = |node: Node| self.of(Some(node), depth);
         match node.kind() {
-            "type_annotation" | "parenthesized_type" | "readonly_type" | "optional_type" | "constraint" => self.of(node.first_child(), depth),
+            "type_annotation" | "parenthesized_type" | "readonly_type" | "optional_type" | "constraint" => {
+                self.of(node.first_child(), depth)
+            }
             "predefined_type" | "type_identifier" | "nested_type_identifier" => self.named(node.text(), &[], depth),
-            "generic_type" => self.named(node.field_text("name"), &node.field("type_arguments").into_iter().flat_map(Node::children).collect::<Vec<_>>(), depth),
+            "generic_type" => self.named(
+                node.field_text("name"),
+                &node.field("type_arguments").into_iter().flat_map(Node::children).collect::<Vec<_>>(),
+                depth,
+            ),
             "literal_type" if matches!(node.text(), "null" | "undefined") => json!(node.text()),
-            "literal_type" => node.first_child().and_then(literal).map_or_else(|| self.unknown(), |it| json!({"literal": it})),
+            "literal_type" => {
+                node.first_child().and_then(literal).map_or_else(|| self.unknown(), |it| json!({"literal": it}))
+            }
             "array_type" => json!({"list": self.of(node.first_child(), depth - 1)}),
             "tuple_type" => json!({"tuple": node.children().map(inner).collect::<Json>()}),
             "union_type" => {
-                let options = node.children().map(inner).flat_map(|it| it["union"].as_array().cloned().unwrap_or(vec![it]));
+                let options =
+                    node.children().map(inner).flat_map(|it| it["union"].as_array().cloned().unwrap_or(vec![it]));
                 json!({"union": options.collect::<Json>()})
             }
             "intersection_type" => self.merged(node.children().map(inner)),
-            "function_type" | "method_signature" | "call_signature" => json!({"callable": self.of(node.field("return_type"), depth - 1)}),
+            "function_type" | "method_signature" | "call_signature" => {
+                json!({"callable": self.of(node.field("return_type"), depth - 1)})
+            }
             "type_predicate" | "type_predicate_annotation" => json!("bool"),
             "object_type" | "interface_body" => self.record(node, depth),
             _ => self.unknown(),
@@ -112,7 +141,9 @@ impl<'t> Types<'t> {
             "Promise" | "PromiseLike" => json!({"promise": argument(0)}),
             "Iterator" | "IterableIterator" => json!({"iterator": argument(0)}),
             "AsyncIterable" | "AsyncIterableIterator" => json!({"asynciterator": argument(0)}),
-            "Record" if arguments.first().is_some_and(|key| key.text() == "string") => json!({"map": ["str", argument(1)]}),
+            "Record" if arguments.first().is_some_and(|key| key.text() == "string") => {
+                json!({"map": ["str", argument(1)]})
+            }
             "Readonly" => argument(0),
             "Partial" | "Pick" | "Omit" | "Required" | "NonNullable" | "Exclude" => {
                 let mut whole = argument(0);
@@ -156,10 +187,15 @@ impl<'t> Types<'t> {
     fn record(&self, body: Node, depth: usize) -> Json {
         if let Some(special) = body.children().find(|it| matches!(it.kind(), "index_signature" | "call_signature")) {
             self.is_exact.set(self.is_exact.get() && body.children().count() == 1 && !special.text().contains(" in "));
-            return if special.kind() == "call_signature" { self.of(Some(special), depth) } else { json!({"map": ["str", self.of(special.field("type"), depth - 1)]}) };
+            return if special.kind() == "call_signature" {
+                self.of(Some(special), depth)
+            } else {
+                json!({"map": ["str", self.of(special.field("type"), depth - 1)]})
+            };
         }
         let field = |it: Node| {
-            let declared = self.of(if it.kind() == "method_signature" { Some(it) } else { it.field("type") }, depth - 1);
+            let declared =
+                self.of(if it.kind() == "method_signature" { Some(it) } else { it.field("type") }, depth - 1);
             json!([it.field_text("name").trim_matches(['"', '\'']), declared, it.has_token("?")])
         };
         json!({"record": body.children().filter(|it| it.field("name").is_some()).map(field).collect::<Json>()})
@@ -176,12 +212,17 @@ impl<'t> Types<'t> {
 /// The names of the members that TypeScript keeps from tests.
 pub fn private_members(root: Node) -> Vec<String> {
     let is_private = |it: &Node| it.child_of_kind("accessibility_modifier").is_some_and(|it| it.text() != "public");
-    root.descendants().filter(is_private).filter_map(|it| it.field("name").or(it.field("pattern"))).map(|it| it.text().into()).collect()
+    root.descendants()
+        .filter(is_private)
+        .filter_map(|it| it.field("name").or(it.field("pattern")))
+        .map(|it| it.text().into())
+        .collect()
 }
 
 /// A parameter's type in a JSDoc comment, and whether it is optional.
 fn documented(comment: &str, name: &str) -> Option<(String, bool)> {
-    static PARAM: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"(?s)@param\s+\{([^@]*?)\}\s+(\[?)([\w$.]+)").expect("valid"));
+    static PARAM: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?s)@param\s+\{([^@]*?)\}\s+(\[?)([\w$.]+)").expect("valid"));
     let found = PARAM.captures_iter(comment).find(|it| &it[3] == name)?;
     Some((found[1].replace("\n *", "\n"), !found[2].is_empty() || found[1].ends_with('=')))
 }
@@ -198,5 +239,9 @@ fn of_default(value: Node) -> Json {
 }
 
 fn literal(node: Node) -> Option<Json> {
-    if node.kind() == "string" { string_value(node).map(Json::from) } else { serde_json::from_str::<Json>(node.text()).ok().filter(|it| !it.is_f64()) }
+    if node.kind() == "string" {
+        string_value(node).map(Json::from)
+    } else {
+        serde_json::from_str::<Json>(node.text()).ok().filter(|it| !it.is_f64())
+    }
 }

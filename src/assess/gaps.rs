@@ -1,0 +1,134 @@
+//! Untested functions, the riskiest first.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Serialize;
+
+use crate::error::Result;
+use crate::index::{Export, Index};
+use crate::language::is_test_code;
+use crate::project::{git, read_text};
+use crate::{paths, run};
+
+#[derive(Debug, Serialize)]
+pub struct Gaps {
+    pub results: Vec<Gap>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Gap {
+    pub id: String,
+    pub path: String,
+    pub line: u32,
+    pub risk: f64,
+    pub reasons: Vec<String>,
+    pub basis: Basis,
+}
+
+/// How it is known to be untested.
+#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Basis {
+    /// The last whole run measured it, and the file has not changed since.
+    Coverage,
+    /// No chain of calls leads to it from a test.
+    Graph,
+}
+
+pub fn gaps(index: &Index, scope: &str, limit: usize) -> Result<Gaps> {
+    let (project, export) = (index.project(), index.export("")?);
+    index.query(|snapshot| if scope.is_empty() { Ok(()) } else { snapshot.files_within(scope).map(drop) })?;
+    let (coverage, churn, tested) =
+        (run::current_coverage(project)?, git::churn(project.root()), reached_from_tests(&export));
+    let mut callers: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
+    export.calls.iter().for_each(|call| _ = callers.entry(&call.to).or_default().insert(&call.from));
+    let is_candidate = |it: &&crate::index::ExportedSymbol| {
+        it.kind.is_function() && paths::is_within(&it.path, scope) && !is_test_code(&it.path)
+    };
+    let functions: Vec<_> = export.symbols.iter().filter(is_candidate).collect();
+    let mut results = Vec::new();
+    for in_file in functions.chunk_by(|a, b| a.path == b.path) {
+        let text = read_text(&project.root().join(&in_file[0].path)).unwrap_or_default();
+        let lines: Vec<&str> = text.lines().collect();
+        for symbol in in_file {
+            let (basis, untested, finding) = match coverage.files.get(&symbol.path) {
+                Some(hits) => {
+                    // The first line runs when the function is defined.
+                    let body: Vec<u64> = hits
+                        .range(symbol.line + 1..)
+                        .take_while(|it| *it.0 <= symbol.end_line)
+                        .map(|it| *it.1)
+                        .collect();
+                    let missed = body.iter().filter(|&&hits| hits == 0).count();
+                    (
+                        Basis::Coverage,
+                        missed as f64 / body.len().max(1) as f64,
+                        format!("{missed} of {} lines did not run", body.len()),
+                    )
+                }
+                None => (
+                    Basis::Graph,
+                    f64::from(!tested.contains(symbol.id.as_str())),
+                    "no test calls it, even indirectly".into(),
+                ),
+            };
+            let branches = lines
+                .iter()
+                .take(symbol.end_line as usize)
+                .skip(symbol.line as usize)
+                .filter(|line| opens_branch(line))
+                .count();
+            let (users, changes) = (
+                callers.get(symbol.id.as_str()).map_or(0, BTreeSet::len),
+                churn.get(&symbol.path).copied().unwrap_or(0),
+            );
+            let grown = |count: usize| 1.0 + (count as f64).ln_1p();
+            let risk = untested
+                * grown(users)
+                * (1.0 + branches as f64).sqrt()
+                * grown(symbol.effects.len())
+                * grown(changes).sqrt();
+            let effects = (!symbol.effects.is_empty()).then(|| {
+                format!("touches {}", format!("{:?}", symbol.effects).trim_matches(['[', ']']).to_lowercase())
+            });
+            let counted = [(users, "callers"), (branches, "branches"), (changes, "recent commits to its file")]
+                .into_iter()
+                .filter(|it| it.0 > 0);
+            let reasons = [finding]
+                .into_iter()
+                .chain(counted.map(|(count, what)| format!("{what}: {count}")))
+                .chain(effects)
+                .collect();
+            let gap = Gap {
+                id: symbol.id.clone(),
+                path: symbol.path.clone(),
+                line: symbol.line,
+                risk: (risk * 100.0).round() / 100.0,
+                reasons,
+                basis,
+            };
+            results.extend((untested > 0.0).then_some(gap));
+        }
+    }
+    results.sort_by(|a, b| b.risk.total_cmp(&a.risk));
+    results.truncate(limit);
+    Ok(Gaps { results })
+}
+
+fn reached_from_tests(export: &Export) -> BTreeSet<&str> {
+    let mut waiting: Vec<&str> =
+        export.symbols.iter().filter(|it| is_test_code(&it.path)).map(|it| it.id.as_str()).collect();
+    let mut reached = BTreeSet::new();
+    while let Some(id) = waiting.pop() {
+        if reached.insert(id) {
+            let calls = &export.calls[export.calls.partition_point(|call| call.from.as_str() < id)..];
+            waiting.extend(calls.iter().take_while(|call| call.from == id).map(|call| call.to.as_str()));
+        }
+    }
+    reached
+}
+
+fn opens_branch(line: &str) -> bool {
+    let first = line.trim_start_matches([' ', '\t', '}']).trim_start_matches("else ").split([' ', '(', ':']).next();
+    first.is_some_and(|word| matches!(word, "if" | "elif" | "for" | "while" | "case" | "except" | "catch"))
+}

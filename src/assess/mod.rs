@@ -1,0 +1,7 @@
+//! Judges tests that anyone wrote, and finds the code that has none.
+
+mod gaps;
+mod verify;
+
+pub use gaps::{Basis, Gap, Gaps, gaps};
+pub use verify::{Survivor, Verified, VerifyOptions, verify};

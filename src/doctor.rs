@@ -1,0 +1,101 @@
+//! What aqe would use on this machine, and how to mend what is missing.
+
+use std::path::Path;
+use std::process::Command;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use crate::assets::{self, Fetch, Model};
+use crate::error::{Error, Result};
+use crate::process::{self, Conduct, Sandbox, Scratch};
+use crate::progress::Silent;
+use crate::project::{Project, node, python};
+
+#[derive(Debug, Serialize)]
+pub struct Finding {
+    pub name: String,
+    pub ok: bool,
+    /// What would be used, or what to do.
+    pub detail: String,
+}
+
+pub fn examine(project: &Project, python: Option<&Path>) -> Result<Vec<Finding>> {
+    let (listing, mut findings) = (project.list()?, Vec::new());
+    let mut note = |name: &str, found: Result<String>| {
+        findings.push(Finding {
+            name: name.into(),
+            ok: found.is_ok(),
+            detail: found.unwrap_or_else(|error| error.to_string()),
+        })
+    };
+    let has = |is_python: bool| listing.sources.iter().any(|(path, _)| path.ends_with(".py") == is_python);
+    note(
+        "project",
+        project.state_dir().map(|state| format!("{}, with its state in {}", project.root().display(), state.display())),
+    );
+    if has(true) {
+        let interpreter = python::interpreter(python, &std::env::current_dir().unwrap_or_default());
+        note(
+            "python",
+            interpreter.clone().and_then(|it| Ok(format!("{} at {}", says(&it, &["--version"])?, it.display()))),
+        );
+        for (package, interpreter) in
+            ["pytest", "coverage"].into_iter().filter_map(|it| Some((it, interpreter.as_ref().ok()?)))
+        {
+            let missing = |_| {
+                Error::Infrastructure(format!(
+                    "not installed; run `{} -m pip install {package}`",
+                    interpreter.display()
+                ))
+            };
+            note(
+                package,
+                says(interpreter, &["-I", "-c", &format!("import {package}; print({package}.__version__)")])
+                    .map_err(missing),
+            );
+        }
+    }
+    if has(false) {
+        note(
+            "node",
+            node::executable().and_then(|it| Ok(format!("{} at {}", says(&it, &["--version"])?, it.display()))),
+        );
+        for folder in
+            listing.configs.iter().filter(|it| it.0.ends_with("package.json")).map(|it| crate::paths::parent(&it.0))
+        {
+            for framework in project.frameworks_in(folder) {
+                note(
+                    &format!("{framework} in {folder}/"),
+                    project.require(folder, &framework.package()).map(|it| it.display().to_string()),
+                );
+            }
+        }
+    }
+    let model = Model::choose(project.settings().model.path.as_ref().map(|path| project.root().join(path)));
+    note(
+        "model",
+        model.and_then(|it| {
+            it.fetch(Fetch::Never, &Silent).map(|()| format!("{} at {}", it.name, it.weights.display()))
+        }),
+    );
+    note("runtime", assets::runtime(Fetch::Never, &Silent).map(|it| it.display().to_string()));
+    let sandbox = Scratch::new().and_then(|scratch| {
+        let sandbox = Sandbox {
+            readable: Vec::new(),
+            listable: Vec::new(),
+            writable: scratch.path().into(),
+            conduct: Conduct::Strict,
+        };
+        process::run(Command::new("true"), Some(&sandbox), Duration::from_secs(10))
+    });
+    note("sandbox", sandbox.map(|_| "Landlock and seccomp".into()));
+    Ok(findings)
+}
+
+fn says(program: &Path, arguments: &[&str]) -> Result<String> {
+    let mut command = Command::new(program);
+    command.args(arguments);
+    let finished = process::run(command, None, Duration::from_secs(30))?;
+    if finished.succeeded() { Ok(finished.last_words()) } else { Err(Error::Infrastructure(finished.last_words())) }
+}

@@ -1,0 +1,73 @@
+//! `aqe test verify`, `aqe test gaps` and `aqe doctor`.
+
+use crate::common::{Sample, assert_has, column};
+
+#[test]
+fn verify_shows_what_a_persons_pytest_file_misses() {
+    let sample = Sample::of(
+        "--- m.py\ndef fee(total):\n    if total >= 50:\n        return 0\n    return 5
+--- test_m.py\nimport os\nfrom m import fee\ndef test_small(): assert fee(1) == 5\ndef test_wrong(): assert fee(2) == 0\ndef test_zone(): assert os.environ['TZ'] == 'UTC'",
+    );
+    let verified = sample.aqe("test verify test_m.py --target m.py -F json").exits(1, "").json();
+    assert_eq!(
+        (column(&verified["failed"], ""), column(&verified["unstable"], "")),
+        (vec!["test_wrong".to_owned()], vec!["test_zone".to_owned()])
+    );
+    assert_eq!((&verified["assertions"], &verified["coverage"]["branch"]), (&3.into(), &50.0.into()));
+    let survivors = column(&verified["survivors"], "diff").concat();
+    assert!(
+        survivors.contains("- if total >= 50:\n+ if total > 50:") && !survivors.contains("return 6"),
+        "{survivors}"
+    );
+}
+
+#[test]
+fn verify_judges_all_three_script_frameworks() {
+    for framework in ["jest", "mocha", "vitest"] {
+        let import = if framework == "vitest" { "import { it } from 'vitest';" } else { "" };
+        let sample = Sample::of(&format!(
+            "--- package.json\n{{\"type\": \"module\"}}\n--- m.js\nexport function fee(total) {{\n  return total >= 50 ? 0 : 5;\n}}
+--- test/m.test.js\n{import}import assert from 'node:assert';\nimport {{ fee }} from '../m.js';\nit('small', () => assert.equal(fee(1), 5));"
+        ))
+        .with_node_modules();
+        let verified = sample.json(&format!("test verify test/m.test.js --target m.js -f {framework}"));
+        assert_eq!((&verified["passed"], &verified["coverage"]["branch"]), (&1.into(), &50.0.into()), "{framework}");
+        let survivors = column(&verified["survivors"], "diff").concat();
+        assert!(survivors.contains("total > 50") && !survivors.contains("0 : 6"), "{framework}\n{survivors}");
+    }
+}
+
+#[test]
+fn gaps_come_from_coverage_while_it_is_current_and_can_be_filled() {
+    let shop = Sample::fixture("shop");
+    let basis_of = |id: &str| {
+        shop.json("test gaps")["results"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["id"] == id)
+            .map(|it| it["basis"].clone())
+    };
+    assert_eq!(
+        (basis_of("shop/money.py::parse_price"), basis_of("shop/cart.py::convert")),
+        (None, Some("graph".into()))
+    );
+    shop.aqe("run").ok();
+    assert_eq!(basis_of("shop/money.py::parse_price"), Some("coverage".into()));
+    shop.write("shop/money.py", shop.read("shop/money.py") + "# edited\n");
+    assert_eq!(basis_of("shop/money.py::parse_price"), None);
+    let riskiest = column(&shop.json("test gaps")["results"], "id").remove(0);
+    shop.aqe("test generate --gaps 1 --write").ok();
+    assert_eq!(basis_of(&riskiest), None);
+}
+
+#[test]
+fn doctor_says_how_to_mend() {
+    let ran = Sample::of("--- a.py\n--- a.js\n--- package.json\n{\"devDependencies\": {\"jest\": \"*\"}}")
+        .aqe("doctor")
+        .exits(3, "");
+    assert_has(
+        &ran.stdout,
+        &["ok      pytest: 8.4.2", "ok      sandbox", "MISSING jest", "npm install --save-dev jest"],
+    );
+}

@@ -1,0 +1,142 @@
+//! Selection, reports and the exit codes of `aqe run`.
+
+use std::fs;
+use std::process::Stdio;
+
+use crate::common::{Ran, Sample, assert_has, column, eventually, processes_in, signal};
+use crate::run_truth::outcomes;
+
+const SUITE: &str =
+    "--- .gitignore\n__pycache__\n.pytest_cache\n--- app/__init__.py\n--- app/a.py\n--- app/b.py\n--- app/plugin.py
+--- app/table.py\nHANDLER = 'app.plugin.run'
+--- test_a.py\nimport app.a, pytest\n@pytest.mark.slow\ndef test_a(): pass
+--- test_b.py\nimport app.b\ndef test_b(): pass
+--- test_table.py\nimport app.table\ndef test_table(): pass
+--- integration/test_cli.py\nimport subprocess\ndef test_cli(): pass";
+
+fn names(sample: &Sample, flags: &str) -> Vec<String> {
+    outcomes(&sample.json(&format!("run --no-coverage {flags}"))).iter().map(|it| it.replace(" passed", "")).collect()
+}
+
+#[test]
+fn selects_by_path_glob_filter_and_tag() {
+    let sample = Sample::of(SUITE);
+    assert_eq!(names(&sample, "integration"), ["test_cli"]);
+    assert_eq!(names(&sample, "test_[ab].py"), ["test_a", "test_b"]);
+    assert_eq!(names(&sample, "--filter tab.e"), ["test_table"]);
+    assert_eq!(names(&sample, "--tag slow"), ["test_a"]);
+    assert_has(&sample.aqe("run --dry-run").ok().stdout, &["3 unit, 1 integration, 0 e2e"]);
+}
+
+#[test]
+fn shards_are_disjoint_and_complete() {
+    let mut all: Vec<String> =
+        (1..=5).flat_map(|share| names(&Sample::of(SUITE), &format!("--shard {share}/5"))).collect();
+    all.sort();
+    assert_eq!(all, ["test_a", "test_b", "test_cli", "test_table"]);
+}
+
+#[test]
+fn changed_follows_imports_strings_and_subprocesses() {
+    let sample = Sample::of(SUITE);
+    for arguments in ["init -qb main", "add .", "-c user.name=a -c user.email=a@example.com commit -qm start"] {
+        Ran::from(sample.command("git", arguments).output().unwrap()).ok();
+    }
+    assert_eq!(names(&sample, "--changed"), [""; 0]);
+    sample.write("app/plugin.py", "x = 1\n");
+    assert_eq!(names(&sample, "--changed=main"), ["test_cli", "test_table"]);
+    sample.write("prices.csv", "");
+    assert_has(&sample.aqe("run --changed").exits(0, "prices.csv changed").stdout, &["4 passed"]);
+    sample.aqe("run --changed=nowhere").exits(2, "nowhere");
+}
+
+#[test]
+fn watch_runs_what_a_save_affects() {
+    let sample = Sample::of(SUITE);
+    let log = sample.outside("log");
+    let mut child = sample
+        .aqe_command("run --watch --no-coverage")
+        .stdout(fs::File::create(&log).unwrap())
+        .stderr(Stdio::null())
+        .spawn()
+        .unwrap();
+    eventually(|| fs::read_to_string(&log).unwrap().contains("4 passed"));
+    sample.write("app/b.py", "raise OSError\n");
+    eventually(|| fs::read_to_string(&log).unwrap().contains("1 passed, 1 failed"));
+    signal(&child, "TERM");
+    assert_eq!(child.wait().unwrap().code(), Some(143));
+}
+
+#[test]
+fn bail_stops_at_the_first_failure() {
+    let sample = Sample::of("--- test_a.py\ndef test_one(): assert False\ndef test_two(): pass");
+    assert_eq!(outcomes(&sample.aqe("run --bail -F json").exits(1, "").json()), ["test_one failed"]);
+}
+
+#[test]
+fn reports_keep_markup_and_control_characters_as_text() {
+    let sample = Sample::of(
+        "--- test_a.py\nimport pytest\n@pytest.mark.parametrize('x', ['<script>&'])\ndef test_a(x):\n    print('\\x00\\x1b]]></pre>')\n    assert False",
+    );
+    sample.aqe("run --retry 0 --reporter junit -o report.xml").exits(1, "");
+    sample.write(
+        "read.py",
+        "import xml.etree.ElementTree as tree\nprint(tree.parse('report.xml').find('*/testcase').get('name'))",
+    );
+    assert_eq!(Ran::from(sample.command("python3", "read.py").output().unwrap()).ok().stdout, "test_a[<script>&]\n");
+    let page = sample.aqe("run --retry 0 --reporter html").exits(1, "").stdout;
+    assert!(
+        page.contains("&lt;script&gt;&amp;") && !page.contains("<script") && !page.contains(['\0', '\x1b']),
+        "{page}"
+    );
+}
+
+#[test]
+fn ci_prints_the_events_that_it_keeps() {
+    let sample = Sample::of("--- test_a.py\ndef test_a(): pass");
+    let printed = sample.aqe("run --ci").ok().stdout;
+    let events: serde_json::Value =
+        printed.lines().map(|line| serde_json::from_str::<serde_json::Value>(line).unwrap()).collect();
+    assert_eq!(
+        column(&events, "event"),
+        ["plan_started", "stage_started", "test_finished", "stage_finished", "plan_finished"]
+    );
+    let run = column(&sample.json("test history")["runs"], "runId").remove(0);
+    assert_eq!(sample.read(&format!(".aqe/runs/{run}/events.ndjson")), printed);
+}
+
+#[test]
+fn a_simulation_runs_and_stores_nothing_and_says_what_it_is() {
+    let sample = Sample::of("--- test_a.py\nopen('ran', 'w')\ndef test_a(): pass");
+    let ran = sample.aqe("run --simulate -F json");
+    assert!(ran.json()["simulated"] == true && ran.stderr.lines().all(|line| line.starts_with("[SIMULATED]")));
+    assert!(!sample.root.join("ran").exists() && !sample.root.join(".aqe/runs").exists());
+}
+
+#[test]
+fn exit_codes_follow_the_contract() {
+    Sample::of("--- test_a.py\ndef test_a(): pass").aqe("test execute").ok();
+    // pytest's own status here is 4.
+    Sample::of("--- conftest.py\nimport missing\n--- test_a.py\ndef test_a(): pass").aqe("run").exits(1, "");
+    Sample::of("--- a.py").aqe("run").exits(2, "no tests");
+    Sample::of(SUITE).aqe("run nowhere").exits(2, "nowhere");
+    Sample::of(SUITE).aqe("run --filter (").exits(2, "--filter");
+    Sample::of("--- package.json\n{\"devDependencies\": {\"jest\": \"*\"}}\n--- a.test.js")
+        .aqe("run")
+        .exits(3, "npm install --save-dev jest");
+    let slow = Sample::of("--- test_a.py\nimport time\ndef test_a(): time.sleep(60)");
+    assert_has(&slow.aqe("run --stage-timeout 500 --ci").exits(3, "--stage-timeout").stdout, &["\"returncode\":124"]);
+    assert_has(&slow.aqe("run --python nowhere/python --ci").exits(3, "--python").stdout, &["\"returncode\":127"]);
+}
+
+#[test]
+fn no_process_outlives_ctrl_c() {
+    let sample = Sample::of(
+        "--- test_a.py\nimport subprocess, time\ndef test_a():\n    subprocess.Popen(['sleep', '600'], start_new_session=True)\n    open('started', 'w')\n    time.sleep(60)",
+    );
+    let mut child = sample.aqe_command("run").stderr(Stdio::null()).spawn().unwrap();
+    eventually(|| sample.root.join("started").exists());
+    signal(&child, "INT");
+    assert_eq!(child.wait().unwrap().code(), Some(130));
+    assert_eq!(processes_in(&sample.root).len(), 0);
+}
