@@ -1,7 +1,6 @@
 // Sees, and refuses, what code tries to do to the outside world. The sandbox stands behind it.
 "use strict";
 
-const fs = require("node:fs");
 const { syncBuiltinESMExports } = require("node:module");
 const path = require("node:path");
 const { fileURLToPath } = require("node:url");

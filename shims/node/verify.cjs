@@ -15,6 +15,6 @@ class TestGuard extends Guard {
 }
 
 const guard = new TestGuard({ ...settings, hidden: [] });
-guard.onAttempt = (attempt) => appendFileSync(settings.attempts, `${attempt.name}\n`);
+guard.onAttempt = (/** @type {{ name: string }} */ attempt) => appendFileSync(settings.attempts, `${attempt.name}\n`);
 guard.install(false);
 guard.armed = true;

@@ -51,7 +51,7 @@ class Runner:
         watch_json()
 
     @staticmethod
-    @functools.lru_cache(maxsize=None)
+    @functools.cache
     def ref(module: str, path: str) -> Any:
         return pkgutil.resolve_name(f"{module}:{path}")
 
@@ -99,7 +99,9 @@ class Runner:
         self.guard.folder = self.folder + os.sep
 
     def redirect(self, undo: contextlib.ExitStack) -> dict[str, Any]:
-        streams = {name: io.TextIOWrapper(Screen(), "utf-8", newline="", write_through=True) for name in ("stdout", "stderr")}
+        streams = {
+            name: io.TextIOWrapper(Screen(), "utf-8", newline="", write_through=True) for name in ("stdout", "stderr")
+        }
         command = CommandLine(["program"])
         command.guard = self.guard
         for name, value in {**streams, "stdin": Keyboard(self.guard), "argv": command}.items():
@@ -151,7 +153,9 @@ class Runner:
             function = getattr(original, "__wrapped__", original) if type(original).__name__ == "Watched" else original
             if isinstance(value, aqe_doubles.Recorder) and inspect.iscoroutinefunction(function):
                 value._aqe_async = True
-            self.report["specs"].append(isinstance(owner, types.ModuleType) and isinstance(function, types.FunctionType))
+            self.report["specs"].append(
+                isinstance(owner, types.ModuleType) and isinstance(function, types.FunctionType)
+            )
             patches.callback(*((setattr, owner, name, original) if name in vars(owner) else (delattr, owner, name)))
             setattr(owner, name, value)
 
@@ -167,7 +171,14 @@ class Runner:
                 callers = [it for it in stack(frame, 3) if self.guard.is_project(it.f_code.co_filename)]
                 if callers:
                     patch = clock_patch(frame, owner)
-                    self.guard.attempts.append({"effect": "clock", "name": f"datetime.{owner.__name__}", "patches": [patch], "point": counters.last})
+                    self.guard.attempts.append(
+                        {
+                            "effect": "clock",
+                            "name": f"datetime.{owner.__name__}",
+                            "patches": [patch],
+                            "point": counters.last,
+                        }
+                    )
 
     def settle(self, value: Any, is_last: bool) -> Any:
         """Does with a result what a test would: awaits it, and drains or enters the last one."""
@@ -197,19 +208,27 @@ class Runner:
         return self.guard.is_project(file_of(type(value))) or type(value) is aqe_doubles.Spy
 
     def offers(self, value: Any) -> dict[str, Any]:
-        if type(value) is types.FunctionType and (self.describer.is_here(value) or value.__code__.co_filename == self.guard.target):
+        if type(value) is types.FunctionType and (
+            self.describer.is_here(value) or value.__code__.co_filename == self.guard.target
+        ):
             name = [self.module.__name__, f"{value.__code__.co_name}@{value.__code__.co_firstlineno}"]
             return {"call": self.quietly(lambda: self.describer.function(name, value, "function"))}
         if type(value) in (str, bytes) and 8 <= len(value) <= 150 and not self.observing:
             return {"text": brief(value)}
         if self.is_ours(value) and type(value) is not aqe_doubles.Spy:
             stored = getattr(value, "__dict__", {})
-            return {"class": nearest_name(type(value)), "fields": [[name, brief(it, 1)] for name, it in list(stored.items())[:24]]}
+            return {
+                "class": nearest_name(type(value)),
+                "fields": [[name, brief(it, 1)] for name, it in list(stored.items())[:24]],
+            }
         return {}
 
     def note_state(self) -> None:
         for position, result in enumerate(self.results):
-            self.before[f"result {position}"] = (result, self.quietly(functools.partial(self.snapshot.of, result, by_name=False)))
+            self.before[f"result {position}"] = (
+                result,
+                self.quietly(functools.partial(self.snapshot.of, result, by_name=False)),
+            )
 
     def quietly(self, work: Callable[[], Any]) -> Any:
         """Does the probe's own work, which must count neither as coverage nor as the code's doing."""
@@ -259,15 +278,23 @@ class Runner:
             message = self.quietly(lambda: self.snapshot.text(str(error)))
         except BaseException:
             message = OPAQUE
-        missing = re.fullmatch(r"'(\w+)' object has no attribute '([a-z_]\w*)'", message) if isinstance(message, str) else None
-        owners = [at for at, it in enumerate(self.results) if missing and type(it).__name__ == missing[1] and self.is_ours(it)]
+        missing = (
+            re.fullmatch(r"'(\w+)' object has no attribute '([a-z_]\w*)'", message)
+            if isinstance(message, str)
+            else None
+        )
+        owners = [
+            at for at, it in enumerate(self.results) if missing and type(it).__name__ == missing[1] and self.is_ours(it)
+        ]
         self.report["lacks"] = [owners[-1], missing[2]] if missing and owners and "__" not in missing[2] else None
         where = {"origin": origin, "is_in_file": code.co_filename == self.guard.target, "modes": self.modes}
         return {"class": nearest_name(type(error)), "message": message, **where}
 
     def finish(self, streams: dict[str, Any]) -> None:
         guard, report = self.guard, self.report
-        foreign = {name: ours for name, ours in guard.variables.items() if name not in self.environment or name == "HOME"}
+        foreign = {
+            name: ours for name, ours in guard.variables.items() if name not in self.environment or name == "HOME"
+        }
         report.update(
             points=list(counters.points),
             reached=list(counters.reached),
@@ -288,14 +315,22 @@ class Runner:
 
     def observe(self, streams: dict[str, Any]) -> None:
         report, snapshot = self.report, self.snapshot
-        report["changes"] = [[subject, before, snapshot.of(value, by_name=False)] for subject, (value, before) in self.before.items()]
-        report["output"] = [[name, snapshot.text(it.buffer.getvalue().decode(errors="replace"))] for name, it in streams.items() if not it.closed]
+        report["changes"] = [
+            [subject, before, snapshot.of(value, by_name=False)] for subject, (value, before) in self.before.items()
+        ]
+        report["output"] = [
+            [name, snapshot.text(it.buffer.getvalue().decode(errors="replace"))]
+            for name, it in streams.items()
+            if not it.closed
+        ]
         report["logs"] = [snapshot.text(message) for message in self.logs.messages[:12]]
         report["warnings"] = [nearest_name(it.category) for it in self.caught if it.category is not ResourceWarning][:1]
         report["globals"] = [[name, is_rebound, snapshot.of(value)] for name, is_rebound, value in self.state.changes()]
         now = os.environ._data  # type: ignore[attr-defined]
         changed = [name for name in {**self.variables, **now} if self.variables.get(name) != now.get(name)]
-        report["environment"] = [[os.fsdecode(name), snapshot.of(os.environ.get(os.fsdecode(name)))] for name in changed]
+        report["environment"] = [
+            [os.fsdecode(name), snapshot.of(os.environ.get(os.fsdecode(name)))] for name in changed
+        ]
         if self.guard.used_folder:
             before, after = self.files, self.read_files()
             report["files"] = [[path, before.get(path), after.get(path)] for path in sorted({*before, *after})]
@@ -304,7 +339,16 @@ class Runner:
             report["result"] = snapshot.of(self.results[-1])
         report["states"] = [[subject, snapshot.of(value, by_name=False)] for subject, (value, _) in self.before.items()]
         report["calls"] = [
-            [number, [[[snapshot.of(it, 3) for it in arguments], [[name, snapshot.of(it, 3)] for name, it in options.items()]] for arguments, options in self.held[number]._aqe_calls[:6]]]
+            [
+                number,
+                [
+                    [
+                        [snapshot.of(it, 3) for it in arguments],
+                        [[name, snapshot.of(it, 3)] for name, it in options.items()],
+                    ]
+                    for arguments, options in self.held[number]._aqe_calls[:6]
+                ],
+            ]
             for number, _ in report["counts"]
         ]
 
@@ -316,7 +360,10 @@ class Runner:
             for name in files[:12]:
                 path = os.path.relpath(os.path.join(folder, name), self.folder)
                 found[path] = OPAQUE
-                with contextlib.suppress(OSError, ValueError), open(os.path.join(folder, name), encoding="utf-8") as file:
+                with (
+                    contextlib.suppress(OSError, ValueError),
+                    open(os.path.join(folder, name), encoding="utf-8") as file,
+                ):
                     found[path] = self.snapshot.text(file.read(5000))
         return {path: content for path, content in found.items() if isinstance(self.snapshot.text(path), str)}
 
@@ -382,11 +429,15 @@ def patch_point(target: str) -> tuple[Any, str]:
     return owner_at(owner), name
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def owner_at(path: str) -> Any:
     parts = path.split(".")
     length = next((length for length in range(len(parts), 0, -1) if ".".join(parts[:length]) in sys.modules), 0)
-    return functools.reduce(getattr, parts[length:], sys.modules[".".join(parts[:length])]) if length else pkgutil.resolve_name(path)
+    return (
+        functools.reduce(getattr, parts[length:], sys.modules[".".join(parts[:length])])
+        if length
+        else pkgutil.resolve_name(path)
+    )
 
 
 @functools.lru_cache(maxsize=512)

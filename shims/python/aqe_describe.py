@@ -77,7 +77,11 @@ class Describer:
 
     def class_name(self, kind: type) -> list[str] | None:
         name = name_of(kind)
-        if name and kind not in self.waiting and (len(self.waiting) < MAX_CLASSES or kind.__module__ == self.module.__name__):
+        if (
+            name
+            and kind not in self.waiting
+            and (len(self.waiting) < MAX_CLASSES or kind.__module__ == self.module.__name__)
+        ):
             self.waiting.append(kind)
         return name
 
@@ -106,7 +110,9 @@ class Describer:
             "bases": list(filter(None, map(name_of, kind.__mro__[1:]))),
             "constructor": None if getattr(kind, "_is_protocol", False) else self.constructor(name, kind),
             "methods": methods,
-            "attributes": [[member, described] for member, described in attributes.items() if not member.startswith("__")],
+            "attributes": [
+                [member, described] for member, described in attributes.items() if not member.startswith("__")
+            ],
             "values": list(kind.__members__) if issubclass(kind, enum.Enum) else [],
             "abstract": sorted({*getattr(kind, "__abstractmethods__", ()), *["__init__"] * forbids_instances(kind)}),
             # A package may pass its classes off as its own.
@@ -138,7 +144,9 @@ class Describer:
         if is_model(kind):
             described["params"] = model_params(kind, lambda related: self.type(related, kind.__module__))
         elif dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
-            declared = {member: (it, owner) for owner in kind.__mro__[::-1] for member, it in annotations_of(owner).items()}
+            declared = {
+                member: (it, owner) for owner in kind.__mro__[::-1] for member, it in annotations_of(owner).items()
+            }
             for param in described["params"]:
                 if param["name"] in declared:
                     param["type"] = self.type(declared[param["name"]][0], declared[param["name"]][1].__module__)
@@ -150,7 +158,7 @@ class Describer:
             makers = [getattr(function, it, None) for it in ("__post_init__", "__init__", "__new__")]
             inner = next(filter(self.is_here, makers), function.__init__)
         home = getattr(unwrapped(inner), "__module__", None)
-        home = home or getattr(function, "__module__", "")
+        home = str(home or getattr(function, "__module__", ""))
         try:
             signature = inspect.signature(function)
         except (TypeError, ValueError, NameError):
@@ -209,7 +217,7 @@ class Describer:
             return {"union": [inner(part) for part in parts]}
         if origin is typing.Literal:
             return {"union": [{"literal": brief(part)} for part in parts]}
-        if not isinstance(origin, type) or origin in (Any, object, inspect.Parameter.empty) or origin is typing.Annotated:
+        if not is_class(origin) or origin in (Any, object, inspect.Parameter.empty) or origin is typing.Annotated:
             return first
         if origin in PLAIN:
             return PLAIN[origin]
@@ -221,11 +229,22 @@ class Describer:
             return {"classobject": first}
         if hasattr(origin, "__required_keys__"):
             fields = annotations_of(origin).items()
-            return {"record": [[key, self.type(it, origin.__module__, depth - 1), key not in origin.__required_keys__] for key, it in fields]}
+            return {
+                "record": [
+                    [key, self.type(it, origin.__module__, depth - 1), key not in origin.__required_keys__]
+                    for key, it in fields
+                ]
+            }
         if origin.__module__ in ("builtins", "collections", "collections.abc"):
             if issubclass(origin, abc.Mapping):
                 return {"map": [first, inner(parts[-1]) if parts else "any"]}
-            labels = [("set", abc.Set), ("iterator", abc.Iterator), ("asynciterator", abc.AsyncIterable), ("row", tuple), ("list", abc.Iterable)]
+            labels = [
+                ("set", abc.Set),
+                ("iterator", abc.Iterator),
+                ("asynciterator", abc.AsyncIterable),
+                ("row", tuple),
+                ("list", abc.Iterable),
+            ]
             for label, base in labels:
                 if issubclass(origin, base):
                     return {label: first}
@@ -235,6 +254,10 @@ class Describer:
             return {"class": ["io", "BytesIO" if origin is typing.BinaryIO or first == "bytes" else "StringIO"]}
         name = self.class_name(origin)
         return {"class": name} if name else "any"
+
+
+def is_class(value: object) -> bool:
+    return isinstance(value, type)
 
 
 def forbids_instances(kind: Any) -> bool:
@@ -249,7 +272,9 @@ def unwrapped(value: Any) -> Any:
         inner = getattr(value, "__wrapped__", None)
         if inner is None and isinstance(value, types.FunctionType) and "<locals>" in value.__qualname__:
             held = (cell_value(cell) for cell in value.__closure__ or ())
-            inner = next((it for it in held if isinstance(it, types.FunctionType) and "<locals>" not in it.__qualname__), None)
+            inner = next(
+                (it for it in held if isinstance(it, types.FunctionType) and "<locals>" not in it.__qualname__), None
+            )
         if inner is None:
             break
         value = inner
@@ -273,7 +298,7 @@ def annotations_of(owner: type) -> dict[str, Any]:
     return {}
 
 
-@functools.lru_cache(maxsize=None)
+@functools.cache
 def module_file(name: str) -> str:
     return getattr(sys.modules.get(name), "__file__", None) or ""
 

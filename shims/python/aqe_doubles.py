@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import itertools
 from collections.abc import Callable, Generator, Iterator
 from types import SimpleNamespace
 from typing import Any
@@ -85,9 +84,10 @@ class Fake(SimpleNamespace):
 class Spy:
     """Goes along with anything, and reports what that was."""
 
+    _aqe_path: list[Any]
+
     def __init__(self, path: list[Any]) -> None:
         object.__setattr__(self, "_aqe_path", path)
-        object.__setattr__(self, "_aqe_asked", itertools.count())
 
     def __getattr__(self, name: str) -> Spy:
         if name.startswith(("__", "_aqe")):

@@ -52,8 +52,8 @@ UNSTEADY = {
     "clock": "time.time time.time_ns time.monotonic time.perf_counter time.process_time time.localtime time.gmtime",
     "randomness": "uuid.uuid1 uuid.uuid4 os.urandom secrets.token_hex secrets.token_bytes secrets.token_urlsafe",
     "environment": "shutil.which shutil.get_terminal_size shutil.disk_usage os.get_terminal_size os.getpid os.getppid "
-    "os.getuid os.geteuid os.getlogin os.cpu_count os.isatty os.uname getpass.getuser socket.gethostname platform.system "
-    "platform.machine platform.node platform.platform platform.release platform.python_version",
+    "os.getuid os.geteuid os.getlogin os.cpu_count os.isatty os.uname getpass.getuser socket.gethostname "
+    "platform.system platform.machine platform.node platform.platform platform.release platform.python_version",
     "stdin": "getpass.getpass",
     "process": "os._exit os.abort os.umask signal.signal atexit.register",
 }
@@ -197,6 +197,11 @@ class Guard:
         armed, self.armed = self.armed, False
         if len(self.attempts) < 4:
             patches = [patch_name(frames[at], frames[at - 1] if at else None, name) for at in own[:1] + in_target[:1]]
+            if self.folder is None and own:
+                # A module cannot be patched before it is imported, but the library that it calls can.
+                callee = frames[own[0] - 1] if own[0] else None
+                is_function = callee is None or callee.f_code.co_name in callee.f_globals
+                patches = [f"{callee.f_globals['__name__']}.{callee.f_code.co_name}" if callee else name] * is_function
             what = {"effect": effect, "name": name, "path": self.steady(path)}
             self.attempts.append({**what, "patches": patches, "point": counters.last})
         self.armed = armed

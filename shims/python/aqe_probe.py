@@ -86,7 +86,9 @@ class Probe:
         places = [*(spec.submodule_search_locations or [spec.origin or ""])] if spec else []
         wanted = (os.path.join(root, top), os.path.join(root, top + ".py"))
         own = self.guard.mirror, self.guard.root
-        self.needs_path = not any(os.path.realpath(place.replace(*own)) in map(os.path.realpath, wanted) for place in places)
+        self.needs_path = not any(
+            os.path.realpath(place.replace(*own)) in map(os.path.realpath, wanted) for place in places
+        )
         if self.needs_path:
             sys.path.insert(0, root)
             self.is_shadowed = top in sys.modules and top not in ("pytest", "_pytest", "pluggy")

@@ -89,14 +89,18 @@ class Runner:
 
     def pytest_collection_finish(self, session: Any) -> None:
         pattern = re.compile(JOB["filter"] or "")
-        only, skipped = ({(os.path.join(JOB["root"], path), name) for path, name in JOB[key]} for key in ("only", "skipped"))
+        only, skipped = (
+            {(os.path.join(JOB["root"], path), name) for path, name in JOB[key]} for key in ("only", "skipped")
+        )
         self.names = {item.nodeid: self.place(item.nodeid) for item in session.items}
 
         def is_wanted(item: Any) -> bool:
             path, name = place = self.names[item.nodeid]
             has_tag = not JOB["tags"] or any(item.get_closest_marker(tag) for tag in JOB["tags"])
             matches = pattern.search(f"{path[len(JOB['root']) + 1 :]}::{name}") or pattern.search(name)
-            is_chosen = (not only or JOB["inOrder"] or place in only) and place not in skipped and path not in self.ignored
+            is_chosen = (
+                (not only or JOB["inOrder"] or place in only) and place not in skipped and path not in self.ignored
+            )
             return bool(has_tag and matches and is_chosen)
 
         items = list(filter(is_wanted, session.items))
@@ -117,7 +121,9 @@ class Runner:
             self.run(iter([] if JOB["dryRun"] else session.items))
         else:
             known = {os.path.join(JOB["root"], path): time for path, time in JOB["durations"].items()}
-            self.share(sorted(by_file.values(), key=lambda it: -known.get(self.names[it[0].nodeid][0], len(it))), workers)
+            self.share(
+                sorted(by_file.values(), key=lambda it: -known.get(self.names[it[0].nodeid][0], len(it))), workers
+            )
         return True
 
     def share(self, files: list[list[Any]], workers: int) -> None:

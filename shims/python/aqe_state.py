@@ -21,8 +21,14 @@ class ModuleState:
         owners: list[tuple[str, Any]] = [("", module)]
         owners += [(f"{it.__qualname__}.", it) for it in classes if it.__module__ == module.__name__ and name_of(it)]
         self.owners = [(prefix, owner, dict(vars(owner))) for prefix, owner in owners]
-        variables = [(prefix + name, it) for prefix, _, saved in self.owners for name, it in saved.items() if name[:2] != "__"]
-        self.containers = [(name, it, copy.copy(it)) for name, it in variables if issubclass(type(it), (dict, list, set)) and len(it) < 500]
+        variables = [
+            (prefix + name, it) for prefix, _, saved in self.owners for name, it in saved.items() if name[:2] != "__"
+        ]
+        self.containers = [
+            (name, it, copy.copy(it))
+            for name, it in variables
+            if issubclass(type(it), (dict, list, set)) and len(it) < 500
+        ]
         self.caches = [it for _, it in variables if hasattr(type(it), "cache_clear")]
 
     def rebound(self) -> Iterator[tuple[str, Any, str, Any]]:

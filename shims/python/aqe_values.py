@@ -60,18 +60,18 @@ def brief(value: Any, depth: int = 2) -> Any:
     if isinstance(value, enum.Enum):
         return member(value)
     if isinstance(value, (str, bytes, int, float)):
-        return scalar(value[:300] if kind in (str, bytes) else value)
+        return scalar(value[:300] if isinstance(value, (str, bytes)) and kind in (str, bytes) else value)
     if isinstance(value, type):
         return {"name": nearest_name(value)}
     if kind is re.Pattern:
         source = value.pattern if isinstance(value.pattern, str) else value.pattern.decode("latin-1")
         return {"pattern": ("(?x)" if value.flags & re.VERBOSE else "") + source}
     if depth and isinstance(value, dict):
-        items = itertools.islice(dict.items(value), 16)
-        return {"map": [[brief(key, 0), brief(item, depth - 1)] for key, item in items]}
+        entries = itertools.islice(dict.items(value), 16)
+        return {"map": [[brief(key, 0), brief(item, depth - 1)] for key, item in entries]}
     for label, base in (("list", list), ("tuple", tuple), ("set", set), ("set", frozenset)):
         if depth and isinstance(value, base):
-            items = [brief(item, depth - 1) for item in itertools.islice(base.__iter__(value), 32)]  # type: ignore[attr-defined]
+            items = [brief(item, depth - 1) for item in itertools.islice(base.__iter__(value), 32)]
             return {label: sorted(items, key=repr) if label == "set" else items}
     if kind in VIEWS and depth:
         return {"list": [brief(item, 0) for item in itertools.islice(value, 16)]}
@@ -140,47 +140,66 @@ class Snapshot:
 
     def by_constructor(self, value: Any, depth: int) -> Any:
         """For values that equal what the call gives."""
-        kind, arguments = type(value), None
+        kind: Any = type(value)
+        arguments: list[tuple[str | None, Any]] | None = None
         if isinstance(value, pathlib.PurePath):
-            return {"new": [["pathlib", "Path" if isinstance(value, pathlib.Path) else kind.__name__], [[None, self.text(str(value))]]]}
+            return {
+                "new": [
+                    ["pathlib", "Path" if isinstance(value, pathlib.Path) else kind.__name__],
+                    [[None, self.text(str(value))]],
+                ]
+            }
         if kind in (decimal.Decimal, uuid.UUID, fractions.Fraction, complex) and value == value:
             arguments = [(None, str(value))]
         elif isinstance(value, datetime.datetime):
             kind, parts = datetime.datetime, [*value.timetuple()[:6], value.microsecond]
             while len(parts) > 3 and not parts[-1]:
                 parts.pop()
-            arguments = [(None, part) for part in parts] + [("tzinfo", value.tzinfo)] * bool(value.tzinfo)  # type: ignore[assignment]
+            arguments = [(None, part) for part in parts] + [("tzinfo", value.tzinfo)] * bool(value.tzinfo)
         elif isinstance(value, datetime.date):
-            kind, arguments = datetime.date, [(None, part) for part in value.timetuple()[:3]]  # type: ignore[misc]
+            kind, arguments = datetime.date, [(None, part) for part in value.timetuple()[:3]]
         elif kind is datetime.timedelta:
-            arguments = [(unit, getattr(value, unit)) for unit in ("days", "seconds", "microseconds") if getattr(value, unit)]  # type: ignore[misc]
+            arguments = [
+                (unit, getattr(value, unit)) for unit in ("days", "seconds", "microseconds") if getattr(value, unit)
+            ]
         elif value is datetime.timezone.utc:
             return {"name": ["datetime", "timezone.utc"]}
         elif isinstance(value, tuple) and hasattr(kind, "_fields") and not kind.__name__.startswith("_"):
-            arguments = list(zip(kind._fields, value))  # type: ignore[attr-defined]
+            arguments = list(zip(kind._fields, value))
         elif dataclasses.is_dataclass(value) and "__post_init__" not in dir(kind):
             fields = dataclasses.fields(value)
-            if kind.__dataclass_params__.eq and all(field.init and field.compare for field in fields):  # type: ignore[attr-defined]
-                arguments = [(field.name, getattr(value, field.name)) for field in fields]  # type: ignore[misc]
+            if kind.__dataclass_params__.eq and all(field.init and field.compare for field in fields):
+                arguments = [(field.name, getattr(value, field.name)) for field in fields]
         name = name_of(kind) if arguments is not None else None
         return name and {"new": [name, [[key, self.of(item, depth - 1)] for key, item in arguments or []]]}
 
     def collection(self, value: Any, depth: int) -> Any:
-        kind = type(value)
+        kind: Any = type(value)
         for label, base in (("list", list), ("tuple", tuple), ("set", set), ("set", frozenset), ("map", dict)):
-            if isinstance(value, base) and (kind.__eq__ is base.__eq__ or kind is collections.OrderedDict) and not self.is_ours(kind):
-                if len(value) > MAX_ITEMS:  # type: ignore[arg-type]
-                    return {"object": [nearest_name(base), [], None, len(value)]}  # type: ignore[arg-type]
+            if (
+                isinstance(value, base)
+                and (kind.__eq__ is base.__eq__ or kind is collections.OrderedDict)
+                and not self.is_ours(kind)
+            ):
+                if len(value) > MAX_ITEMS:
+                    return {"object": [nearest_name(base), [], None, len(value)]}
                 if isinstance(value, dict):
                     return {"map": [[self.of(key, depth - 1), self.of(item, depth - 1)] for key, item in value.items()]}
-                items = [self.of(item, depth - 1) for item in value]  # type: ignore[attr-defined]
+                items = [self.of(item, depth - 1) for item in value]
                 return {label: sorted(items, key=repr) if label == "set" else items}
         return None
 
     def instance(self, value: Any, depth: int) -> Any:
-        kind, text, items = type(value), None, None
+        kind: Any = type(value)
+        text, items = None, None
         is_ours = self.is_ours(kind)
-        if not is_ours and depth < 4 and not isinstance(value, (BaseException, types.SimpleNamespace, io.IOBase, re.Pattern, collections.abc.Collection)):
+        if (
+            not is_ours
+            and depth < 4
+            and not isinstance(
+                value, (BaseException, types.SimpleNamespace, io.IOBase, re.Pattern, collections.abc.Collection)
+            )
+        ):
             # What a library keeps inside its objects is not the project's behaviour.
             return {"object": [nearest_name(kind), [], None, None]}
         stored = dict(getattr(value, "__dict__", {}))
@@ -192,18 +211,29 @@ class Snapshot:
                 elif isinstance(attribute, property) and not name.startswith("_") and (is_ours or depth > 2):
                     properties.append(name)
         names = [name for name in stored if name.isidentifier() and "__" not in name and (is_ours or name[0] != "_")]
-        attributes = [[name, self.of(stored[name], depth - 1 if is_ours else min(depth - 1, 2))] for name in names[:MAX_ATTRIBUTES]]
+        attributes = [
+            [name, self.of(stored[name], depth - 1 if is_ours else min(depth - 1, 2))]
+            for name in names[:MAX_ATTRIBUTES]
+        ]
         if depth > 2:
             for name in list(dict.fromkeys(properties))[:8]:
                 attributes.append([name, self.read(lambda name=name: self.of(getattr(value, name), 2))])  # type: ignore[misc]
         if isinstance(value, (io.StringIO, io.BytesIO)):
             attributes = [] if value.closed else [["getvalue()", self.of(value.getvalue())]]
         elif kind is re.Pattern or kind is re.Match:
-            attributes = [["pattern", self.of(value.pattern)] if kind is re.Pattern else ["group()", self.of(value.group())]]
+            attributes = [
+                ["pattern", self.of(value.pattern)] if kind is re.Pattern else ["group()", self.of(value.group())]
+            ]
         elif kind.__str__ is not object.__str__ and (depth > 2 or isinstance(value, BaseException)):
             text = self.read(lambda: self.of(str(value)))
         is_collection = isinstance(value, collections.abc.Collection) and not isinstance(value, io.IOBase)
         if is_collection and depth > 1:
-            listed = dict if isinstance(value, collections.abc.Mapping) else set if isinstance(value, collections.abc.Set) else list
+            listed = (
+                dict
+                if isinstance(value, collections.abc.Mapping)
+                else set
+                if isinstance(value, collections.abc.Set)
+                else list
+            )
             items = self.read(lambda: self.of(listed(value), depth - 1) if len(value) <= MAX_ITEMS else len(value))
         return {"object": [nearest_name(kind), attributes, text, items]}

@@ -2,6 +2,7 @@
 "use strict";
 
 const { openSync, readFileSync, writeSync } = require("node:fs");
+const { basename } = require("node:path");
 const { stripVTControlCharacters } = require("node:util");
 
 const MAX_TEXT = 16_000;
@@ -24,7 +25,7 @@ function result(test) {
   if (test.name && !isWanted(test.name)) return;
   if (job.dryRun && test.name) return emit("collected", { tests: [[test.file, test.name]] });
   const error = stripVTControlCharacters(test.error ?? "");
-  const thrownAt = Number.parseInt(error.split(`${test.file}:`)[1], 10);
+  const thrownAt = Number.parseInt(error.split(`/${basename(test.file)}:`)[1], 10);
   const isLate = /Exceeded timeout of|(Test|Hook) timed out in|^Error: Timeout of \d+ms/.test(error);
   const ownLines = error.split("\n").filter((line) => !/^\s+at .*(node_modules|node:|<anonymous>\)$)/.test(line));
   emit("result", {

@@ -1,10 +1,12 @@
 // Required by mocha before its tests: loads the chosen files one by one, so that a broken one costs only itself.
 "use strict";
 
+const { realpathSync } = require("node:fs");
+const { createRequire } = require("node:module");
 const path = require("node:path");
 const { described, emit, isWanted, job, result } = require("./channel.cjs");
 
-const Mocha = require(path.join(path.dirname(require("node:fs").realpathSync(process.argv[1])), ".."));
+const Mocha = createRequire(realpathSync(process.argv[1]))("mocha");
 const { loadFilesAsync } = Mocha.prototype;
 
 /** @param {any} suite @param {(test: any) => boolean} keeps */

@@ -9,6 +9,9 @@ function place(test) {
 }
 
 module.exports = class Reporter {
+  hasBegun = false;
+  isCutShort = false;
+
   /** @param {any} _ @param {any} suite */
   onBegin(_, suite) {
     if (job.dryRun) suite.allTests().forEach((/** @type {any} */ test) => result({ ...place(test), status: "skipped" }));

@@ -20,6 +20,9 @@ use crate::syntax;
 const STABILITY_RUNS: u32 = 3;
 /// A script's tests are loaded once for each mutant, so beyond this many a sample is tried.
 const MAX_SCRIPT_MUTANTS: usize = 300;
+const MOCHA_SWITCH: &str = r#"beforeEach(function () {
+  Reflect.set(globalThis, "_aqe_mutant", Number(/mutant(\d+)-[^/]*$/.exec(String(this.currentTest?.file))?.[1]) - 1);
+});"#;
 const COPY: &str = "project";
 
 #[derive(Debug, Default, Clone)]
@@ -242,22 +245,20 @@ impl<'a> Trial<'a> {
         // The copy without a mutant shows which tests cannot stand being run again.
         let copies: Vec<i64> = mutants.iter().map(|&it| i64::from(it)).chain([-1]).collect();
         for &mutant in &copies {
-            let switch = format!("Reflect.set(globalThis, \"_aqe_mutant\", {mutant});");
-            let text = match self.options.framework {
-                // mocha loads all files into one process before it runs any.
-                Some(Framework::Mocha) => format!(
-                    "describe(\"\", function () {{ before(() => {{ {switch} }}); it(\"switches\", () => {{}}); }});\n{test_text}"
-                ),
-                _ => format!("{test_text}\n{switch}\n"),
+            let switch = match self.options.framework {
+                Some(Framework::Mocha) if mutant >= 0 => String::new(),
+                // mocha runs all files in one process, so one hook switches for all.
+                Some(Framework::Mocha) => MOCHA_SWITCH.into(),
+                _ => format!("Reflect.set(globalThis, \"_aqe_mutant\", {mutant});"),
             };
+            let text = format!("{test_text}\n;{switch}\n");
             self.workspace.write(&format!("{COPY}/{}", copy_path(mutant)), &text)?;
         }
-        let names: Vec<String> = steady.iter().cloned().chain([" switches".into(), "switches".into()]).collect();
         let results = self.run(
             copies.iter().map(|&it| copy_path(it)).collect(),
             0,
             None,
-            Some((&names, Duration::from_secs(2))),
+            Some((steady, Duration::from_secs(2))),
         )?;
         let failures = |mutant: i64| {
             results

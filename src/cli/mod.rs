@@ -68,7 +68,11 @@ pub unsafe fn main() -> ExitCode {
         syntax::use_fast_allocator();
     }
     // Some panics are answered by rebuilding the index, so none is shown until it arrives here.
-    std::panic::set_hook(Box::new(|panic| *locked(&PANIC) = panic.to_string()));
+    std::panic::set_hook(Box::new(|panic| {
+        if panic.payload_as_str() != Some("a scoped thread panicked") {
+            *locked(&PANIC) = panic.to_string();
+        }
+    }));
     let outcome = catch_unwind(|| {
         process::handle_signals().map_err(Error::internal)?;
         run(Cli::parse().command)

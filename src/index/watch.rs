@@ -94,7 +94,7 @@ impl State {
             Ok(event) if !event.need_rescan() => {
                 let is_ours = |path: &Path| {
                     path.starts_with(self.marks.path())
-                        || path.ends_with(".aqe")
+                        || path.file_name().is_some_and(|name| name == ".aqe")
                         || path
                             .extension()
                             .is_some_and(|it| it == "redb" || it == "lock" && path.with_extension("redb").exists())

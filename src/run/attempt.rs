@@ -122,6 +122,14 @@ impl Adapter<'_> {
         let (mut line, mut ended_at, is_cypress) = (Vec::new(), None, self.stage.framework == Framework::Cypress);
         let statuses = loop {
             let statuses: Vec<_> = children.iter_mut().map(|child| child.wait(Duration::ZERO)).collect();
+            // Looked at first, so that all which they wrote is read before they are blamed.
+            let dead: Vec<i32> = watch
+                .running
+                .values()
+                .filter(|it| it.since.elapsed() > 30 * POLL)
+                .filter_map(|it| it.pid)
+                .filter(|&pid| is_zombie(pid))
+                .collect();
             while watch.attempt.stopped.is_none()
                 && events.read_until(b'\n', &mut line).is_ok()
                 && line.ends_with(b"\n")
@@ -132,6 +140,11 @@ impl Adapter<'_> {
                 message.into_iter().for_each(|message| watch.hear(message));
                 line.clear();
             }
+            let lost: Vec<_> =
+                watch.running.extract_if(.., |_, it| it.pid.is_some_and(|pid| dead.contains(&pid))).collect();
+            lost.into_iter().for_each(|(test, it)| {
+                watch.blame(test, Status::Failed, "Its process ended before it did.".into(), it.since.elapsed())
+            });
             watch.attempt.has_ended = watch.ends >= children.len();
             let linger =
                 if job.with_coverage && self.stage.framework != Framework::Pytest { 100 * LINGER } else { LINGER };
@@ -283,4 +296,10 @@ impl Watch<'_, '_> {
             );
         }
     }
+}
+
+/// Whether a worker has ended, and its parent has not yet looked.
+fn is_zombie(pid: i32) -> bool {
+    fs::read_to_string(format!("/proc/{pid}/stat"))
+        .is_ok_and(|stat| stat.rsplit_once(") ").is_some_and(|(_, rest)| rest.starts_with('Z')))
 }

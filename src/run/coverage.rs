@@ -40,7 +40,8 @@ impl Coverage {
                     .filter_map(|line| line.strip_prefix("DA:"))
                     .map(|line| line.split(',').map(|it| it.parse::<u64>().unwrap_or(0)))
                 {
-                    *lines.entry(fields.next().unwrap_or(0) as u32).or_default() += fields.next().unwrap_or(0);
+                    let (line, hits) = (fields.next().unwrap_or(0), fields.next().unwrap_or(0));
+                    *lines.entry(line as u32).or_default() += hits;
                 }
             }
         }

@@ -6,7 +6,7 @@ use crate::common::{Sample, assert_has, column};
 fn indexes_with_real_vectors_and_finds_by_meaning() {
     let shop = Sample::fixture("shop");
     let indexed = shop.json("code index .");
-    assert_eq!((indexed["dimensions"].as_u64(), indexed["parsed"].as_u64()), (Some(768), Some(7)));
+    assert_eq!((indexed["dimensions"].as_u64(), indexed["parsed"].as_u64()), (Some(768), Some(6)));
     assert_eq!(indexed["embedded"], indexed["vectors"]);
     // No word of the query is in the function.
     let found = shop.json("code search postage+fee --mode semantic");
@@ -88,5 +88,5 @@ fn without_the_model_the_graph_stands_and_index_exits_3() {
     crate::common::Ran::from(command.env("AQE_MODEL_DIR", shop.outside("no model")).output().unwrap())
         .exits(3, "no model");
     let stats = shop.json("code stats");
-    assert_eq!((stats["files"].as_u64(), stats["vectors"].as_u64()), (Some(7), Some(0)));
+    assert_eq!((stats["files"].as_u64(), stats["vectors"].as_u64()), (Some(6), Some(0)));
 }

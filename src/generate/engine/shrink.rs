@@ -19,6 +19,8 @@ const TRIES_PER_ROUND: usize = 4;
 /// A simpler case, and a key that is the same if the same change is made to a later form of the draft.
 type Edit = (u64, Case);
 
+type Part = fn(&mut Case) -> &mut Vec<(String, Value)>;
+
 impl Engine<'_> {
     pub(super) fn shrink(&mut self, drafts: &mut [Draft]) -> Result<()> {
         let mut failed: Vec<FxHashSet<u64>> = vec![FxHashSet::default(); drafts.len()];
@@ -89,8 +91,7 @@ impl Engine<'_> {
                 edits.push((FxBuildHasher.hash_one((&step.name, removed)), edited));
             }
         }
-        let lists: [fn(&mut Case) -> &mut Vec<(String, Value)>; 3] =
-            [|it| &mut it.patches, |it| &mut it.files, |it| &mut it.variables];
+        let lists: [Part; 3] = [|it| &mut it.patches, |it| &mut it.files, |it| &mut it.variables];
         for list in lists {
             for at in 0..list(&mut case.clone()).len() {
                 let mut edited = case.clone();

@@ -114,6 +114,14 @@ impl Engine<'_> {
             draft.case = draft.case.with_value(position, Value::Mock(replies));
         }
         let ran: Vec<SymbolId> = draft.report.points.iter().map(|&point| self.source.symbol_of(point)).collect();
+        // Only a traced run shows a look at the clock, so the search may have done without these.
+        for patch in self.inventor.patches.iter().filter(|it| it.symbols.iter().any(|symbol| ran.contains(symbol))) {
+            if let (Type::Literal(frozen @ Value::Name(_)), false) =
+                (&patch.declared, draft.case.has_patch(&patch.target))
+            {
+                draft.case.patches.push((patch.target.clone(), frozen.clone()));
+            }
+        }
         let own = self.inventor.function(draft.case.last_step()).map(|it| self.source.symbol_at(it.line));
         let is_close =
             |patch: &&Patch| patch.is_safeguard && patch.symbols.iter().any(|it| Some(*it) == own && ran.contains(it));

@@ -40,7 +40,7 @@ impl Inventor<'_> {
         let Some(member) = self.pick(&class.values) else { return self.construction(class, DEPTH) };
         let argument =
             Argument { name: member.clone(), by_keyword: false, value: Value::Name(class.name.member(&member)) };
-        Some(Call { name: class.name.clone(), form: Form::Let, arguments: vec![argument] })
+        Some(Call { name: Name::new("", &class.name.path), form: Form::Let, arguments: vec![argument] })
     }
 
     /// A call that gives an instance: one that is known to work, a factory's, or the constructor's.

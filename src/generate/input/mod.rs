@@ -1,5 +1,8 @@
 //! Invents inputs, and learns from each run what the code wants. Knows no language but through a [`Vocabulary`].
 
+// A die is matched against rising bounds, each of which takes what the earlier ones leave.
+#![allow(clippy::match_overlapping_arm)]
+
 mod calls;
 mod examples;
 mod invent;

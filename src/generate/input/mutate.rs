@@ -271,7 +271,7 @@ impl Inventor<'_> {
         let is_above = |other: &str| crate::paths::is_within(&path, other);
         changed.files.retain(|(other, content)| {
             *other != path
-                && !(is_above(other) && !content.is_nothing())
+                && (content.is_nothing() || !is_above(other))
                 && (is_folder || !crate::paths::is_within(other, &path))
         });
         let content = match is_folder {

@@ -104,7 +104,7 @@ fn parse(pattern: &str) -> Option<Hir> {
         rules.map(|(from, to)| (Regex::new(from).expect("valid"), to)).into()
     });
     let rewritten = || REWRITES.iter().fold(pattern.to_owned(), |text, (from, to)| from.replace_all(&text, *to).into());
-    regex_syntax::parse(pattern).or_else(|_| regex_syntax::parse(&rewritten())).ok()
+    regex_syntax::parse(pattern).ok().or_else(|| regex_syntax::parse(&rewritten()).ok())
 }
 
 fn sample(pattern: &Hir, rng: &mut Rng, out: &mut String) {

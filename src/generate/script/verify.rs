@@ -34,7 +34,8 @@ impl Script<'_> {
         let mut settings = workspace.places(&mirror);
         (settings["source"], settings["attempts"]) = (json!(self.source.path), json!(attempts));
         let mut command = workspace.command(&self.node, variant);
-        let (test, report_path, is_shuffled) = (test.display().to_string(), report.display(), variant % 2 == 0);
+        let (test, report_path, is_shuffled) =
+            (test.display().to_string(), report.display(), variant.is_multiple_of(2));
         let mut arguments: Vec<String> = match framework {
             Framework::Jest => vec![
                 format!("--outputFile={report_path}"),
