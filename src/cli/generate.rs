@@ -36,6 +36,9 @@ pub struct Generate {
     /// Use nothing but the file itself
     #[arg(long)]
     no_kg: bool,
+    /// Do without one part of what the graph knows
+    #[arg(long, value_enum, value_name = "PART")]
+    without: Vec<generate::Knowledge>,
     /// The same seed gives the same tests
     #[arg(long, value_name = "N")]
     seed: Option<u64>,
@@ -98,6 +101,7 @@ impl Generate {
                 .and_then(|path| project.relative(path).ok())
                 .filter(|path| crate::Language::of(path).is_some()),
             no_kg: self.no_kg,
+            without: self.without.clone(),
             no_sandbox: self.no_sandbox,
             python: self.python.clone(),
             ..GenerateOptions::of(project, self.seed, self.budget)?

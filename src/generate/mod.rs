@@ -49,6 +49,8 @@ pub struct GenerateOptions {
     pub test_path: Option<String>,
     /// The control: know nothing but the file itself.
     pub no_kg: bool,
+    /// Parts of the contexts to do without, to see what each adds.
+    pub without: Vec<Knowledge>,
     pub seed: u64,
     /// A safety net. The search normally ends by its own count of work.
     pub budget: Duration,
@@ -68,6 +70,14 @@ pub enum TestType {
     Unit,
     /// Run the project's code for real, and mock only the outside world
     Integration,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq, clap::ValueEnum)]
+pub enum Knowledge {
+    CallSites,
+    Effects,
+    Consumers,
+    Similar,
 }
 
 /// A test file, and what was measured about it.
@@ -108,7 +118,7 @@ impl Default for GenerateOptions {
             framework: None,
             test_type,
             test_path: None,
-            no_kg: false,
+            no_kg: false, without: Vec::new(),
             seed: 0,
             budget,
             no_sandbox: false,
@@ -165,12 +175,22 @@ pub fn generate_with(
 }
 
 /// What generation is told about a file.
-pub fn context(index: &Index, path: &str, options: &GenerateOptions) -> Result<Context> {
-    if options.no_kg { Index::of_one_file(index.project().clone(), path)?.context(path) } else { index.context(path) }
+fn context(index: &Index, path: &str, options: &GenerateOptions) -> Result<Context> {
+    let alone = || Index::of_one_file(index.project().clone(), path)?.context(path);
+    let mut context = if options.no_kg { alone()? } else { index.context(path)? };
+    let known = &mut context.dependencies;
+    for part in &options.without {
+        match part {
+            Knowledge::CallSites => (known.call_sites, known.callee_constants) = (alone()?.dependencies.call_sites, Default::default()),
+            Knowledge::Effects => (known.effects, known.outside_calls) = alone().map(|it| (it.dependencies.effects, it.dependencies.outside_calls))?,
+            Knowledge::Consumers => known.consumers.clear(),
+            Knowledge::Similar => context.similar_code.snippets.clear(),
+        }
+    }
+    Ok(context)
 }
 
-/// The same as [`generate`], from a context that the caller may have changed.
-pub fn generate_from(
+fn generate_from(
     index: &Index,
     path: &str,
     context: &Context,

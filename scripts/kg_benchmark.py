@@ -1,0 +1,175 @@
+#!/usr/bin/env python3
+"""Does the graph give better tests? Generates with and without it on claude-pilot, and scores both from outside.
+
+Writes results.json, results.md and chart.svg to target/kg-benchmark. Needs Python 3.12 and bubblewrap.
+claude-pilot's licence is proprietary: commit nothing from that folder.
+"""
+
+from __future__ import annotations
+
+import argparse
+import ast
+import json
+import shutil
+import statistics
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import Any
+
+REPO = Path(__file__).resolve().parents[1]
+WORK = REPO / "target/kg-benchmark"
+ORIGIN, COMMIT = "https://github.com/maxritter/claude-pilot", "a5f50ccdb83c23b0c8f99c75c9a4033601c1183c"
+PUBLISHED = ["installer/steps/dependencies.py", "installer/ui.py", "pilot/hooks/tdd_enforcer.py"]
+PACKAGES = "rich platformdirs cryptography pytest==8.4.2 coverage cosmic-ray".split()
+SOURCES = ["call-sites", "effects", "consumers", "similar"]
+SUMMED = ["tests", "passed", "assertions", "mocks", "reads avoided", "prompt tokens", "output tokens", "seconds"]
+AVERAGED = ["line", "branch", "killed"]
+
+Row = dict[str, Any]
+
+
+def run(*command: object, cwd: Path = WORK, check: bool = True) -> str:
+    return subprocess.run(list(map(str, command)), cwd=cwd, check=check, stdout=subprocess.PIPE, text=True).stdout
+
+
+def checkout(source: Path, name: str, with_tests: bool) -> Path:
+    copy = WORK / name
+    shutil.rmtree(copy, ignore_errors=True)
+    run("git", "clone", "--quiet", source, copy)
+    run("git", "checkout", "--quiet", COMMIT, cwd=copy)
+    for folder in [] if with_tests else list(copy.rglob("tests")):
+        shutil.rmtree(folder, ignore_errors=True)
+    return copy
+
+
+def chosen_files(copy: Path, count: int) -> list[str]:
+    """The published files, and then the largest others that are not encrypted."""
+    readable = [file for file in copy.rglob("*.py") if b"\0" not in file.read_bytes()]
+    others = [file.relative_to(copy).as_posix() for file in sorted(readable, key=lambda it: (-it.stat().st_size, it))]
+    return list(dict.fromkeys(PUBLISHED + others))[:count]
+
+
+def counted(code: str) -> Row:
+    nodes = list(ast.walk(ast.parse(code)))
+    callees = [ast.unparse(node.func) for node in nodes if isinstance(node, ast.Call)]
+    asserting = [name for name in callees if ".assert_" in name or name in ("pytest.raises", "pytest.warns")]
+    mocking = [name for name in callees if name in ("patch", "Mock", "AsyncMock", "monkeypatch.setattr")]
+    return {"assertions": sum(isinstance(node, ast.Assert) for node in nodes) + len(asserting), "mocks": len(mocking)}
+
+
+def files_behind(context: Row, path: str) -> int:
+    """The other files whose facts the generator is given."""
+    graph = context["dependencies"]
+    ids = [site["caller"] for site in graph["callSites"]] + [it["path"] for it in graph["consumers"]]
+    ids += [call["target"] for call in graph["outsideCalls"] if "::" in call["target"]]
+    ids += [snippet["file"] for snippet in context["similarCode"]["snippets"] if snippet["callSites"]]
+    return len({it.partition("::")[0] for it in ids} - {path})
+
+
+def generate(aqe: Path, copy: Path, path: str, arm: str, flags: list[str], seed: int) -> Row:
+    started, test = time.monotonic(), copy / "generated" / f"test_{arm}_{seed}_{path}".replace("/", "_").replace(" ", "_")
+    options = ["--python", WORK / "venv/bin/python", "--seed", seed, "-F", "json", "-o", test, *flags]
+    files = json.loads(run(aqe, "test", "generate", path, *options, cwd=copy, check=False))["files"]
+    seconds, code = time.monotonic() - started, files[0]["code"] if files else ""
+    context = "" if "--no-kg" in flags else run(aqe, "code", "context", path, "-F", "json", cwd=copy)
+    # Each test file waits outside the project, where it would feed the next one's graph.
+    kept = WORK / "generated" / copy.name / test.name
+    kept.parent.mkdir(parents=True, exist_ok=True)
+    kept.write_text(code, encoding="utf-8")
+    test.unlink(missing_ok=True)
+    prompt = len((copy / path).read_text(encoding="utf-8")) + (len(json.dumps(json.loads(context))) if context else 0)
+    figures = {"reads avoided": files_behind(json.loads(context), path) if context else 0, "seconds": seconds}
+    figures |= {"prompt tokens": prompt // 4, "output tokens": len(code) // 4, **counted(code)}
+    return {"arm": arm, "file": path, "seed": seed, "copy": str(copy), "test": str(kept), **figures}
+
+
+def score(row: Row, mutants: int) -> Row:
+    copy, kept = Path(row.pop("copy")), Path(row.pop("test"))
+    test = copy / "generated" / kept.name
+    test.parent.mkdir(exist_ok=True)
+    shutil.copy(kept, test)
+    confined = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/var/tmp"]
+    confined += ["--setenv", "TMPDIR", "/var/tmp", "--setenv", "HOME", "/var/tmp", "--unshare-all", "--die-with-parent"]
+    judge = [WORK / "venv/bin/python", REPO / "scripts/score_tests.py", copy / row["file"], test, mutants]
+    return row | json.loads(run(*confined, *judge, cwd=copy))
+
+
+def total(rows: list[Row], key: str) -> list[float]:
+    """One figure for each seed."""
+    combine = sum if key in SUMMED else statistics.mean
+    return [combine(row[key] for row in rows if row["seed"] == seed) for seed in sorted({it["seed"] for it in rows})]
+
+
+def table(groups: dict[str, list[Row]]) -> str:
+    def cell(figures: list[float]) -> str:
+        spread = f" ± {(max(figures) - min(figures)) / 2:.1f}" if len(set(figures)) > 1 else ""
+        return f"{statistics.mean(figures):.1f}".removesuffix(".0") + spread
+
+    keys = SUMMED + AVERAGED
+    lines = [["", *keys], ["---"] * (len(keys) + 1)]
+    lines += [[name, *(cell(total(rows, key)) for key in keys)] for name, rows in groups.items()]
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def chart(arms: dict[str, list[Row]]) -> str:
+    bars = [(f"{arm}: {key}", statistics.mean(total(rows, key))) for key in AVERAGED[1:] for arm, rows in arms.items()]
+    drawn = "".join(
+        f'<text x="4" y="{24 * at + 18}">{label}</text><rect x="260" y="{24 * at + 4}" height="18" '
+        f'width="{3 * share:.0f}" fill="#47a"/><text x="{265 + 3 * share:.0f}" y="{24 * at + 18}">{share:.1f}%</text>'
+        for at, (label, share) in enumerate(bars)
+    )
+    size = f'width="620" height="{24 * len(bars) + 4}"'
+    return f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="14">{drawn}</svg>\n'
+
+
+def report(rows: list[Row], index: Row) -> str:
+    arms = {arm: [row for row in rows if row["arm"] == arm] for arm in dict.fromkeys(row["arm"] for row in rows)}
+    files = dict.fromkeys(row["file"] for row in rows)
+    by_file = {f"{file}, {arm}": [it for it in arms[arm] if it["file"] == file] for file in files for arm in arms}
+    (WORK / "chart.svg").write_text(chart(arms))
+    (WORK / "results.json").write_text(json.dumps({"index": index, "rows": rows}, indent=1))
+    facts = ", ".join(f"{key} {index[key]}" for key in ("seconds", "bytes", "files", "nodes", "edges", "vectors"))
+    return f"# Control against graph\n\nIndex: {facts}.\n\n{table(arms)}\n![Chart](chart.svg)\n\n{table(by_file)}"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--repo", type=Path, help="an existing clone, which is only read")
+    parser.add_argument("--skip-clone", action="store_true", help="use the clone of the last run")
+    parser.add_argument("--files", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--mutants", type=int, default=40, help="how many are sampled from each file")
+    parser.add_argument("--no-ablation", action="store_true", help="only the control and the whole graph")
+    parser.add_argument("--python", default="python3.12")
+    parser.add_argument("--aqe", type=Path, help="a binary to use in place of a fresh build")
+    options = parser.parse_args()
+    WORK.mkdir(parents=True, exist_ok=True)
+    if not options.aqe:
+        run("cargo", "build", "--release", cwd=REPO)
+    aqe, clone = (options.aqe or REPO / "target/release/aqe").resolve(), WORK / "clone"
+    if not options.skip_clone:
+        shutil.rmtree(clone, ignore_errors=True)
+        run("git", "clone", "--quiet", options.repo.resolve() if options.repo else ORIGIN, clone)
+    run(options.python, "-m", "venv", "venv")
+    run(WORK / "venv/bin/pip", "install", "--quiet", *PACKAGES)
+    bare, whole = checkout(clone, "bare", with_tests=False), checkout(clone, "whole", with_tests=True)
+    run(aqe, "code", "index", cwd=bare)
+    started = time.monotonic()
+    index = json.loads(run(aqe, "code", "index", "-F", "json", cwd=whole))
+    index["seconds"] = round(time.monotonic() - started, 1)
+    arms = [("control", bare, ["--no-kg"], options.seeds), ("graph", bare, [], options.seeds)]
+    if not options.no_ablation:
+        arms += [("graph with its tests", whole, [], 1)]
+        arms += [(f"graph without {source}", bare, ["--without", source], 1) for source in SOURCES]
+    files = chosen_files(bare, options.files)
+    rows = [generate(aqe, copy, path, arm, flags, seed) for arm, copy, flags, seeds in arms for seed in range(seeds) for path in files]
+    with ThreadPoolExecutor(2) as pool:
+        rows = list(pool.map(lambda row: score(row, options.mutants), rows))
+    (WORK / "results.md").write_text(report(rows, index))
+    print((WORK / "results.md").read_text())
+
+
+if __name__ == "__main__":
+    main()
