@@ -27,7 +27,7 @@ from typing import Any
 import aqe_doubles
 from aqe_counters import Endless, counters
 from aqe_describe import Describer, file_of
-from aqe_guard import SHIMS, CommandLine, Guard, Keyboard, Refused, stack
+from aqe_guard import SHIMS, CommandLine, Guard, Keyboard, Refused, is_open, stack
 from aqe_state import MISSING, ModuleState
 from aqe_values import OPAQUE, Snapshot, brief, nearest_name
 
@@ -46,7 +46,7 @@ class Runner:
         self.around: Callable[[], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
         self.logs = Logs(guard)
         self.serial = itertools.count()
-        self.folder = ""
+        self.folder, self.process = "", 0
         self.seeded = random.Random(0).getstate()
         watch_json()
 
@@ -90,12 +90,16 @@ class Runner:
         return self.report
 
     def prepare_folder(self) -> None:
+        if self.process != os.getpid():
+            self.process, self.guard.descriptors = os.getpid(), set(filter(is_open, range(128)))
+            self.guard.temporary = os.path.join(self.base, f"{self.process}-temporary", "")
+            os.mkdir(self.guard.temporary)
         if not self.folder:
             self.folder = os.path.join(self.base, f"{os.getpid()}-{next(self.serial)}")
             os.mkdir(self.folder)
         os.chdir(self.folder)
         os.environ["HOME"] = self.folder
-        tempfile.tempdir = self.base
+        tempfile.tempdir = self.guard.temporary[:-1]
         self.guard.folder = self.folder + os.sep
 
     def redirect(self, undo: contextlib.ExitStack) -> dict[str, Any]:
@@ -307,6 +311,7 @@ class Runner:
             variables=[it for it in foreign.items() if not it[0].startswith(("PYTHON", "PYTEST"))],
             whole_environment=guard.whole_environment,
             used_folder=guard.used_folder,
+            used_temporary=guard.used_temporary,
             counts=self.call_counts(),
         )
         if self.observing:
@@ -370,6 +375,9 @@ class Runner:
     def restore(self) -> None:
         self.guard.folder = None
         self.state.restore()
+        if self.guard.used_temporary:
+            shutil.rmtree(self.guard.temporary, ignore_errors=True)
+            os.makedirs(self.guard.temporary, exist_ok=True)
         for name in [name for name in os.environ._data if os.fsdecode(name) not in self.environment]:  # type: ignore[attr-defined]
             del os.environ[os.fsdecode(name)]
         os.environ.update((name, value) for name, value in self.environment.items() if os.environ.get(name) != value)

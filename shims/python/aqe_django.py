@@ -49,3 +49,24 @@ def model_params(model: Any, type_of: Callable[[type], Any]) -> list[dict[str, A
         is_optional = field.null or field.has_default() or (field.blank and declared == "str")
         params.append({"name": field.name, "kind": "keyword", "type": declared, "optional": bool(is_optional)})
     return params
+
+
+def add_to(api: dict[str, Any]) -> None:
+    """Offers saved models, and requests from the test file's `web_request` helper."""
+    request = {"class": ["", "web_request"]}
+    params = [
+        {"name": "method", "type": {"union": [{"literal": "get"}, {"literal": "post"}]}},
+        {"name": "data", "type": {"map": ["str", "str"]}, "optional": True, "kind": "either"},
+    ]
+    for kind in api["classes"]:
+        bases = [name for _, name in kind["bases"]]
+        if "View" in bases:
+            kind["attributes"] = [["request", request], *kind["attributes"]]
+        if "Model" in bases and kind["constructor"]:
+            name = [kind["name"][0], f"{kind['name'][1]}.objects.create"]
+            saving = {"name": name, "params": kind["constructor"]["params"], "returns": {"class": kind["name"]}}
+            api["functions"].append(saving)
+    for function in [*api["functions"], *(method for kind in api["classes"] for method in kind["methods"])]:
+        function["params"] = [{**it, "type": request} if it["name"] == "request" else it for it in function["params"]]
+    constructor = {"name": request["class"], "kind": "constructor", "params": params}
+    api["classes"].append({"name": request["class"], "constructor": constructor, "is_ours": True})

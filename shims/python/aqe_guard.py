@@ -57,7 +57,7 @@ UNSTEADY = {
     "stdin": "getpass.getpass",
     "process": "os._exit os.abort os.umask signal.signal atexit.register",
 }
-real_stat, real_getcwd, real_exit = os.stat, os.getcwd, os._exit
+real_fstat, real_getcwd, real_exit = os.fstat, os.getcwd, os._exit
 
 
 class Refused(PermissionError):
@@ -80,18 +80,24 @@ class Guard:
         self.armed = False
         # Set while a case runs; before that only harm counts, since the project's tests start the same way.
         self.folder: str | None = None
+        # The case's own stand-in for the system's temporary folder.
+        self.temporary = "\0"
+        # Those that were open before the case began.
+        self.descriptors: set[int] = set()
         self.reset()
 
     def reset(self) -> None:
         self.attempts: list[dict[str, Any]] = []
         self.looked: dict[str, str] = {}
         self.variables: dict[str, bool] = {}
-        self.whole_environment = self.used_folder = False
+        self.whole_environment = self.used_folder = self.used_temporary = False
 
     def install(self, unsteady: bool = True) -> None:
         sys.addaudithook(self.audit)
         for name in ("stat", "lstat", "access", "readlink"):
             self.wrap(os, name, self.on_stat)
+        for name in "close dup dup2 fchmod fstat fsync ftruncate lseek read write".split() if unsteady else ():
+            self.wrap(os, name, functools.partial(self.on_descriptor, f"os.{name}"))
         self.wrap(os, "getcwd", lambda *_: setattr(self, "used_folder", True))
         for effect, names in UNSTEADY.items() if unsteady else ():
             for name in names.split():
@@ -132,7 +138,9 @@ class Guard:
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self.armed:
             return
-        if event == "open":
+        if event in ("open", "fcntl.flock", "fcntl.fcntl", "fcntl.ioctl") and isinstance(arguments[0], int):
+            self.on_descriptor(event.replace("open", "builtins.open"), arguments[0])
+        elif event == "open":
             self.touch(arguments[0], "write" if arguments[2] & WRITE_FLAGS else "file", "builtins.open")
         elif event in ("os.listdir", "os.scandir", "os.chdir"):
             self.touch(arguments[0] or ".", "folder", event)
@@ -157,6 +165,12 @@ class Guard:
         if options.get("dir_fd") is None:
             self.touch(path, "either", "os.stat")
 
+    def on_descriptor(self, name: str, descriptor: Any = None, *_: Any, **__: Any) -> None:
+        """An invented number would be one of pytest's own files in a test."""
+        is_number = self.folder is not None and isinstance(descriptor, int)
+        if is_number and (descriptor in self.descriptors or not is_open(descriptor)):
+            self.refuse("files", name)
+
     def on_unsteady(self, effect: str, name: str, *arguments: Any, **_: Any) -> None:
         caller = sys._getframe(2)
         is_wait = effect == "sleep" and arguments[:1] != (0,)
@@ -173,6 +187,8 @@ class Guard:
             self.used_folder = True
             if len(self.looked) < 24 and self.looked.get(whole[len(self.folder) : -1], "either") == "either":
                 self.looked[whole[len(self.folder) : -1]] = kind
+        elif whole.startswith(self.temporary):
+            self.used_folder = self.used_temporary = True
         elif whole.startswith(self.hidden) and kind != "write":
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), written)
         elif whole == "/dev/null/" or (whole.startswith(self.scratch) and not whole.startswith(self.outside)):
@@ -275,6 +291,13 @@ class CommandLine(list):  # type: ignore[type-arg]
 
     def __len__(self) -> int:
         return len(self[:])
+
+
+def is_open(descriptor: int) -> bool:
+    try:
+        return bool(real_fstat(descriptor))
+    except (OSError, OverflowError):
+        return False
 
 
 def stack(frame: FrameType | None, most: int = 200) -> Iterator[FrameType]:

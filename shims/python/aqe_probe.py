@@ -115,13 +115,15 @@ class Probe:
     def serve(self, is_django: bool = False) -> None:
         from aqe_case import Runner
         from aqe_describe import Describer
-        from aqe_django import rolled_back
+        from aqe_django import add_to, rolled_back
 
         points = list(counters.points)
         describer = Describer(self.module, self.guard)
         self.guard.armed = True
         api = describer.describe(self.settings["type_imports"], self.settings["caught"])
         self.guard.armed = False
+        if is_django:
+            add_to(api)
         for name in FIXED_VARIABLES:
             os.environ.pop(name, None)
         runner = self.runner = Runner(self.module, self.guard, describer, self.settings["folder"])

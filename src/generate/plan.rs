@@ -74,6 +74,8 @@ pub struct Title {
 #[derive(Debug, Default, Clone)]
 pub struct Needs {
     pub folder: bool,
+    /// Whether it uses the system's temporary folder.
+    pub temporary: bool,
     /// Environment variables that it reads.
     pub variables: BTreeSet<String>,
     pub whole_environment: bool,
@@ -175,6 +177,7 @@ impl Plan {
     pub fn needs(&self) -> Needs {
         let mut all = Needs::default();
         for needs in self.tests.iter().map(|test| &test.needs) {
+            all.temporary |= needs.temporary;
             all.folder |= needs.folder;
             all.whole_environment |= needs.whole_environment;
             all.random |= needs.random;

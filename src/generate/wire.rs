@@ -35,6 +35,7 @@ pub struct Report {
     pub variables: Vec<(String, bool)>,
     pub whole_environment: bool,
     pub used_folder: bool,
+    pub used_temporary: bool,
 
     // While exploring:
     /// A site and its two operands.

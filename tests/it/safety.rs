@@ -92,6 +92,17 @@ fn native_calls_are_stopped_by_the_sandbox_and_get_no_test() {
 }
 
 #[test]
+fn tests_use_neither_the_systems_temporary_folder_nor_invented_descriptors() {
+    let sample = Sample::of("--- m.py\nimport os, tempfile\ndef release(descriptor: int):\n    os.close(descriptor)\ndef stash(text: str):\n    with open(os.path.join(tempfile.gettempdir(), 'stash'), 'a') as file:\n        return file.write(text)");
+    sample.aqe("test generate m.py -o test_m.py").ok();
+    assert_has(&sample.read("test_m.py"), &["m.os.close", "stash("]);
+    fs::create_dir(sample.outside("temp")).unwrap();
+    let mut pytest = sample.command(crate::common::TOOLS.join("venv/bin/pytest"), "");
+    Ran::from(pytest.env("TMPDIR", sample.outside("temp")).output().unwrap()).ok();
+    assert!(!sample.outside("temp/stash").exists());
+}
+
+#[test]
 fn effects_at_import_are_patched() {
     let code = "import subprocess\ntry:\n    subprocess.run(['touch', MADE])\nexcept OSError:\n    pass\ndef add(a: int):\n    return a + 1\n";
     let mut canaries = Canaries::around("m.py", code);

@@ -260,6 +260,7 @@ impl<'a> Engine<'a> {
                     .filter(|name| *name != "HOME")
                     .cloned()
                     .collect(),
+                temporary: report.used_temporary,
                 whole_environment: report.whole_environment,
                 random: report.used_random,
                 clock: report.used_clock,

@@ -50,7 +50,7 @@ impl Engine<'_> {
                 .api
                 .functions
                 .iter()
-                .find(|it| it.name.path == callee && context.effects.contains_key(&callee));
+                .find(|it| it.is_here && it.name.path == callee && context.effects.contains_key(&callee));
             if let Some((helper, target)) = helper.zip(self.runtime.own_target(&callee)) {
                 let patch = Patch::new(target, Standing::Optional, Type::Callable(Arc::new(helper.returns.clone())));
                 self.inventor.offer_patch(Patch { symbols: vec![site.within], ..patch });

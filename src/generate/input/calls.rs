@@ -55,7 +55,7 @@ impl Inventor<'_> {
         let factories: Vec<_> = class.methods.iter().chain(&self.api.functions).filter(makes).cloned().collect();
         match self.pick(&factories) {
             _ if depth == 0 => None,
-            Some(factory) if self.chance(20) => Some(self.call(&factory, Form::Function, depth - 1)),
+            Some(factory) if self.chance(30) => Some(self.call(&factory, Form::Function, depth - 1)),
             _ => self.constructor_call(class, depth - 1),
         }
     }

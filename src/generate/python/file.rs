@@ -157,6 +157,7 @@ impl<'p> Module<'p> {
         if needs.folder {
             lines.extend(["monkeypatch.chdir(tmp_path)".into(), "monkeypatch.setenv(\"HOME\", str(tmp_path))".into()]);
         }
+        lines.extend(needs.temporary.then(|| "monkeypatch.setattr(\"tempfile.tempdir\", str(tmp_path))".into()));
         for name in &needs.globals {
             let (copy, module_name) = (imports.of("copy", "copy"), imports.module(module));
             let (owner, last) = name

@@ -42,6 +42,15 @@ const ASYNC_ITEMS: &str = "async def async_items(items):
     for item in items:
         yield item
 ";
+const WEB_REQUEST: &str = "def web_request(method, data=None):
+    \"\"\"A request from a user who may do anything.\"\"\"
+    from django.contrib.auth import get_user_model
+
+    request = getattr(BASE(), method)(\"/\", data)
+    request.user = get_user_model()(pk=1, is_superuser=True)
+    request.session = {}
+    return request
+";
 const DRAINED: &str = "async def drained(items):
     return [item async for item in items]
 ";
@@ -85,6 +94,7 @@ pub fn all(api: &Api) -> Vec<Helper> {
         helper("FrozenDate", FROZEN_DATE, Some("date")),
         helper("async_items", ASYNC_ITEMS, None),
         helper("drained", DRAINED, None),
+        Helper { base: Some(Name::new("django.test", "RequestFactory")), ..helper("web_request", WEB_REQUEST, None) },
     ];
     for class in api.classes.iter().filter(|class| !class.unimplemented.is_empty()) {
         let member = |name: &String| match class.attributes.iter().find(|(known, _)| known == name) {
@@ -108,7 +118,7 @@ impl Helper {
             .base
             .as_ref()
             .map_or(String::new(), |it| format!("_aqe.ref({}, {})", string(&it.module), string(&it.path)));
-        self.code.replacen("(BASE)", &format!("({base})"), 1)
+        self.code.replacen("BASE", &base, usize::from(self.base.is_some()))
     }
 }
 
