@@ -203,6 +203,8 @@ class Snapshot:
             # What a library keeps inside its objects is not the project's behaviour.
             return {"object": [nearest_name(kind), [], None, None]}
         stored = dict(getattr(value, "__dict__", {}))
+        # The first thing to ask of a response is often a default of its class.
+        stored = {**{name: getattr(value, name) for name in ["status_code"] if hasattr(kind, name)}, **stored}
         properties = []
         for owner in kind.__mro__[:-1]:
             for name, attribute in vars(owner).items():

@@ -192,6 +192,12 @@ impl<'a> Linker<'a> {
             let possible: Vec<_> =
                 possible.into_iter().filter(is_new).map(|method| (method, Confidence::Inferred)).collect();
             callees.inside.extend(possible);
+            // A guess at a method without a body says nothing beside those that fill it in.
+            let reader = &mut self.inference.reader;
+            let mut is_hollow = |it: &(Sym, Confidence)| it.1 == Confidence::Inferred && reader.symbol(it.0).traits.placeholder;
+            if !callees.inside.iter().all(&mut is_hollow) {
+                callees.inside.retain(|it| !is_hollow(it));
+            }
         }
         callees
     }
@@ -250,12 +256,26 @@ impl<'a> Linker<'a> {
         possible
     }
 
+    fn is_abstract(&mut self, class: Sym, name: &'a str) -> bool {
+        let methods = self.inference.attr(&Value::Class(class, Reach::Exact), name);
+        methods.iter().all(|it| it.class().is_none_or(|method| self.inference.reader.symbol(method).traits.placeholder))
+    }
+
     fn overrides(&mut self, class: Sym, name: &'a str) -> Vec<Sym> {
         let layout = self.inference.reader.layout;
         let mut overrides = self.inference.overrides(class, name);
         let in_other_test = |method: &Sym| method.file != self.file && is_test_code(layout.path(method.file));
         if overrides.iter().filter(|method| in_other_test(method)).count() > MAX_TEST_OVERRIDES {
             overrides.retain(|method| !in_other_test(method));
+        }
+        // A test makes its own objects, so one of a subclass from another file is one that it names.
+        if is_test_code(layout.path(self.file)) && !self.is_abstract(class, name) {
+            let reader = &mut self.inference.reader;
+            let spelled = &reader.facts(self.file).strings;
+            overrides.retain(|&method| {
+                let owner = reader.symbol(method).qualname.rsplit('.').nth(1).unwrap_or_default();
+                [self.file, class.file].contains(&method.file) || spelled.iter().any(|it| it == owner)
+            });
         }
         overrides
     }

@@ -11,7 +11,7 @@ use crate::assets::Fetch;
 use crate::error::{Error, Result};
 use crate::language::Language;
 use crate::paths;
-use crate::search::{Candidate, Mode, Place, Probe, Query, Term, best, fuse, matching_lines};
+use crate::search::{Candidate, Mode, Place, Probe, Query, Term, best, fuse, matching_lines, spread};
 
 /// How long a query may spend on embedding changed code.
 const CATCH_UP: Duration = Duration::from_millis(200);
@@ -209,11 +209,12 @@ fn fused(
     };
     // Counting users is the dear part, so only the leaders get it.
     let leaders =
-        best(places.into_iter().map(|place| score(place, 0)).collect::<Result<_>>()?, shortlist - SHORTLIST + 10);
+        best(places.into_iter().map(|place| score(place, 0)).collect::<Result<_>>()?, shortlist - SHORTLIST + 30);
     let users = |place: Place| {
         Ok(snapshot.readers_of(snapshot.path(place.0 as usize), &snapshot.entry(place)?.qualname)?.count())
     };
-    leaders.into_iter().map(|(place, _)| score(place, users(place)?)).collect()
+    let scored = leaders.into_iter().map(|(place, _)| score(place, users(place)?)).collect::<Result<_>>()?;
+    Ok(spread(best(scored, usize::MAX)))
 }
 
 fn hits(

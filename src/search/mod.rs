@@ -16,7 +16,7 @@ pub use embedder::Embedder;
 pub use halves::{Halves, Pair, quantise};
 pub use hnsw::{Hnsw, SavedGraph};
 pub use lexical::{Lexicon, Postings};
-pub use rank::{Candidate, Mode, Query, fuse};
+pub use rank::{Candidate, Mode, Query, fuse, spread};
 pub use semantic::{Probe, Vectors};
 pub use snippet::matching_lines;
 pub use terms::Term;

@@ -2,11 +2,14 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::Place;
 use super::document::Entry;
 use super::terms::Term;
 use crate::language::is_test_code;
 use crate::syntax::SymbolKind;
 use crate::words::words;
+
+const SAME_FILE: f32 = 0.93;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -64,6 +67,12 @@ pub fn fuse(query: &Query, candidate: &Candidate) -> f32 {
     let Candidate { path, entry, lexical, semantic, users } = *candidate;
     let mut score = semantic.map_or(0.85 * lexical, |semantic| 0.7 * semantic + 0.3 * lexical);
     score += 0.08 * query.covers(entry.name()) + 0.01 * (users as f32).ln_1p();
+    let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
+    score += 0.08 * query.covers(crate::paths::file_name(stem.trim_end_matches("/__init__").trim_end_matches("/index")));
+    // A signature or a one-liner is rarely where something is done.
+    if entry.end_line == entry.line {
+        score *= 0.9;
+    }
     if entry.kind == SymbolKind::Module {
         score *= 0.9;
     }
@@ -73,11 +82,28 @@ pub fn fuse(query: &Query, candidate: &Candidate) -> f32 {
     let names_it = |name: &str, qualname: &str| {
         qualname == name || qualname.strip_suffix(name).is_some_and(|it| it.ends_with('.'))
     };
+    let weight = if !query.asks_for_tests && is_test_code(path) { 0.5 } else { 1.0 };
     match query.name {
-        Some(name) if names_it(name, &entry.qualname) => score + 2.0,
-        Some(name) if names_it(&name.to_lowercase(), &entry.qualname.to_lowercase()) => score + 1.0,
+        Some(name) if names_it(name, &entry.qualname) => score + 2.0 * weight,
+        Some(name) if names_it(&bare(name), &bare(&entry.qualname)) => score + 1.1 * weight,
         _ => score,
     }
+}
+
+/// A name without what only marks it as internal, and without case.
+pub(super) fn bare(name: &str) -> String {
+    name.split('.').map(|part| part.trim_start_matches(['$', '_', '#'])).collect::<Vec<_>>().join(".").to_lowercase()
+}
+
+/// Each further result from one file counts for a little less, so that the list shows several places to look.
+pub fn spread(mut ranked: Vec<(Place, f32)>) -> Vec<(Place, f32)> {
+    let mut shares = rustc_hash::FxHashMap::default();
+    for ((file, _), score) in &mut ranked {
+        let share = shares.entry(*file).or_insert(1.0);
+        *score *= *share;
+        *share *= SAME_FILE;
+    }
+    ranked
 }
 
 fn is_example(path: &str) -> bool {

@@ -39,6 +39,6 @@ impl Term {
 
     /// The term that only the definitions of a name have.
     pub fn defining(name: &str) -> Self {
-        Self(xxh3_64_with_seed(name.to_lowercase().as_bytes(), 1) as u32)
+        Self(xxh3_64_with_seed(super::rank::bare(name).as_bytes(), 1) as u32)
     }
 }

@@ -202,7 +202,7 @@ impl<'t> Writer<'t> {
             Form::New => step.name.last().trim_start_matches("Concrete"),
             Form::Let => &step.arguments[0].name,
             _ if is_last => "",
-            Form::Function if step.name.path.contains('.') => step.name.path.rsplit('.').nth(1).unwrap_or_default(),
+            Form::Function if step.name.path.contains('.') => step.name.split().0,
             _ => &format!("{}_result", step.name.last()),
         };
         let name = if wish.is_empty() { "result".into() } else { self.variable(wish) };
