@@ -137,7 +137,8 @@ class Runner:
             while turn := read(turns, 4):
                 yield from files[int.from_bytes(turn, "little")]
 
-        capture = self.config.pluginmanager.getplugin("capturemanager")
+        # Each worker needs capture files of its own.
+        self.config.pluginmanager.getplugin("capturemanager").stop_global_capturing()
         with contextlib.suppress(AttributeError):
             self.config._tmp_path_factory.getbasetemp()
         gc.freeze()
@@ -146,11 +147,6 @@ class Runner:
             children.append(os.fork())
             if children[-1] == 0:
                 try:
-                    if capture:
-                        # The parent's capture files would be shared.
-                        capture._global_capturing = None
-                        capture.start_global_capturing()
-                        capture.suspend_global_capture()
                     self.work(number, workers, items())
                     if METER:
                         METER.stop()
@@ -165,6 +161,9 @@ class Runner:
                 os.waitpid(child, 0)
 
     def work(self, number: int, workers: int, items: Iterator[Any]) -> None:
+        capture = self.config.pluginmanager.getplugin("capturemanager")
+        capture.start_global_capturing()
+        capture.suspend_global_capture()
         # Plugins such as pytest-django keep their databases apart by this identity.
         os.environ.update(PYTEST_XDIST_WORKER=f"gw{number}", PYTEST_XDIST_WORKER_COUNT=str(workers))
         self.config.workerinput = {"workerid": f"gw{number}", "workercount": workers, "testrunuid": JOB["runId"]}
