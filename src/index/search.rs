@@ -16,7 +16,7 @@ use crate::search::{Candidate, Mode, Place, Probe, Query, Term, best, fuse, matc
 /// How long a query may spend on embedding changed code.
 const CATCH_UP: Duration = Duration::from_millis(200);
 /// How many symbols each of the two rankings puts forward, beyond the limit.
-const SHORTLIST: usize = 50;
+const SHORTLIST: usize = 80;
 /// Comparisons beyond which loading the HNSW graph pays.
 const MAX_SCANNED: usize = 20_000_000;
 

@@ -54,6 +54,12 @@ impl<'a> Query<'a> {
         Some(Term::defining(self.name?.rsplit(['.', ':']).next()?))
     }
 
+    /// The share of the query's terms that `text` has.
+    fn share_in(&self, text: &str) -> f32 {
+        let terms: Vec<Term> = words(text).filter_map(Term::of).collect();
+        self.terms.iter().filter(|term| terms.contains(term)).count() as f32 / self.terms.len().max(1) as f32
+    }
+
     /// The share of the words in `text` that the query has.
     fn covers(&self, text: &str) -> f32 {
         let (all, found) = words(text)
@@ -65,17 +71,22 @@ impl<'a> Query<'a> {
 
 pub fn fuse(query: &Query, candidate: &Candidate) -> f32 {
     let Candidate { path, entry, lexical, semantic, users } = *candidate;
-    let mut score = semantic.map_or(0.85 * lexical, |semantic| 0.7 * semantic + 0.3 * lexical);
-    score += 0.08 * query.covers(entry.name()) + 0.01 * (users as f32).ln_1p();
     let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
-    score += 0.08 * query.covers(crate::paths::file_name(stem.trim_end_matches("/__init__").trim_end_matches("/index")));
-    // A signature or a one-liner is rarely where something is done.
-    if entry.end_line == entry.line {
-        score *= 0.9;
-    }
-    if entry.kind == SymbolKind::Module {
-        score *= 0.9;
-    }
+    let file = crate::paths::file_name(stem.trim_end_matches("/__init__").trim_end_matches("/index"));
+    // A class or a module shares its words with the function that does the work, and a one-liner rarely does any.
+    let signals = [
+        (1.0, semantic.map_or(0.9 * lexical, |semantic| 0.7 * semantic + 0.37 * lexical)),
+        (0.08, query.covers(entry.name())),
+        (0.12, query.share_in(&entry.qualname)),
+        (0.05, query.covers(file)),
+        (0.01, (users as f32).ln_1p()),
+        (0.03, (entry.length as f32).ln_1p()),
+        (-0.1, f32::from(entry.kind == SymbolKind::Class)),
+        (-0.18, f32::from(entry.kind == SymbolKind::Module)),
+        (-0.09, f32::from(entry.end_line == entry.line)),
+        (-0.04, f32::from(entry.name().starts_with('_'))),
+    ];
+    let mut score = signals.iter().map(|(weight, signal)| weight * signal).sum::<f32>().max(0.0);
     if !query.asks_for_tests && (is_test_code(path) || is_example(path)) {
         score *= 0.75;
     }
@@ -84,8 +95,8 @@ pub fn fuse(query: &Query, candidate: &Candidate) -> f32 {
     };
     let weight = if !query.asks_for_tests && is_test_code(path) { 0.5 } else { 1.0 };
     match query.name {
-        Some(name) if names_it(name, &entry.qualname) => score + 2.0 * weight,
-        Some(name) if names_it(&bare(name), &bare(&entry.qualname)) => score + 1.1 * weight,
+        Some(name) if names_it(name, &entry.qualname) => score + 3.0 * weight,
+        Some(name) if names_it(&bare(name), &bare(&entry.qualname)) => score + 1.5 * weight,
         _ => score,
     }
 }
