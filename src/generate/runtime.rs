@@ -132,7 +132,7 @@ impl Workspace {
                 Ok(it) if it.is_dir() => {
                     fs::create_dir_all(twin(original)).cannot("create", &twin(original))?;
                     let libraries = original.join("node_modules");
-                    libraries.exists().then(|| std::os::unix::fs::symlink(&libraries, twin(&libraries)));
+                    link_packages(&libraries, &twin(&libraries));
                 }
                 Ok(it) if it.is_file() && it.len() <= MAX_COPIED_BYTES && *original != self.root.join(path) => {
                     _ = fs::copy(original, twin(original))
@@ -141,7 +141,7 @@ impl Workspace {
             }
         }
         let above = self.root.ancestors().skip(1).map(|folder| folder.join("node_modules")).find(|it| it.exists());
-        above.map(|libraries| std::os::unix::fs::symlink(libraries, self.path("node_modules")));
+        above.inspect(|libraries| link_packages(libraries, &self.path("node_modules")));
         self.write(&format!("{name}/{path}"), text)
     }
 
@@ -172,6 +172,14 @@ impl Workspace {
         command.env_clear().envs([("PATH", "/usr/bin:/bin"), ("LANG", "C.UTF-8"), ("TZ", Self::zone(variant))]);
         command.env("HOME", self.path("home")).env("TMPDIR", self.path("tmp"));
         command
+    }
+}
+
+/// Package by package, because vite and others keep their caches in `node_modules`.
+fn link_packages(libraries: &Path, twin: &Path) {
+    let packages = fs::read_dir(libraries).into_iter().flatten().flatten();
+    for package in packages.filter(|it| ![".vite", ".cache"].iter().any(|cache| it.file_name().to_string_lossy().starts_with(cache))) {
+        _ = fs::create_dir_all(twin).and_then(|()| std::os::unix::fs::symlink(package.path(), twin.join(package.file_name())));
     }
 }
 

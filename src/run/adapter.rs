@@ -263,10 +263,6 @@ impl Adapter<'_> {
             let provider = tool.rsplit('-').next();
             options["coverage"] = json!({"enabled": true, "provider": provider, "reporter": ["lcovonly"], "reportsDirectory": coverage.join("0"), "reportOnFailure": true});
         }
-        if self.options.confinement.is_some() {
-            // vite would write into `node_modules`.
-            (options["cache"], options["configLoader"]) = (json!(false), json!("runner"));
-        }
         workers.inspect(|&count| options["maxWorkers"] = count.into());
         self.imposed_timeout("testTimeout").inspect(|&limit| options["testTimeout"] = limit.into());
         if self.stage.framework == Framework::Mocha {

@@ -28,6 +28,7 @@ fn generated(sample: &Sample, arguments: &str) -> String {
 #[test]
 fn vitest_with_typescript() {
     let sample = Sample::fixture("storefront").with_node_modules();
+    sample.write("vite.config.js", "export default { resolve: { alias: { '@': __dirname } } };");
     assert_has(
         &generated(&sample, "src/basket.ts --write"),
         &["vi.mock(\"../src/stock.js\"", "GIFT-WRAP", "has what src/page.ts imports"],

@@ -49,10 +49,10 @@ impl Script<'_> {
                 "--json --runInBand --ci --coverage=false --watchman=false --forceExit --runTestsByPath"
             }
             (Framework::Vitest, false) => {
-                "--reporter=json --coverage.enabled=false --cache=false --configLoader=runner"
+                "--reporter=json --coverage.enabled=false --cache=false"
             }
             (Framework::Vitest, true) => {
-                "--reporter=json --coverage.enabled=false --cache=false --configLoader=runner --sequence.shuffle.tests --sequence.seed=7"
+                "--reporter=json --coverage.enabled=false --cache=false --sequence.shuffle.tests --sequence.seed=7"
             }
             _ => "--reporter=json --exit --no-config --no-package",
         };
