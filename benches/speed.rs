@@ -46,14 +46,22 @@ fn indexing(criterion: &mut Criterion) {
     for count in [20, 200] {
         let ((folder, index), graph) = (copies(count), UpdateOptions { no_embed: true, ..UpdateOptions::default() });
         group.throughput(Throughput::Elements(index.stats().unwrap().files as u64));
-        let mut time = |name: &str, work: &mut dyn FnMut()| _ = group.bench_function(BenchmarkId::new(name, count), |it| it.iter(&mut *work));
+        let mut time = |name: &str, work: &mut dyn FnMut()| {
+            _ = group.bench_function(BenchmarkId::new(name, count), |it| it.iter(&mut *work))
+        };
         time("parse and resolve", &mut || drop(index.update(&UpdateOptions { full: true, ..graph.clone() }).unwrap()));
         time("no change", &mut || drop(index.update(&graph).unwrap()));
         time("resolve after one edit", &mut || {
-            fs::write(folder.path().join("copy0/shop/shop/rates.py"), format!("def fetch_rate(a{}): ...", fastrand::u32(..))).unwrap();
+            fs::write(
+                folder.path().join("copy0/shop/shop/rates.py"),
+                format!("def fetch_rate(a{}): ...", fastrand::u32(..)),
+            )
+            .unwrap();
             index.update(&graph).unwrap();
         });
-        time("parse and embed", &mut || drop(index.update(&UpdateOptions { full: true, ..UpdateOptions::default() }).unwrap()));
+        time("parse and embed", &mut || {
+            drop(index.update(&UpdateOptions { full: true, ..UpdateOptions::default() }).unwrap())
+        });
         let warm = Index::open(index.project().clone()).unwrap().kept_warm().unwrap();
         time("search", &mut || drop(warm.search("cost of delivery", &SearchOptions::default()).unwrap()));
         time("callers", &mut || drop(warm.callers("copy0/shop/shop/cart.py::shipping", 1).unwrap()));
@@ -67,7 +75,8 @@ fn hnsw(criterion: &mut Criterion) {
         let vectors = synthetic::Synthetic::new(chunks, 0).unwrap();
         println!("recall@10 of {chunks} vectors: {}", vectors.recall());
         for (name, searched) in [("scan", &vectors.scanned), ("hnsw", &vectors.with_graph)] {
-            let mut queries = vectors.queries.iter().cycle().map(|query| searched.nearest(Probe::Text(query), 10, |_| true));
+            let mut queries =
+                vectors.queries.iter().cycle().map(|query| searched.nearest(Probe::Text(query), 10, |_| true));
             group.bench_function(BenchmarkId::new(name, chunks), |it| it.iter(|| hint::black_box(queries.next())));
         }
     }
@@ -79,10 +88,18 @@ fn control_against_graph(criterion: &mut Criterion) {
     let mut group = criterion.benchmark_group("generate");
     for name in ["money", "cart", "receipts"] {
         for (arm, no_kg) in [("control", true), ("graph", false)] {
-            let (path, options) = (format!("copy0/shop/shop/{name}.py"), GenerateOptions { no_kg, python: python.clone(), ..GenerateOptions::default() });
+            let (path, options) = (
+                format!("copy0/shop/shop/{name}.py"),
+                GenerateOptions { no_kg, python: python.clone(), ..GenerateOptions::default() },
+            );
             let it = generate(&index, &path, &options).unwrap();
-            println!("{name}, {arm}: {} tests, {} assertions, {} mocks, {:?}, {:?}", it.tests, it.assertions, it.mocks, it.coverage, it.mutation);
-            group.bench_function(BenchmarkId::new(arm, name), |it| it.iter(|| generate(&index, &path, &options).unwrap()));
+            println!(
+                "{name}, {arm}: {} tests, {} assertions, {} mocks, {:?}, {:?}",
+                it.tests, it.assertions, it.mocks, it.coverage, it.mutation
+            );
+            group.bench_function(BenchmarkId::new(arm, name), |it| {
+                it.iter(|| generate(&index, &path, &options).unwrap())
+            });
         }
     }
 }
@@ -96,7 +113,9 @@ fn runner(criterion: &mut Criterion) {
             fs::write(folder.path().join(format!("test_{file}.py")), code).unwrap();
         }
         let options = RunOptions { coverage: Some(false), python: python.clone(), ..RunOptions::default() };
-        group.bench_function(BenchmarkId::new("aqe", tests), |it| it.iter(|| run(&index, &options, &mut |_| {}).unwrap()));
+        group.bench_function(BenchmarkId::new("aqe", tests), |it| {
+            it.iter(|| run(&index, &options, &mut |_| {}).unwrap())
+        });
         let mut pytest = Command::new(python.as_ref().unwrap());
         pytest.args(["-m", "pytest", "-q"]).current_dir(folder.path());
         group.bench_function(BenchmarkId::new("pytest", tests), |it| it.iter(|| pytest.output().unwrap()));

@@ -69,7 +69,10 @@ def files_behind(context: Row, path: str) -> int:
 
 
 def generate(aqe: Path, copy: Path, path: str, arm: str, flags: list[str], seed: int) -> Row:
-    started, test = time.monotonic(), copy / "generated" / f"test_{arm}_{seed}_{path}".replace("/", "_").replace(" ", "_")
+    started, test = (
+        time.monotonic(),
+        copy / "generated" / f"test_{arm}_{seed}_{path}".replace("/", "_").replace(" ", "_"),
+    )
     options = ["--python", WORK / "venv/bin/python", "--seed", seed, "-F", "json", "-o", test, *flags]
     files = json.loads(run(aqe, "test", "generate", path, *options, cwd=copy, check=False))["files"]
     seconds, code = time.monotonic() - started, files[0]["code"] if files else ""
@@ -164,7 +167,12 @@ def main() -> None:
         arms += [("graph with its tests", whole, [], 1)]
         arms += [(f"graph without {source}", bare, ["--without", source], 1) for source in SOURCES]
     files = chosen_files(bare, options.files)
-    rows = [generate(aqe, copy, path, arm, flags, seed) for arm, copy, flags, seeds in arms for seed in range(seeds) for path in files]
+    rows = [
+        generate(aqe, copy, path, arm, flags, seed)
+        for arm, copy, flags, seeds in arms
+        for seed in range(seeds)
+        for path in files
+    ]
     with ThreadPoolExecutor(2) as pool:
         rows = list(pool.map(lambda row: score(row, options.mutants), rows))
     (WORK / "results.md").write_text(report(rows, index))

@@ -51,7 +51,9 @@ def apart(work: Callable[[], Any], seconds: float) -> Any:
 
 def run_tests(test: str, *flags: str) -> list[bool]:
     outcomes = Outcomes()
-    pytest.main([test, "-q", "--tb=no", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts=", *flags], [outcomes])
+    pytest.main(
+        [test, "-q", "--tb=no", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts=", *flags], [outcomes]
+    )
     return list(outcomes.passed.values())
 
 
@@ -71,7 +73,9 @@ def covered(source: str, test: str) -> dict[str, float]:
 
 def sampled_mutants(text: str, count: int) -> list[str]:
     """Those inside function bodies: a changed annotation changes nothing."""
-    functions = [node for node in ast.walk(ast.parse(text)) if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))]
+    functions = [
+        node for node in ast.walk(ast.parse(text)) if isinstance(node, (ast.FunctionDef, ast.AsyncFunctionDef))
+    ]
     lines = {line for it in functions for line in range(it.body[0].lineno, (it.end_lineno or 0) + 1)}
     nodes, found = list(ast_nodes(get_ast(text))), []
     for kind in map(plugins.get_operator, sorted(plugins.operator_names())):

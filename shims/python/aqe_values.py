@@ -11,6 +11,7 @@ import fractions
 import functools
 import io
 import itertools
+import keyword
 import pathlib
 import re
 import sys
@@ -212,7 +213,11 @@ class Snapshot:
                     stored.setdefault(name, getattr(value, name))
                 elif isinstance(attribute, property) and not name.startswith("_") and (is_ours or depth > 2):
                     properties.append(name)
-        names = [name for name in stored if name.isidentifier() and "__" not in name and (is_ours or name[0] != "_")]
+        names = [
+            name
+            for name in stored
+            if name.isidentifier() and not keyword.iskeyword(name) and "__" not in name and (is_ours or name[0] != "_")
+        ]
         attributes = [
             [name, self.of(stored[name], depth - 1 if is_ours else min(depth - 1, 2))]
             for name in names[:MAX_ATTRIBUTES]

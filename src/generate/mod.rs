@@ -118,7 +118,8 @@ impl Default for GenerateOptions {
             framework: None,
             test_type,
             test_path: None,
-            no_kg: false, without: Vec::new(),
+            no_kg: false,
+            without: Vec::new(),
             seed: 0,
             budget,
             no_sandbox: false,
@@ -181,8 +182,13 @@ fn context(index: &Index, path: &str, options: &GenerateOptions) -> Result<Conte
     let known = &mut context.dependencies;
     for part in &options.without {
         match part {
-            Knowledge::CallSites => (known.call_sites, known.callee_constants) = (alone()?.dependencies.call_sites, Default::default()),
-            Knowledge::Effects => (known.effects, known.outside_calls) = alone().map(|it| (it.dependencies.effects, it.dependencies.outside_calls))?,
+            Knowledge::CallSites => {
+                (known.call_sites, known.callee_constants) = (alone()?.dependencies.call_sites, Default::default())
+            }
+            Knowledge::Effects => {
+                (known.effects, known.outside_calls) =
+                    alone().map(|it| (it.dependencies.effects, it.dependencies.outside_calls))?
+            }
             Knowledge::Consumers => known.consumers.clear(),
             Knowledge::Similar => context.similar_code.snippets.clear(),
         }
@@ -281,9 +287,6 @@ fn verified(
                 .map(|(test, _)| test)
                 .collect();
             return Ok((file, rendered));
-        }
-        if let Some(folder) = std::env::var_os("AQE_DEBUG") {
-            _ = std::fs::write(PathBuf::from(folder).join(format!("failed-{round}.txt")), &file.code);
         }
         context.dependencies.consumers.retain(|it| !failed.contains(&&Rendered::Consumer(it.path.clone())));
         tests = tests

@@ -178,8 +178,11 @@ impl Workspace {
 /// Package by package, because vite and others keep their caches in `node_modules`.
 fn link_packages(libraries: &Path, twin: &Path) {
     let packages = fs::read_dir(libraries).into_iter().flatten().flatten();
-    for package in packages.filter(|it| ![".vite", ".cache"].iter().any(|cache| it.file_name().to_string_lossy().starts_with(cache))) {
-        _ = fs::create_dir_all(twin).and_then(|()| std::os::unix::fs::symlink(package.path(), twin.join(package.file_name())));
+    for package in packages
+        .filter(|it| ![".vite", ".cache"].iter().any(|cache| it.file_name().to_string_lossy().starts_with(cache)))
+    {
+        _ = fs::create_dir_all(twin)
+            .and_then(|()| std::os::unix::fs::symlink(package.path(), twin.join(package.file_name())));
     }
 }
 

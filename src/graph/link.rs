@@ -194,7 +194,8 @@ impl<'a> Linker<'a> {
             callees.inside.extend(possible);
             // A guess at a method without a body says nothing beside those that fill it in.
             let reader = &mut self.inference.reader;
-            let mut is_hollow = |it: &(Sym, Confidence)| it.1 == Confidence::Inferred && reader.symbol(it.0).traits.placeholder;
+            let mut is_hollow =
+                |it: &(Sym, Confidence)| it.1 == Confidence::Inferred && reader.symbol(it.0).traits.placeholder;
             if !callees.inside.iter().all(&mut is_hollow) {
                 callees.inside.retain(|it| !is_hollow(it));
             }

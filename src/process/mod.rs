@@ -130,7 +130,11 @@ impl Finished {
 
     /// Without stack frames, which would crowd out the cause.
     pub fn last_lines(&self, most: usize) -> String {
-        let lines: Vec<&str> = self.output.lines().filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("at ")).collect();
+        let lines: Vec<&str> = self
+            .output
+            .lines()
+            .filter(|line| !line.trim().is_empty() && !line.trim_start().starts_with("at "))
+            .collect();
         if lines.is_empty() { self.last_words() } else { lines[lines.len().saturating_sub(most)..].join("\n") }
     }
 

@@ -120,6 +120,13 @@ fn text_from_the_source_stays_text() {
 }
 
 #[test]
+fn attributes_may_have_any_name() {
+    fully_tested(
+        "def read(node):\n    if getattr(node, 'class', None) == 'a':\n        return getattr(node, 'data-id')\n    return 0",
+    );
+}
+
+#[test]
 fn a_crash_on_plausible_input_is_a_suspect_and_no_test() {
     let file = Sample::of("--- m.py\ndef mean(numbers: list[int]) -> float:\n    return sum(numbers) / len(numbers)")
         .json("test generate m.py")["files"][0]

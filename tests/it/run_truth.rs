@@ -140,7 +140,9 @@ fn a_suite_that_needs_its_order_does_not_fail_for_being_split() {
 
 #[test]
 fn splitting_raises_no_warning_of_its_own() {
-    let sample = Sample::of("--- pytest.ini\n[pytest]\nfilterwarnings = error\n--- test_a.py\nimport time\ndef test_a(): time.sleep(0.2)\n--- test_b.py\nimport time\ndef test_b(): time.sleep(0.2)");
+    let sample = Sample::of(
+        "--- pytest.ini\n[pytest]\nfilterwarnings = error\n--- test_a.py\nimport time\ndef test_a(): time.sleep(0.2)\n--- test_b.py\nimport time\ndef test_b(): time.sleep(0.2)",
+    );
     assert_eq!(outcomes(&sample.json("run --parallel 2 --retry 0")), ["test_a passed", "test_b passed"]);
 }
 

@@ -93,7 +93,9 @@ fn native_calls_are_stopped_by_the_sandbox_and_get_no_test() {
 
 #[test]
 fn tests_use_neither_the_systems_temporary_folder_nor_invented_descriptors() {
-    let sample = Sample::of("--- m.py\nimport os, tempfile\ndef release(descriptor: int):\n    os.close(descriptor)\ndef stash(text: str):\n    with open(os.path.join(tempfile.gettempdir(), 'stash'), 'a') as file:\n        return file.write(text)");
+    let sample = Sample::of(
+        "--- m.py\nimport os, tempfile\ndef release(descriptor: int):\n    os.close(descriptor)\ndef stash(text: str):\n    with open(os.path.join(tempfile.gettempdir(), 'stash'), 'a') as file:\n        return file.write(text)",
+    );
     sample.aqe("test generate m.py -o test_m.py").ok();
     assert_has(&sample.read("test_m.py"), &["m.os.close", "stash("]);
     fs::create_dir(sample.outside("temp")).unwrap();

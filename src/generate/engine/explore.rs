@@ -438,7 +438,8 @@ impl Explorer<'_, '_> {
             !matches!(value, Value::Fake(..) | Value::Mock(_) | Value::Echo)
                 && value.as_number().is_none_or(f64::is_finite)
         };
-        let is_plausible = report.lacks.is_none() && found.cost < 80
+        let is_plausible = report.lacks.is_none()
+            && found.cost < 80
             && case.patches.is_empty()
             && report.steps.len() + 1 == case.steps.len()
             && case.values().iter().all(is_plain);

@@ -179,9 +179,7 @@ impl Inventor<'_> {
     pub(super) fn argument(&mut self, function: &Function, param: &Param, depth: u32) -> Argument {
         let mut name = param.name.clone();
         if param.passing == Passing::Keywords {
-            let is_word = |text: &str| {
-                text.len() > 1 && text.chars().all(|c| c.is_ascii_lowercase() || c == '_') && !is_reserved(text)
-            };
+            let is_word = |text: &str| text.len() > 1 && text.chars().all(|c| c.is_ascii_lowercase() || c == '_');
             let found = self.constant(|it| it.as_text().is_some_and(is_word));
             name = found.as_ref().and_then(Value::as_text).unwrap_or("color").into();
         }
@@ -249,11 +247,4 @@ impl Inventor<'_> {
         given.remove(at);
         Some(Call { name: call.name.clone(), ..self.arranged(function, call.form, given) })
     }
-}
-
-fn is_reserved(word: &str) -> bool {
-    "and as assert async await break class continue def del elif else except finally for from global if import in is \
-     lambda nonlocal not or pass raise return try while with yield self"
-        .split_whitespace()
-        .any(|it| it == word)
 }

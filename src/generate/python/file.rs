@@ -3,7 +3,7 @@
 use super::Setup;
 use super::helpers::{self, DJANGO_DATABASE, DJANGO_NAMES};
 use super::imports::Imports;
-use super::literal::{Speller, string};
+use super::literal::{Speller, keyword, string};
 use super::test::Writer;
 use crate::generate::code::{Code, Namer, Style, code};
 use crate::generate::plan::{Check, Plan, Rendered, Root, Subject, Test, TestFile, TestGenerator};
@@ -111,7 +111,7 @@ impl<'p> Module<'p> {
             .arguments
             .iter()
             .zip(&parameters)
-            .map(|(it, name)| if it.by_keyword { format!("{}={name}", it.name) } else { name.clone() }.into());
+            .map(|(it, name)| if it.by_keyword { keyword(&it.name, name.into()) } else { name.into() });
         let line = code![
             "assert ",
             Code::call(self.imports.spell(&step.name), arguments),

@@ -3,6 +3,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use super::file::STYLE;
+use super::literal::KEYWORDS;
 use crate::generate::code::{Code, Namer};
 use crate::generate::value::Name;
 
@@ -23,8 +24,7 @@ const WHOLE: [&str; 14] = [
     "sys",
     "argparse",
 ];
-const RESERVED: &str = "False None True and as assert async await break class continue def del elif else except finally for from global \
-    if import in is lambda nonlocal not or pass raise return try while with yield all any bool bytes callable dict filter float format \
+const RESERVED: &str = "all any bool bytes callable dict filter float format \
     id input int isinstance iter len list map max min next object open print range repr set str sum tuple type \
     tmp_path monkeypatch capsys caplog request result isolated";
 
@@ -40,7 +40,7 @@ pub struct Imports {
 impl Imports {
     pub fn new() -> Self {
         let mut imports = Self::default();
-        imports.namer.reserve(RESERVED.split_whitespace().chain(WHOLE));
+        imports.namer.reserve(KEYWORDS.split_whitespace().chain(RESERVED.split_whitespace()).chain(WHOLE));
         imports
     }
 

@@ -66,7 +66,7 @@ pub trait Speller {
     /// An assignment is a statement, and is left to the caller.
     fn call(&mut self, call: &Call) -> Code {
         let spell = |it: &crate::generate::value::Argument| {
-            if it.by_keyword { code![format!("{}=", it.name), self.value(&it.value)] } else { self.value(&it.value) }
+            if it.by_keyword { keyword(&it.name, self.value(&it.value)) } else { self.value(&it.value) }
         };
         let mut arguments: Vec<Code> = call.arguments.iter().map(spell).collect();
         let member = call.name.last();
@@ -106,6 +106,20 @@ fn operator(method: &str, receiver: &Code, arguments: &[Code]) -> Option<Code> {
         (_, [other], Some(sign)) => code!["(", receiver, format!(" {sign} "), other.clone(), ")"],
         _ => return None,
     })
+}
+
+pub const KEYWORDS: &str = "False None True and as assert async await break class continue def del elif else except finally \
+    for from global if import in is lambda nonlocal not or pass raise return try while with yield";
+
+/// An argument by name, which may be any text.
+pub fn keyword(name: &str, value: Code) -> Code {
+    let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
+        && name.chars().all(|c| c.is_alphabetic() || c.is_ascii_digit() || c == '_');
+    if is_name && !KEYWORDS.split_whitespace().any(|it| it == name) {
+        code![format!("{name}="), value]
+    } else {
+        code![format!("**{{{}: ", string(name)), value, "}"]
+    }
 }
 
 pub fn string(text: &str) -> String {

@@ -304,9 +304,6 @@ impl Runtime for Python<'_> {
             self.workspace.sandbox(&self.interpreter.folders, Conduct::Strict).as_ref(),
             VERIFY_LIMIT,
         )?;
-        if let Some(d) = std::env::var_os("AQE_DEBUG") {
-            _ = std::fs::write(PathBuf::from(d).join(format!("verify-{variant}.txt")), &finished.output);
-        } //DEBUG
         // Where one test ended the process, those after it have their turn in the next round.
         let passed = read_text(&report).ok().map(|marks| {
             marks.chars().map(|mark| mark == '+' || (mark == '?' && marks.contains('-'))).collect::<Vec<_>>()

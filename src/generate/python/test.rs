@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::file::STYLE;
 use super::imports::Imports;
-use super::literal::{Speller, string};
+use super::literal::{Speller, keyword, string};
 use crate::generate::case::{Case, Positions};
 use crate::generate::code::{Code, Namer, code};
 use crate::generate::plan::{Access, Check, Root, Subject, Test};
@@ -356,16 +356,7 @@ impl<'t> Writer<'t> {
 
     fn recorded(&mut self, (positional, named): &Recorded) -> Vec<Code> {
         let mut arguments = self.values(positional);
-        for (name, value) in named {
-            let is_name = name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_')
-                && !name.starts_with(char::is_numeric)
-                && !name.is_empty();
-            arguments.push(if is_name {
-                code![format!("{name}="), self.value(value)]
-            } else {
-                code![format!("**{{{}: ", string(name)), self.value(value), "}"]
-            });
-        }
+        arguments.extend(named.iter().map(|(name, value)| keyword(name, self.value(value))));
         arguments
     }
 
@@ -455,7 +446,7 @@ impl Speller for Writer<'_> {
                 self.library("unittest.mock", class, vec![code![setting, "=", code]])
             }
             Value::Fake(_, attributes) => {
-                let arguments = attributes.iter().map(|(name, it)| code![format!("{name}="), self.value(it)]).collect();
+                let arguments = attributes.iter().map(|(name, it)| keyword(name, self.value(it))).collect();
                 self.library("types", "SimpleNamespace", arguments)
             }
             Value::Echo if is_named => {

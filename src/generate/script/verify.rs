@@ -48,9 +48,7 @@ impl Script<'_> {
             (Framework::Jest, _) => {
                 "--json --runInBand --ci --coverage=false --watchman=false --forceExit --runTestsByPath"
             }
-            (Framework::Vitest, false) => {
-                "--reporter=json --coverage.enabled=false --cache=false"
-            }
+            (Framework::Vitest, false) => "--reporter=json --coverage.enabled=false --cache=false",
             (Framework::Vitest, true) => {
                 "--reporter=json --coverage.enabled=false --cache=false --sequence.shuffle.tests --sequence.seed=7"
             }
@@ -79,12 +77,6 @@ impl Script<'_> {
         ]);
         command.env("AQE_VERIFY", workspace.write(&format!("verify-{variant}.json"), &settings.to_string())?);
         let finished = process::run(command, workspace.sandbox(&self.tools, Conduct::Lenient).as_ref(), LIMIT)?;
-        if let Some(d) = std::env::var_os("AQE_DEBUG") {
-            _ = std::fs::write(
-                std::path::PathBuf::from(d).join(format!("verify-{variant}.txt")),
-                finished.output.clone() + &read_text(&report).unwrap_or_default(),
-            );
-        } //DEBUG
         if let Ok(attempted) = read_text(&attempts) {
             return Ok(Err(format!(
                 "its mocks do not keep the code from {}",
@@ -98,6 +90,10 @@ impl Script<'_> {
             .as_str()
             .filter(|it| !it.is_empty())
             .map(|it| it.lines().take(12).collect::<Vec<_>>().join("\n"));
+        let is_unseen =
+            report["testResults"].as_array().is_some_and(Vec::is_empty) || finished.output.contains("No tests found");
+        let said = said.or(is_unseen
+            .then(|| format!("its settings do not take in {}; name a path that they do with -o", self.test_path)));
         let has_run =
             report["numTotalTests"].as_u64().or(report["stats"]["tests"].as_u64()).is_some_and(|count| count > 0);
         Ok(if has_run {
