@@ -9,7 +9,6 @@ mod literal;
 mod test;
 mod vocabulary;
 
-use std::path::PathBuf;
 use std::process::Command;
 use std::sync::Arc;
 use std::time::Duration;
