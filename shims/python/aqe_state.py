@@ -14,12 +14,16 @@ MISSING = object()
 
 
 class ModuleState:
-    """The variables of the module and of its classes, which each case must find as the import left them."""
+    """The variables of the module, its classes and their instances in it, as the import left them."""
 
     def __init__(self, module: types.ModuleType) -> None:
         classes = [it for it in vars(module).values() if type(it) is not type(module) and issubclass(type(it), type)]
         owners: list[tuple[str, Any]] = [("", module)]
         owners += [(f"{it.__qualname__}.", it) for it in classes if it.__module__ == module.__name__ and name_of(it)]
+        singletons = [
+            (name, it) for name, it in vars(module).items() if type(it) in classes and hasattr(it, "__dict__")
+        ]
+        owners += [(f"{name}.", it) for name, it in singletons]
         self.owners = [(prefix, owner, dict(vars(owner))) for prefix, owner in owners]
         variables = [
             (prefix + name, it) for prefix, _, saved in self.owners for name, it in saved.items() if name[:2] != "__"

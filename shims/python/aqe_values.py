@@ -9,6 +9,7 @@ import decimal
 import enum
 import fractions
 import functools
+import inspect
 import io
 import itertools
 import keyword
@@ -45,6 +46,11 @@ def name_of(value: Any) -> list[str] | None:
         except (KeyError, AttributeError):
             continue
     return None
+
+
+def is_built_from_fields(kind: Any) -> bool:
+    """A named tuple's heir may take other arguments."""
+    return hasattr(kind, "_fields") and tuple(inspect.signature(kind).parameters) == kind._fields
 
 
 def nearest_name(kind: type) -> list[str]:
@@ -165,7 +171,7 @@ class Snapshot:
             ]
         elif value is datetime.timezone.utc:
             return {"name": ["datetime", "timezone.utc"]}
-        elif isinstance(value, tuple) and hasattr(kind, "_fields") and not kind.__name__.startswith("_"):
+        elif isinstance(value, tuple) and is_built_from_fields(kind) and not kind.__name__.startswith("_"):
             arguments = list(zip(kind._fields, value))
         elif dataclasses.is_dataclass(value) and "__post_init__" not in dir(kind):
             fields = dataclasses.fields(value)

@@ -219,10 +219,11 @@ impl Inventor<'_> {
         let undeclared =
             in_use.iter().filter(|name| fields.iter().all(|field| field.0 != **name)).map(|name| (name, true));
         let all = fields.iter().map(|field| (&field.0, field.2)).chain(undeclared);
-        all.filter(|(_, optional)| !optional || self.rng.u32(..100) < density)
-            .map(|(name, _)| name.clone())
-            .take(16)
-            .collect()
+        let mut names = Vec::new();
+        for (name, _) in all.filter(|(_, optional)| !optional || self.rng.u32(..100) < density) {
+            super::remember(&mut names, name.clone(), 24);
+        }
+        names
     }
 
     fn map(&mut self, spot: &Spot, shape: &Shape, depth: u32) -> Value {
