@@ -14,6 +14,7 @@ from collections.abc import Iterator
 from typing import Any
 
 MAX_TEXT = 16_000
+HERE = os.path.dirname(__file__)
 
 with open(os.environ.pop("AQE_JOB"), encoding="utf-8") as job_file:
     JOB: dict[str, Any] = json.load(job_file)
@@ -37,7 +38,7 @@ def start_coverage() -> Any:
         meter.set_option("run:source", JOB["sources"])
     elif not any(meter.get_option(f"run:{name}") for name in ("source", "source_pkgs", "include")):
         meter.set_option("run:include", [os.path.join(JOB["root"], "*")])
-        meter.set_option("run:omit", [*(meter.get_option("run:omit") or []), "*/site-packages/*", __file__])  # type: ignore[misc]
+        meter.set_option("run:omit", [*(meter.get_option("run:omit") or []), "*/site-packages/*", f"{HERE}/*"])  # type: ignore[misc]
     meter.start()
     return meter
 
@@ -45,6 +46,7 @@ def start_coverage() -> Any:
 METER = start_coverage() if JOB["coverage"] else None
 try:
     import pytest
+    from aqe_bytecode import shared
 except ImportError:
     emit("missing", package="pytest")
     leave(0)
@@ -78,6 +80,13 @@ class Runner:
             self.workers = max(asked, 1) if isinstance(asked, int) and not JOB["fixesWorkers"] else self.workers
             config.option.numprocesses, config.option.dist = 0, "no"
         yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_collection(self) -> Iterator[None]:
+        tests = [path for test in JOB["likely"] if (path := os.path.join(JOB["root"], test)) not in self.ignored]
+        helpers = self.workers - 1 if threading.active_count() == 1 else 0
+        with shared(JOB["bytecode"], self.config, tests, helpers):
+            yield
 
     def pytest_ignore_collect(self, collection_path: Any) -> bool | None:
         return str(collection_path) in self.ignored or None

@@ -148,16 +148,16 @@ impl Run {
         };
         let reporter =
             self.reporter.unwrap_or(if out.format == Format::Json { Reporter::Json } else { Reporter::Default });
-        let text = printable(&report::text(&report));
+        let text = || printable(&report::text(&report));
         match reporter {
             _ if self.ci && out.output.is_none() => {}
-            Reporter::Default => out.write(&text)?,
+            Reporter::Default => out.write(&text())?,
             Reporter::Json => out.write(&json(&report)?)?,
-            Reporter::Junit => out.write(&report::junit(&report)?)?,
+            Reporter::Junit => out.write(&report::junit(&report))?,
             Reporter::Html => out.write(&report::html(&report))?,
         }
         if self.ci || out.output.is_some() {
-            tell(text.trim_end());
+            tell(text().trim_end());
         }
         Ok(report.exit_code)
     }

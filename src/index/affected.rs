@@ -5,11 +5,12 @@ use std::collections::BTreeSet;
 use rustc_hash::FxHashMap;
 
 use super::deps::FileGraph;
+use super::mentions::Reached;
 use super::{Index, Snapshot};
 use crate::error::Result;
-use crate::language::{Language, is_test_code};
+use crate::language::{Language, is_test_code, is_test_file};
 use crate::paths;
-use crate::project::read_text;
+use crate::project::{git, read_text};
 
 /// A test that starts a program may run any of the project's code.
 const LAUNCHERS: [&str; 6] =
@@ -17,6 +18,12 @@ const LAUNCHERS: [&str; 6] =
 /// A file that spells one of these may load modules whose names it computes.
 const LOADERS: [&str; 6] =
     ["import_module", "__import__", "iter_modules", "walk_packages", "spec_from_file_location", "readdirSync"];
+
+/// With more changed files than this, comparing each with its old text would narrow little.
+const MAX_COMPARED: usize = 200;
+
+/// The files by each dotted name and file name under which a string could mean them.
+type Names = FxHashMap<String, Vec<usize>>;
 
 pub enum Affected {
     Files(BTreeSet<String>),
@@ -26,6 +33,11 @@ pub enum Affected {
 
 impl Index {
     pub fn affected(&self, changed: &[String]) -> Result<Affected> {
+        self.affected_since(changed, None)
+    }
+
+    /// Given the commit that they changed from, an edit inside functions affects only what can get to call those.
+    pub fn affected_since(&self, changed: &[String], base: Option<&str>) -> Result<Affected> {
         let is_prose = |path: &str| {
             (path.ends_with(".md") || path.ends_with(".rst") || paths::file_name(path).starts_with("LICENSE"))
                 && !is_test_code(path)
@@ -41,8 +53,7 @@ impl Index {
         }
         self.query(|snapshot| {
             let names = names_of(snapshot);
-            let files =
-                snapshot.runtime_graph(&names)?.reversed().reach(&snapshot.first_affected(&changed)?, usize::MAX);
+            let files = snapshot.reached(&changed, base, &names)?;
             if let Some(file) = snapshot.named_by_settings(&names).into_iter().find(|file| files.contains(file)) {
                 return Ok(Affected::Everything(format!(
                     "{} is affected, and the test settings load it",
@@ -55,9 +66,42 @@ impl Index {
 }
 
 impl Snapshot<'_> {
-    fn runtime_graph(&self, names: &FxHashMap<String, Vec<usize>>) -> Result<FileGraph> {
-        let (mut graph, count) = (self.load_graph()?, self.paths().count());
-        let importers = graph.reversed();
+    fn reached(&self, changed: &[String], base: Option<&str>, names: &Names) -> Result<BTreeSet<usize>> {
+        let (mut graph, starts) = (self.load_graph()?, self.first_affected(changed)?);
+        let [members, wholes] = self.indirect_loads(&graph.reversed(), names)?;
+        for indirect in [members, FileGraph(wholes.0.clone())] {
+            graph.0.iter_mut().zip(indirect.0).for_each(|(known, more)| known.extend(more));
+        }
+        let loaders = graph.reversed();
+        let widest = loaders.reach(&starts, usize::MAX);
+        let Some(base) = base.filter(|_| starts.len() <= MAX_COMPARED) else { return Ok(BTreeSet::from_iter(widest)) };
+        let mut reached = Reached::default();
+        for &file in &starts {
+            let path = self.path(file);
+            let is_edited = changed.iter().any(|it| it == path) && changed.iter().all(|it| self.file(it).is_ok());
+            match git::text_at(self.project.root(), base, path).filter(|_| is_edited) {
+                Some(before) => reached.add_edit(file, path, &before, &self.text(file)),
+                None => _ = reached.loaded.insert(file),
+            }
+        }
+        reached.spread(self, &widest);
+        let takes_whole = |file: &usize| wholes.0[*file].iter().any(|it| widest.binary_search(it).is_ok());
+        let loaded: Vec<usize> = widest.iter().copied().filter(takes_whole).chain(reached.loaded).collect();
+        let mut files = reached.called;
+        files.extend(loaders.reach(&loaded, usize::MAX));
+        // Any edit can keep a file from loading, so some test must load each.
+        for start in starts {
+            let tests = loaders.reach(&[start], usize::MAX).into_iter().filter(|&it| is_test_file(self.path(it)));
+            files.extend(tests.min_by_key(|it| !files.contains(it)));
+        }
+        Ok(files)
+    }
+
+    /// What files load without importing it: first the modules of which a string names a member, and then those
+    /// of which anything may run.
+    fn indirect_loads(&self, importers: &FileGraph, names: &Names) -> Result<[FileGraph; 2]> {
+        let count = self.paths().count();
+        let [mut members, mut graph] = [(); 2].map(|()| FileGraph(vec![Vec::new(); count]));
         let product: Vec<usize> = (0..count).filter(|&file| !is_test_code(self.path(file))).collect();
         for file in 0..count {
             let (facts, path) = (self.facts(file)?, self.path(file));
@@ -66,14 +110,15 @@ impl Snapshot<'_> {
                 .iter()
                 .filter_map(|it| if let crate::syntax::Expr::Str(text) = it { Some(facts.str(*text)) } else { None });
             let is_site = facts.strings.iter().any(|it| it == "INSTALLED_APPS");
-            for named in texts.flat_map(|text| named_in(text, names)) {
+            for (text, named) in texts.flat_map(|text| named_in(text, names).into_iter().map(move |it| (text, it))) {
                 // Django loads an installed application's models, admin, commands and more by convention.
                 let is_app = is_site && self.path(named).ends_with("/__init__.py");
                 let within = product
                     .iter()
                     .copied()
                     .filter(|&it| is_app && paths::is_within(self.path(it), paths::parent(self.path(named))));
-                graph.0[file].extend(within.chain([named]));
+                let is_whole = is_app || names.contains_key(paths::file_name(text));
+                if is_whole { &mut graph } else { &mut members }.0[file].extend(within.chain([named]));
             }
             if is_test_code(path) && facts.imports.iter().any(|it| LAUNCHERS.contains(&it.module.as_str())) {
                 graph.0[file].extend(&product);
@@ -87,11 +132,11 @@ impl Snapshot<'_> {
                 );
             }
         }
-        Ok(graph)
+        Ok([members, graph])
     }
 
     /// Django's settings, pytest's plugins and the set-up files of the script frameworks.
-    fn named_by_settings(&self, names: &FxHashMap<String, Vec<usize>>) -> Vec<usize> {
+    fn named_by_settings(&self, names: &Names) -> Vec<usize> {
         let files = self
             .catalog()
             .configs
@@ -117,9 +162,8 @@ fn is_settings(path: &str) -> bool {
     name.contains(".config.") || name.starts_with('.') || name == "setup.py"
 }
 
-/// The files by each dotted name and file name under which a string could mean them.
-fn names_of(snapshot: &Snapshot) -> FxHashMap<String, Vec<usize>> {
-    let mut names: FxHashMap<String, Vec<usize>> = FxHashMap::default();
+fn names_of(snapshot: &Snapshot) -> Names {
+    let mut names: Names = FxHashMap::default();
     let is_package = |folder: &str| snapshot.catalog().position(&paths::join(folder, "__init__.py")).is_some();
     for (file, path) in snapshot.paths().enumerate() {
         let module = path.strip_suffix(".py").map(|it| it.trim_end_matches("/__init__"));
@@ -135,7 +179,7 @@ fn names_of(snapshot: &Snapshot) -> FxHashMap<String, Vec<usize>> {
 }
 
 /// The files that a string names: `shop.urls`, `shop.cli:main`, `shop.models.Order` or `bin/tool.js`.
-fn named_in(text: &str, names: &FxHashMap<String, Vec<usize>>) -> Vec<usize> {
+fn named_in(text: &str, names: &Names) -> Vec<usize> {
     let name = paths::file_name(text.split(':').next().unwrap_or(text));
     let mut prefixes = std::iter::successors(Some(name), |it| Some(it.rsplit_once('.')?.0));
     prefixes.find_map(|it| names.get(it)).cloned().unwrap_or_default()

@@ -10,6 +10,7 @@ mod embed;
 mod export;
 mod impact;
 mod literal;
+mod mentions;
 mod refresh;
 mod search;
 mod snapshot;

@@ -9,13 +9,23 @@ use crate::error::{Error, Result};
 /// Paths that differ between the merge base with `reference` and the files as they are now.
 /// A renamed file appears under both names.
 pub fn changed_since(root: &Path, reference: &str) -> Result<Vec<String>> {
-    let base = git(root, &["merge-base", "--end-of-options", reference, "HEAD"]).map_err(|error| match error {
-        Error::Input(cause) => Error::Input(format!("no common commit with `{reference}`: {cause}")),
-        other => other,
-    })?;
-    let changed = git(root, &["diff", "--name-only", "--no-renames", "--relative", "-z", base.trim(), "--"])?;
+    let base = merge_base(root, reference)?;
+    let changed = git(root, &["diff", "--name-only", "--no-renames", "--relative", "-z", &base, "--"])?;
     let untracked = git(root, &["ls-files", "--others", "--exclude-standard", "-z"])?;
     Ok(changed.split('\0').chain(untracked.split('\0')).filter(|path| !path.is_empty()).map(String::from).collect())
+}
+
+pub fn merge_base(root: &Path, reference: &str) -> Result<String> {
+    match git(root, &["merge-base", "--end-of-options", reference, "HEAD"]) {
+        Err(Error::Input(cause)) => Err(Error::Input(format!("no common commit with `{reference}`: {cause}"))),
+        found => found.map(|commit| commit.trim().into()),
+    }
+}
+
+/// A file's text in a commit, if it was there.
+pub fn text_at(root: &Path, commit: &str, path: &str) -> Option<String> {
+    let text = git(root, &["cat-file", "blob", &format!("{commit}:./{path}")]).ok()?;
+    Some(text.trim_start_matches('\u{feff}').replace("\r\n", "\n"))
 }
 
 /// What the remote calls its default branch, or else the usual name that exists.

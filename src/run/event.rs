@@ -87,6 +87,17 @@ impl Status {
 }
 
 impl TestResult {
+    /// The line of the error that says the most.
+    pub fn headline(&self) -> &str {
+        let marked = self.error.lines().find_map(|line| line.strip_prefix("E "));
+        marked.or(self.error.lines().next()).unwrap_or_default().trim()
+    }
+
+    pub(super) fn abridge(&mut self) {
+        let headline = self.headline();
+        (self.error, self.output) = (headline[..headline.floor_char_boundary(120)].into(), String::new());
+    }
+
     pub fn title(&self) -> String {
         if self.name == self.file { self.file.clone() } else { format!("{}::{}", self.file, self.name) }
     }

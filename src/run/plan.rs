@@ -166,16 +166,17 @@ impl Suite {
 
 fn affected(index: &Index, changes: &Changes, tell: &mut dyn FnMut(&Event)) -> Result<Option<BTreeSet<String>>> {
     let root = index.project().root();
+    let since = |reference: &str| Ok((git::changed_since(root, reference)?, Some(git::merge_base(root, reference)?)));
     let changed = match changes {
         Changes::Ignored => return Ok(None),
-        Changes::Paths(paths) => Ok(paths.clone()),
+        Changes::Paths(paths) => Ok((paths.clone(), None)),
         Changes::Since(Some(reference)) if !git::is_shallow(root) && !git::knows(root, reference) => {
             return Err(Error::Input(format!("git knows no `{reference}`; fetch it, or name another reference")));
         }
-        Changes::Since(Some(reference)) => git::changed_since(root, reference),
-        Changes::Since(None) => git::default_branch(root).and_then(|branch| git::changed_since(root, &branch)),
+        Changes::Since(Some(reference)) => since(reference),
+        Changes::Since(None) => git::default_branch(root).and_then(|branch| since(&branch)),
     };
-    let reason = match changed.map(|changed| index.affected(&changed)) {
+    let reason = match changed.map(|(changed, base)| index.affected_since(&changed, base.as_deref())) {
         Ok(affected) => match affected? {
             Affected::Files(files) => return Ok(Some(files)),
             Affected::Everything(reason) => reason,

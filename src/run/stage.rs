@@ -14,6 +14,8 @@ use crate::process::Scratch;
 use crate::project::{Framework, Project, read_text};
 
 const DEFAULT_RETRIES: u32 = 2;
+/// How many bytes of errors and output a stage keeps in full.
+const MAX_KEPT_TEXT: usize = 8 << 20;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Ending {
@@ -68,14 +70,18 @@ impl<'a> Runner<'a> {
             tell(&Event::TestFinished(&result));
             report.tests.push(result);
         };
-        let mut ending = Ending::Complete;
+        let (mut ending, mut kept_text) = (Ending::Complete, 0);
         for mut job in self.jobs()? {
             job.with_coverage = with_coverage;
             let mut seen = FxHashMap::default();
             // With `--bail`, a failure that turns out flaky is no reason to stop.
             while ending == Ending::Complete {
                 let mut failed = Vec::new();
-                ending = self.complete(job.clone(), &mut seen, &mut |result| {
+                ending = self.complete(job.clone(), &mut seen, &mut |mut result| {
+                    kept_text += result.error.len() + result.output.len();
+                    if kept_text > MAX_KEPT_TEXT {
+                        result.abridge();
+                    }
                     let goes_on = !(options.bail && result.status.is_failure());
                     if result.status.is_failure() {
                         failed.push(result)

@@ -4,12 +4,14 @@ mod builder;
 mod checks;
 mod facts;
 pub mod instrument;
+mod parts;
 mod python;
 mod script;
 mod tree;
 
 pub use checks::count_checks;
 pub use facts::*;
+pub use parts::{Part, parts};
 pub use tree::use_fast_allocator;
 
 use crate::language::Language;

@@ -18,6 +18,12 @@ fn names(sample: &Sample, flags: &str) -> Vec<String> {
     outcomes(&sample.json(&format!("run --no-coverage {flags}"))).iter().map(|it| it.replace(" passed", "")).collect()
 }
 
+fn commit(sample: &Sample) {
+    for arguments in ["init -qb main", "add .", "-c user.name=a -c user.email=a@example.com commit -qm start"] {
+        Ran::from(sample.command("git", arguments).output().unwrap()).ok();
+    }
+}
+
 #[test]
 fn selects_by_path_glob_filter_and_tag() {
     let sample = Sample::of(SUITE);
@@ -39,15 +45,48 @@ fn shards_are_disjoint_and_complete() {
 #[test]
 fn changed_follows_imports_strings_and_subprocesses() {
     let sample = Sample::of(SUITE);
-    for arguments in ["init -qb main", "add .", "-c user.name=a -c user.email=a@example.com commit -qm start"] {
-        Ran::from(sample.command("git", arguments).output().unwrap()).ok();
-    }
+    commit(&sample);
     assert_eq!(names(&sample, "--changed"), [""; 0]);
     sample.write("app/plugin.py", "x = 1\n");
     assert_eq!(names(&sample, "--changed=main"), ["test_cli", "test_table"]);
     sample.write("prices.csv", "");
     assert_has(&sample.aqe("run --changed").exits(0, "prices.csv changed").stdout, &["4 passed"]);
     sample.aqe("run --changed=nowhere").exits(2, "nowhere");
+}
+
+#[test]
+fn an_edit_inside_a_function_selects_only_what_can_get_to_call_it() {
+    let sample = Sample::of(
+        "--- .gitignore\n__pycache__\n--- lib/__init__.py\nfrom lib.core import *\nfrom lib.core import low as renamed
+--- lib/core.py\ndef low(): return 1\ndef high(): return low()\ndef other(): return 1\ndef unused(): return 1
+class Box:\n    def __len__(self): return low()
+--- registry.py\nimport lib\nHANDLERS = {'a': lib.high}
+--- conftest.py\nimport lib, pytest\n@pytest.fixture\ndef box(): return lib.Box()
+--- test_alias.py\nimport lib\ndef test_alias(): lib.renamed()
+--- test_computed.py\nimport lib\ndef test_computed(): getattr(lib, 'lo' + 'w')()
+--- test_fixture.py\ndef test_fixture(box): len(box)
+--- test_other.py\nimport lib\ndef test_other(): lib.other()
+--- test_table.py\nimport registry\ndef test_table(): registry.HANDLERS['a']()",
+    );
+    commit(&sample);
+    let edit = |old: &str, new: &str| sample.write("lib/core.py", sample.read("lib/core.py").replace(old, new));
+    edit("low(): return 1", "low(): return 2");
+    assert_eq!(names(&sample, "--changed"), ["test_alias", "test_computed", "test_fixture", "test_table"]);
+    edit("low():", "low(default=1):");
+    assert_eq!(names(&sample, "--changed").len(), 5);
+    commit(&sample);
+    // The grammar accepts this, and Python does not.
+    edit("unused(): return 1", "unused(): await x");
+    sample.aqe("run --changed --no-coverage").exits(1, "");
+}
+
+#[test]
+fn rewritten_tests_are_never_stale() {
+    let sample = Sample::of("--- test_a.py\ndef test_a(): assert 1 == 1\n--- test_b.py\ndef test_b(): assert 2 == 2");
+    let run = || Ran::from(sample.aqe_command("run --retry 0").env("PYTHONDONTWRITEBYTECODE", "1").output().unwrap());
+    run().ok();
+    sample.write("test_b.py", "def test_b(): assert 2 == 3\n");
+    assert_has(&run().exits(1, "").stdout, &["E   assert 2 == 3", "1 passed, 1 failed"]);
 }
 
 #[test]

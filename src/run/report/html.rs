@@ -1,6 +1,6 @@
 //! The report as one page that needs no other file and runs no script.
 
-use super::{Report, place};
+use super::{Report, escaped, place};
 use crate::run::coverage::Share;
 use crate::run::{Status, TestResult};
 
@@ -57,9 +57,4 @@ pub fn html(report: &Report) -> String {
         if report.simulated { ", simulated" } else { "" },
         sections.concat()
     )
-}
-
-fn escaped(text: &str) -> String {
-    let shown = text.replace(|c: char| c.is_control() && !"\n\t".contains(c), "\u{fffd}");
-    shown.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }

@@ -1,43 +1,57 @@
-//! The report as JUnit XML.
+//! The report as JUnit XML, in the dialect of Jenkins's `junit-10.xsd`.
 
-use std::time::Duration;
-
-use quick_junit::{NonSuccessKind, TestCase, TestCaseStatus, TestSuite};
-
-use super::Report;
-use crate::error::{Error, Result};
+use super::{Report, escaped};
 use crate::run::{Status, TestResult};
 
-pub fn junit(report: &Report) -> Result<String> {
-    let mut xml = quick_junit::Report::new(if report.simulated { "aqe (simulated)" } else { "aqe" });
-    xml.set_time(Duration::from_secs_f64(report.duration / 1000.0));
-    for tests in report.tests.chunk_by(|a, b| a.file == b.file) {
-        let mut suite = TestSuite::new(legal(&tests[0].file));
-        suite.add_test_cases(tests.iter().map(case));
-        xml.add_test_suite(suite);
-    }
-    xml.to_string().map_err(Error::internal)
-}
-
-fn case(test: &TestResult) -> TestCase {
-    let mut status = match test.status {
-        Status::Passed | Status::Flaky => TestCaseStatus::success(),
-        Status::Skipped => TestCaseStatus::skipped(),
-        Status::Failed | Status::TimedOut => TestCaseStatus::non_success(NonSuccessKind::Failure),
+pub fn junit(report: &Report) -> String {
+    let counts = |tests: &[TestResult]| {
+        let failures = tests.iter().filter(|it| it.status.is_failure()).count();
+        format!("tests=\"{}\" failures=\"{failures}\" errors=\"0\"", tests.len())
     };
-    if test.status.is_failure() {
-        let headline = test.error.lines().find_map(|line| line.strip_prefix("E ")).or(test.error.lines().next());
-        status.set_message(legal(headline.unwrap_or_default().trim())).set_description(legal(&test.error));
+    let mut xml = format!(
+        "<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<testsuites name=\"aqe{}\" {} time=\"{:.3}\">\n",
+        if report.simulated { " (simulated)" } else { "" },
+        counts(&report.tests),
+        report.duration / 1000.0
+    );
+    for tests in report.tests.chunk_by(|a, b| a.file == b.file) {
+        xml += &format!(
+            "  <testsuite name=\"{}\" {} skipped=\"{}\" time=\"{:.3}\">\n",
+            attribute(&tests[0].file),
+            counts(tests),
+            tests.iter().filter(|it| it.status == Status::Skipped).count(),
+            tests.iter().map(seconds).sum::<f64>()
+        );
+        xml.extend(tests.iter().map(case));
+        xml += "  </testsuite>\n";
     }
-    let mut case = TestCase::new(legal(&test.name), status);
-    case.set_classname(legal(&test.file)).set_time(Duration::from_secs_f64(test.duration.max(0.0) / 1000.0));
-    if !test.output.is_empty() {
-        case.set_system_out(legal(&test.output));
-    }
-    case
+    xml + "</testsuites>\n"
 }
 
-/// XML 1.0 has no way to write these.
-fn legal(text: &str) -> String {
-    text.replace(|c: char| (c.is_control() && !"\n\t".contains(c)) || matches!(c, '\u{fffe}' | '\u{ffff}'), "\u{fffd}")
+fn case(test: &TestResult) -> String {
+    let failure = |tag: &str, kind: &str| {
+        let message = attribute(test.headline());
+        format!("<{tag} type=\"{kind}\" message=\"{message}\">{}</{tag}>", escaped(&test.error))
+    };
+    let mut inside = match test.status {
+        Status::Passed => String::new(),
+        Status::Skipped => "<skipped/>".into(),
+        Status::Flaky => failure("flakyFailure", "failure"),
+        Status::Failed => failure("failure", "failure"),
+        Status::TimedOut => failure("failure", "timeout"),
+    };
+    if !test.output.is_empty() {
+        inside += &format!("<system-out>{}</system-out>", escaped(&test.output));
+    }
+    let (name, file, time) = (attribute(&test.name), attribute(&test.file), seconds(test));
+    format!("    <testcase name=\"{name}\" classname=\"{file}\" time=\"{time:.3}\">{inside}</testcase>\n")
+}
+
+fn seconds(test: &TestResult) -> f64 {
+    test.duration.max(0.0) / 1000.0
+}
+
+/// A parser would turn these two into spaces.
+fn attribute(text: &str) -> String {
+    escaped(text).replace('\n', "&#10;").replace('\t', "&#9;")
 }

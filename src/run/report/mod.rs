@@ -100,7 +100,24 @@ impl Report {
 
 impl Serialize for Report {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        let failure = |it: &TestResult| json!({"file": it.file, "line": it.line, "name": it.name, "error": it.error, "output": it.output});
+        #[derive(Serialize)]
+        struct Failure<'a> {
+            file: &'a str,
+            line: Option<u32>,
+            name: &'a str,
+            error: &'a str,
+            output: &'a str,
+        }
+        let failures: Vec<Failure> = self
+            .failures()
+            .map(|TestResult { file, line, name, error, output, .. }| Failure {
+                file,
+                line: *line,
+                name,
+                error,
+                output,
+            })
+            .collect();
         let head = json!({
             "runId": self.run_id,
             "timestamp": self.timestamp,
@@ -115,10 +132,10 @@ impl Serialize for Report {
             "numSkippedTests": self.count(&[Status::Skipped]),
             "numFlakyTests": self.count(&[Status::Flaky]),
             "coverage": self.coverage.total().map(|total| json!({"total": total})),
-            "failedTests": self.failures().map(failure).collect::<Vec<_>>(),
         });
         let mut fields = serializer.serialize_map(None)?;
         head.as_object().into_iter().flatten().try_for_each(|(key, value)| fields.serialize_entry(key, value))?;
+        fields.serialize_entry("failedTests", &failures)?;
         fields.serialize_entry("tests", &self.tests)?;
         fields.end()
     }
@@ -126,4 +143,11 @@ impl Serialize for Report {
 
 fn place(test: &TestResult) -> String {
     test.line.map_or(test.file.clone(), |line| format!("{}:{line}", test.file))
+}
+
+/// As the text of HTML or XML, which have no way to write control characters.
+fn escaped(text: &str) -> String {
+    let is_illegal = |c: char| (c.is_control() && !"\n\t".contains(c)) || matches!(c, '\u{fffe}' | '\u{ffff}');
+    let shown = text.replace(is_illegal, "\u{fffd}");
+    shown.replace('&', "&amp;").replace('<', "&lt;").replace('>', "&gt;").replace('"', "&quot;")
 }
