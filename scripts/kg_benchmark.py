@@ -9,7 +9,9 @@ from __future__ import annotations
 
 import argparse
 import ast
+import functools
 import json
+import os
 import shutil
 import statistics
 import subprocess
@@ -23,8 +25,9 @@ WORK = REPO / "target/kg-benchmark"
 ORIGIN, COMMIT = "https://github.com/maxritter/claude-pilot", "a5f50ccdb83c23b0c8f99c75c9a4033601c1183c"
 PUBLISHED = ["installer/steps/dependencies.py", "installer/ui.py", "pilot/hooks/tdd_enforcer.py"]
 PACKAGES = "rich platformdirs cryptography pytest==8.4.2 coverage cosmic-ray".split()
+JUDGE = [WORK / "venv/bin/python", REPO / "scripts/score_tests.py"]
 SOURCES = ["call-sites", "effects", "consumers", "similar"]
-SUMMED = ["tests", "passed", "assertions", "mocks", "reads avoided", "prompt tokens", "output tokens", "seconds"]
+SUMMED = ["tests", "passed", "assertions", "mocks", "reads avoided", "prompt tokens", "output tokens", "seconds", "alive"]
 AVERAGED = ["line", "branch", "killed"]
 
 Row = dict[str, Any]
@@ -85,18 +88,34 @@ def generate(aqe: Path, copy: Path, path: str, arm: str, flags: list[str], seed:
     prompt = len((copy / path).read_text(encoding="utf-8")) + (len(json.dumps(json.loads(context))) if context else 0)
     figures = {"reads avoided": files_behind(json.loads(context), path) if context else 0, "seconds": seconds}
     figures |= {"prompt tokens": prompt // 4, "output tokens": len(code) // 4, **counted(code)}
-    return {"arm": arm, "file": path, "seed": seed, "copy": str(copy), "test": str(kept), **figures}
+    return {"arm": arm, "file": path, "seed": seed, "test": str(kept), **figures}
 
 
-def score(row: Row, mutants: int) -> Row:
-    copy, kept = Path(row.pop("copy")), Path(row.pop("test"))
-    test = copy / "generated" / kept.name
+@functools.cache
+def drawn_mutants(source: Path, count: int) -> Path:
+    drawn = WORK / "generated" / f"{source.relative_to(WORK)}.mutants".replace("/", "_")
+    drawn.write_text(run(*JUDGE, "draw", source, count))
+    return drawn
+
+
+def score(row: Row, mutants: Path) -> Row:
+    test = WORK / "bare/generated" / Path(row["test"]).name
     test.parent.mkdir(exist_ok=True)
-    shutil.copy(kept, test)
+    shutil.copy(row["test"], test)
     confined = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/var/tmp"]
-    confined += ["--setenv", "TMPDIR", "/var/tmp", "--setenv", "HOME", "/var/tmp", "--unshare-all", "--die-with-parent"]
-    judge = [WORK / "venv/bin/python", REPO / "scripts/score_tests.py", copy / row["file"], test, mutants]
-    return row | json.loads(run(*confined, *judge, cwd=copy))
+    confined += ["--unshare-all", "--die-with-parent", "env", "-u", "PYTHONDONTWRITEBYTECODE"]
+    confined += [f"{name}=/var/tmp" for name in ("TMPDIR", "HOME", "PYTHONPYCACHEPREFIX")]
+    return json.loads(run(*confined, *JUDGE, "score", WORK / "bare" / row["file"], mutants, test, cwd=WORK / "bare"))
+
+
+def scored(rows: list[Row], count: int) -> list[Row]:
+    """Arms often write the same tests, which are judged once."""
+    texts = [Path(row["test"]).read_text(encoding="utf-8") + row["file"] for row in rows]
+    distinct = dict(zip(texts, rows))
+    mutants = [drawn_mutants(WORK / "bare" / row["file"], count) for row in distinct.values()]
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        figures = dict(zip(distinct, pool.map(score, distinct.values(), mutants)))
+    return [row | figures[text] for row, text in zip(rows, texts)]
 
 
 def total(rows: list[Row], key: str) -> list[float]:
@@ -173,8 +192,7 @@ def main() -> None:
         for seed in range(seeds)
         for path in files
     ]
-    with ThreadPoolExecutor(2) as pool:
-        rows = list(pool.map(lambda row: score(row, options.mutants), rows))
+    rows = scored(rows, options.mutants)
     (WORK / "results.md").write_text(report(rows, index))
     print((WORK / "results.md").read_text())
 

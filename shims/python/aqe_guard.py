@@ -53,7 +53,8 @@ UNSTEADY = {
     "randomness": "uuid.uuid1 uuid.uuid4 os.urandom secrets.token_hex secrets.token_bytes secrets.token_urlsafe",
     "environment": "shutil.which shutil.get_terminal_size shutil.disk_usage os.get_terminal_size os.getpid os.getppid "
     "os.getuid os.geteuid os.getlogin os.cpu_count os.isatty os.uname getpass.getuser socket.gethostname "
-    "platform.system platform.machine platform.node platform.platform platform.release platform.python_version",
+    "platform.system platform.machine platform.node platform.platform platform.release platform.python_version "
+    "ssl.create_default_context",
     "stdin": "getpass.getpass",
     "process": "os._exit os.abort os.umask signal.signal atexit.register",
 }

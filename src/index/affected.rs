@@ -11,6 +11,7 @@ use crate::error::Result;
 use crate::language::{Language, is_test_code, is_test_file};
 use crate::paths;
 use crate::project::{git, read_text};
+use crate::syntax::{CallSite, Expr, FileFacts, ImportKind};
 
 /// A test that starts a program may run any of the project's code.
 const LAUNCHERS: [&str; 6] =
@@ -67,9 +68,9 @@ impl Index {
 
 impl Snapshot<'_> {
     fn reached(&self, changed: &[String], base: Option<&str>, names: &Names) -> Result<BTreeSet<usize>> {
-        let (mut graph, starts) = (self.load_graph()?, self.first_affected(changed)?);
+        let (mut graph, starts) = (self.load_graph()?.clone(), self.first_affected(changed)?);
         let [members, wholes] = self.indirect_loads(&graph.reversed(), names)?;
-        for indirect in [members, FileGraph(wholes.0.clone())] {
+        for indirect in [members, wholes.clone()] {
             graph.0.iter_mut().zip(indirect.0).for_each(|(known, more)| known.extend(more));
         }
         let loaders = graph.reversed();
@@ -108,7 +109,7 @@ impl Snapshot<'_> {
             let texts = facts
                 .exprs
                 .iter()
-                .filter_map(|it| if let crate::syntax::Expr::Str(text) = it { Some(facts.str(*text)) } else { None });
+                .filter_map(|it| if let Expr::Str(text) = it { Some(facts.str(*text)) } else { None });
             let is_site = facts.strings.iter().any(|it| it == "INSTALLED_APPS");
             for (text, named) in texts.flat_map(|text| named_in(text, names).into_iter().map(move |it| (text, it))) {
                 // Django loads an installed application's models, admin, commands and more by convention.
@@ -117,13 +118,15 @@ impl Snapshot<'_> {
                     .iter()
                     .copied()
                     .filter(|&it| is_app && paths::is_within(self.path(it), paths::parent(self.path(named))));
-                let is_whole = is_app || names.contains_key(paths::file_name(text));
+                // A package's code spells its own name for logs and resources, and has loaded it anyway.
+                let is_own = self.path(named).strip_suffix("/__init__.py").is_some_and(|it| paths::is_within(path, it));
+                let is_whole = is_app || (names.contains_key(paths::file_name(text)) && !is_own);
                 if is_whole { &mut graph } else { &mut members }.0[file].extend(within.chain([named]));
             }
             if is_test_code(path) && facts.imports.iter().any(|it| LAUNCHERS.contains(&it.module.as_str())) {
                 graph.0[file].extend(&product);
             }
-            if facts.strings.iter().any(|it| LOADERS.contains(&it.as_str())) {
+            if loads_computed_names(&facts) {
                 let scope = if is_test_code(path) { "" } else { paths::parent(path) };
                 let is_loose =
                     |it: &usize| importers.0[*it].iter().all(|&by| is_test_code(self.path(by))) || is_test_code(path);
@@ -155,6 +158,17 @@ impl Snapshot<'_> {
             .flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"'=,[]()".contains(c)));
         words.filter(|word| word.contains('.')).flat_map(|word| named_in(word, names)).collect()
     }
+}
+
+fn loads_computed_names(facts: &FileFacts) -> bool {
+    let is_computed = |site: &CallSite| {
+        let first = facts.call(site.expr).and_then(|(_, arguments)| arguments.first());
+        facts.last_name(site.expr) == Some("import_module")
+            && first.is_none_or(|it| !matches!(facts.expr(it.value), Expr::Str(_)))
+    };
+    let only_spells =
+        facts.imports.iter().any(|it| it.kind == ImportKind::Dynamic) && !facts.calls.iter().any(is_computed);
+    facts.strings.iter().any(|it| LOADERS.contains(&it.as_str()) && !(it == "import_module" && only_spells))
 }
 
 fn is_settings(path: &str) -> bool {

@@ -22,6 +22,7 @@ pub struct Deps {
 }
 
 /// For each file, the files that it has an edge to.
+#[derive(Clone)]
 pub(crate) struct FileGraph(pub Vec<Vec<usize>>);
 
 impl Index {
@@ -49,7 +50,7 @@ impl Snapshot<'_> {
                 .extend(outside.map(|(import, _)| import.module.to_string()).filter(|module| !module.starts_with('.')));
         }
         Ok(Deps {
-            imports: paths(&beyond(&graph, depth)),
+            imports: paths(&beyond(graph, depth)),
             imported_by: paths(&beyond(&graph.reversed(), depth)),
             external: external.into_iter().collect(),
             cycles: self.import_graph(ImportKind::Dynamic)?.cycles(files).iter().map(|cycle| paths(cycle)).collect(),
@@ -57,13 +58,13 @@ impl Snapshot<'_> {
     }
 
     /// The imports that tie at least as strongly as `weakest`.
-    pub(crate) fn import_graph(&self, weakest: ImportKind) -> Result<FileGraph> {
+    pub(crate) fn import_graph(&self, weakest: ImportKind) -> Result<&FileGraph> {
         let edges = self.outlines()?.iter().enumerate().map(|(file, outline)| {
             let imports = outline.imports.iter().zip(&outline.resolved).filter(|(import, _)| import.kind <= weakest);
             let targets = imports.filter_map(|(_, resolved)| self.catalog().position(resolved.file()?));
             targets.filter(|&target| target != file).collect::<BTreeSet<_>>().into_iter().collect()
         });
-        Ok(FileGraph(edges.collect()))
+        Ok(self.loaded.import_graphs[weakest as usize].get_or_init(|| FileGraph(edges.collect())))
     }
 }
 

@@ -84,6 +84,7 @@ impl Index {
     }
 
     pub(super) fn embedder(&self, fetch: Fetch) -> Result<&Embedder> {
+        let _loading = locked(&self.loading_model);
         if let Some(embedder) = self.embedder.get() {
             return Ok(embedder);
         }
@@ -91,6 +92,10 @@ impl Index {
         model.fetch(fetch, &*self.progress)?;
         let embedder = Embedder::load(&assets::runtime(fetch, &*self.progress)?, &model.weights, &model.tokenizer)?;
         Ok(self.embedder.get_or_init(|| embedder))
+    }
+
+    pub(super) fn has_vectors(&self) -> bool {
+        self.vectors.as_ref().is_some_and(|store| store.bytes() > 0)
     }
 
     fn model(&self) -> Result<Model> {

@@ -77,14 +77,17 @@ impl Snapshot<'_> {
     }
 
     /// Imports, and what Python and pytest load unasked: the packages around a module, and `conftest.py`.
-    pub(crate) fn load_graph(&self) -> Result<FileGraph> {
-        let mut graph = self.import_graph(ImportKind::TypeOnly)?;
-        for (path, edges) in self.paths().zip(&mut graph.0).filter(|(path, _)| path.ends_with(".py")) {
-            let names = ["__init__.py"].into_iter().chain(is_test_file(path).then_some("conftest.py"));
-            let around = names.flat_map(|name| paths::ancestors(path).map(move |folder| paths::join(folder, name)));
-            edges.extend(around.filter_map(|loaded| self.catalog().position(&loaded)));
-        }
-        Ok(graph)
+    pub(crate) fn load_graph(&self) -> Result<&FileGraph> {
+        let imports = self.import_graph(ImportKind::TypeOnly)?;
+        Ok(self.loaded.load_graph.get_or_init(|| {
+            let mut graph = imports.clone();
+            for (path, edges) in self.paths().zip(&mut graph.0).filter(|(path, _)| path.ends_with(".py")) {
+                let names = ["__init__.py"].into_iter().chain(is_test_file(path).then_some("conftest.py"));
+                let around = names.flat_map(|name| paths::ancestors(path).map(move |folder| paths::join(folder, name)));
+                edges.extend(around.filter_map(|loaded| self.catalog().position(&loaded)));
+            }
+            graph
+        }))
     }
 
     /// The files of the symbols and of their callers. Top-level code among those affects its importers.

@@ -11,6 +11,7 @@ mod export;
 mod impact;
 mod literal;
 mod mentions;
+mod ranking;
 mod refresh;
 mod search;
 mod snapshot;
@@ -50,6 +51,7 @@ pub struct Index {
     progress: Arc<dyn Progress>,
     loaded: Mutex<Option<Arc<snapshot::Loaded>>>,
     embedder: OnceLock<Embedder>,
+    loading_model: Mutex<()>,
     /// Set for an index that answers many questions.
     watcher: Option<Watcher>,
 }
@@ -82,6 +84,8 @@ pub struct Updated {
     pub stats: Stats,
     pub parsed: usize,
     pub embedded: usize,
+    /// How many the model read for those chunks.
+    pub tokens: usize,
 }
 
 impl Index {
@@ -97,8 +101,18 @@ impl Index {
     }
 
     fn new(project: Project, store: Store) -> Self {
-        let (loaded, embedder) = Default::default();
-        Self { project, store, vectors: None, only: None, progress: Arc::new(Silent), loaded, embedder, watcher: None }
+        let (loaded, embedder, loading_model) = Default::default();
+        Self {
+            project,
+            store,
+            vectors: None,
+            only: None,
+            progress: Arc::new(Silent),
+            loaded,
+            embedder,
+            loading_model,
+            watcher: None,
+        }
     }
 
     pub fn with_progress(self, progress: Arc<dyn Progress>) -> Self {
@@ -119,9 +133,16 @@ impl Index {
         if options.full {
             self.discard()?;
         }
+        let tokens_read = || self.embedder.get().map_or(0, Embedder::tokens_read);
+        let before = tokens_read();
         self.query(|snapshot| {
             let embedded = if options.no_embed { 0 } else { self.embed_scope(snapshot, options)? };
-            Ok(Updated { stats: self.stats_of(snapshot)?, parsed: snapshot.parsed, embedded })
+            Ok(Updated {
+                stats: self.stats_of(snapshot)?,
+                parsed: snapshot.parsed,
+                embedded,
+                tokens: tokens_read() - before,
+            })
         })
     }
 

@@ -2,6 +2,7 @@
 
 use std::time::Duration;
 
+use rayon::prelude::*;
 use rustc_hash::FxHashMap;
 use serde::Serialize;
 
@@ -11,12 +12,10 @@ use crate::assets::Fetch;
 use crate::error::{Error, Result};
 use crate::language::Language;
 use crate::paths;
-use crate::search::{Candidate, Mode, Place, Probe, Query, Term, best, fuse, matching_lines, spread};
+use crate::search::{Mode, Place, Probe, Query, Term, best, matching_lines};
 
 /// How long a query may spend on embedding changed code.
 const CATCH_UP: Duration = Duration::from_millis(200);
-/// How many symbols each of the two rankings puts forward, beyond the limit.
-const SHORTLIST: usize = 80;
 /// Comparisons beyond which loading the HNSW graph pays.
 const MAX_SCANNED: usize = 20_000_000;
 
@@ -67,10 +66,22 @@ impl Index {
         if text.trim().is_empty() {
             return Err(Error::Input("the query is empty; say what to look for".into()));
         }
+        std::thread::scope(|scope| {
+            // Loading the model takes longer than all else. If it fails here, it fails again where it is needed.
+            if options.mode != Mode::Lexical && self.embedder.get().is_none() && self.has_vectors() {
+                scope.spawn(|| self.embedder(Fetch::Never).map(drop));
+            }
+            self.find(text, options)
+        })
+    }
+
+    fn find(&self, text: &str, options: &SearchOptions) -> Result<Hits> {
         self.query(|snapshot| {
             let accepted = accepted_files(snapshot, options)?;
+            // Read before the wait for the model.
+            snapshot.lexicon()?;
             let accept = |place: Place| accepted[place.0 as usize];
-            let (query, shortlist) = (Query::new(text), options.limit.saturating_add(SHORTLIST));
+            let mut query = Query::new(text);
             let embedded = if options.mode == Mode::Lexical {
                 self.embedded(snapshot)?
             } else {
@@ -82,17 +93,9 @@ impl Index {
             let half = vectors.map(|_| self.embedder(Fetch::IfMissing)?.half(text)).transpose()?;
             let semantic = vectors.zip(half.as_deref().map(Probe::Text));
             vectors.filter(|_| self.watcher.is_some()).map(|vectors| self.use_graph(vectors)).transpose()?;
-            let nearest = semantic.map_or(Vec::new(), |(vectors, probe)| vectors.nearest(probe, shortlist, accept));
-            let ranked = match mode {
-                Mode::Semantic => nearest,
-                _ => fused(
-                    snapshot,
-                    &query,
-                    nearest,
-                    |place| semantic.and_then(|(it, probe)| it.similarity(probe, place)),
-                    shortlist,
-                    accept,
-                )?,
+            let ranked = match semantic {
+                Some((vectors, probe)) if mode == Mode::Semantic => vectors.nearest(probe, options.limit, accept),
+                _ => snapshot.fused(&mut query, semantic, options.limit, accept)?,
             };
             hits(snapshot, mode, embedded.as_deref(), best(ranked, options.limit), &query.terms)
         })
@@ -126,33 +129,19 @@ impl Index {
         embedded: Option<&Embedded>,
         asked: &[Place],
         limit: usize,
-        accept: impl Fn(Place) -> bool + Copy,
+        accept: impl Fn(Place) -> bool + Copy + Sync,
     ) -> Result<(Mode, Vec<Likeness>)> {
         let vectors = embedded.map(|it| &it.vectors).filter(|it| asked.iter().any(|&place| it.of(place).is_some()));
         if let Some(vectors) = vectors.filter(|it| self.watcher.is_some() || it.len() * asked.len() > MAX_SCANNED) {
             self.use_graph(vectors)?;
         }
-        let mut found = Vec::new();
-        for &like in asked {
-            let nearest = match vectors {
-                Some(vectors) => vectors.of(like).map_or(Vec::new(), |probe| vectors.nearest(probe, limit, accept)),
-                None => {
-                    let lexicon = snapshot.lexicon()?;
-                    let scores =
-                        lexicon.score(&lexicon.postings[like.0 as usize].terms_of(like.1).take(64).collect::<Vec<_>>());
-                    let own = scores.get(&like).copied().unwrap_or(1.0);
-                    best(
-                        scores
-                            .into_iter()
-                            .filter(|it| accept(it.0))
-                            .map(|(place, score)| (place, (score / own).min(1.0)))
-                            .collect(),
-                        limit,
-                    )
-                }
-            };
-            found.extend(nearest.into_iter().map(|(place, score)| Likeness { place, like, score }));
-        }
+        let lexicon = vectors.is_none().then(|| snapshot.lexicon()).transpose()?;
+        let nearest = |&like: &Place| {
+            let by_vector = vectors.and_then(|it| Some(it.nearest(it.of(like)?, limit, accept)));
+            let found = by_vector.or_else(|| Some(lexicon.as_ref()?.like(like, limit, accept))).unwrap_or_default();
+            found.into_iter().map(move |(place, score)| Likeness { place, like, score })
+        };
+        let found = asked.par_iter().flat_map_iter(nearest).collect();
         Ok((if vectors.is_some() { Mode::Semantic } else { Mode::Lexical }, found))
     }
 }
@@ -176,45 +165,6 @@ fn accepted_files(snapshot: &Snapshot, options: &SearchOptions) -> Result<Vec<bo
         return Ok(accepted);
     }
     Err(Error::Input("no indexed file has that path and language".into()))
-}
-
-fn fused(
-    snapshot: &Snapshot,
-    query: &Query,
-    nearest: Vec<(Place, f32)>,
-    similarity: impl Fn(Place) -> Option<f32>,
-    shortlist: usize,
-    accept: impl Fn(Place) -> bool,
-) -> Result<Vec<(Place, f32)>> {
-    let lexicon = snapshot.lexicon()?;
-    let scores = lexicon.score(&query.terms);
-    let wordy =
-        best(scores.iter().map(|(place, score)| (*place, *score)).filter(|it| accept(it.0)).collect(), shortlist);
-    let named = query
-        .defining()
-        .into_iter()
-        .flat_map(|term| lexicon.hits(term))
-        .map(|(place, _)| place)
-        .filter(|&it| accept(it));
-    let mut places: Vec<Place> = wordy.iter().chain(&nearest).map(|(place, _)| *place).chain(named).collect();
-    places.sort_unstable();
-    places.dedup();
-    let [top_lexical, top_semantic] =
-        [&wordy, &nearest].map(|ranked| ranked.first().map_or(1.0, |top| top.1.max(0.01)));
-    let score = |place: Place, users| {
-        let (path, entry) = (snapshot.path(place.0 as usize), snapshot.entry(place)?);
-        let lexical = scores.get(&place).map_or(0.0, |score| score / top_lexical);
-        let semantic = similarity(place).map(|cosine| cosine / top_semantic);
-        Ok((place, fuse(query, &Candidate { path, entry, lexical, semantic, users })))
-    };
-    // Counting users is the dear part, so only the leaders get it.
-    let leaders =
-        best(places.into_iter().map(|place| score(place, 0)).collect::<Result<_>>()?, shortlist - SHORTLIST + 30);
-    let users = |place: Place| {
-        Ok(snapshot.readers_of(snapshot.path(place.0 as usize), &snapshot.entry(place)?.qualname)?.count())
-    };
-    let scored = leaders.into_iter().map(|(place, _)| score(place, users(place)?)).collect::<Result<_>>()?;
-    Ok(spread(best(scored, usize::MAX)))
 }
 
 fn hits(

@@ -1,9 +1,11 @@
 //! The index at one moment, loaded only as far as a question needs it.
 
+use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Arc, Mutex, OnceLock};
 
 use serde::de::DeserializeOwned;
 
+use super::deps::FileGraph;
 use super::embed::Embedded;
 use super::{Index, refresh};
 use crate::error::{Error, Result};
@@ -15,6 +17,8 @@ use crate::project::{Project, Skipped, read_source};
 use crate::search::{Entry, Lexicon, Place, Postings};
 use crate::store::{self, Catalog, Reader, Table};
 use crate::syntax::FileFacts;
+
+const SEARCHES_PER_SORT: usize = 150;
 
 pub(crate) struct Snapshot<'a> {
     pub project: &'a Project,
@@ -33,6 +37,12 @@ pub(super) struct Loaded {
     entries: OnceLock<Vec<Vec<Entry>>>,
     postings: OnceLock<Vec<Postings>>,
     reads: OnceLock<Vec<Vec<Key>>>,
+    /// All of `reads` by key, once it has been searched so often that sorting it pays.
+    readers: OnceLock<Vec<(Key, u32)>>,
+    reader_searches: AtomicUsize,
+    /// By the weakest kind of import in each.
+    pub import_graphs: [OnceLock<FileGraph>; 4],
+    pub load_graph: OnceLock<FileGraph>,
     pub embedded: Mutex<Option<Arc<Embedded>>>,
 }
 
@@ -173,10 +183,20 @@ impl Snapshot<'_> {
     }
 
     /// The other files whose linking looked at a symbol. All its callers outside its own file are among them.
-    pub fn readers_of(&self, path: &str, qualname: &str) -> Result<impl Iterator<Item = usize>> {
+    pub fn readers_of(&self, path: &str, qualname: &str) -> Result<Vec<usize>> {
         let key = Key::symbol(path, qualname);
         let reads = self.all(&self.loaded.reads, &store::READS)?;
-        Ok((0..reads.len()).filter(move |&file| reads[file].binary_search(&key).is_ok()))
+        if self.loaded.reader_searches.fetch_add(1, Ordering::Relaxed) < SEARCHES_PER_SORT {
+            return Ok((0..reads.len()).filter(|&file| reads[file].binary_search(&key).is_ok()).collect());
+        }
+        let readers = self.loaded.readers.get_or_init(|| {
+            let pairs = reads.iter().zip(0..).flat_map(|(keys, file)| keys.iter().map(move |&key| (key, file)));
+            let mut pairs: Vec<(Key, u32)> = pairs.collect();
+            pairs.sort_unstable();
+            pairs
+        });
+        let from = readers[readers.partition_point(|it| it.0 < key)..].iter();
+        Ok(from.take_while(|it| it.0 == key).map(|it| it.1 as usize).collect())
     }
 
     fn all<'s, T: DeserializeOwned>(&self, cell: &'s OnceLock<Vec<T>>, table: &Table<T>) -> Result<&'s [T]> {

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::halves::Pair;
 use super::lexical::Postings;
 use super::terms::Term;
-use crate::syntax::{FileFacts, Name, Symbol, SymbolKind};
+use crate::syntax::{Expr, ExprId, FileFacts, MODULE, Name, Symbol, SymbolKind};
 use crate::words::words;
 
 /// The model sees this many distinct words of a body at once. A longer body gets further chunks.
@@ -69,6 +69,9 @@ impl Document {
                 }
                 counts.insert(Term::defining(symbol.name()), 1);
             }
+            if symbol.kind == SymbolKind::Module {
+                counts.extend(variables(facts).map(|name| (Term::defining(name), 1)));
+            }
             let entry = Entry {
                 qualname: symbol.qualname.clone(),
                 kind: symbol.kind,
@@ -90,6 +93,19 @@ impl Document {
         self.views.push(View { key, text });
         key
     }
+}
+
+/// The top-level names that are neither imports nor symbols.
+fn variables(facts: &FileFacts) -> impl Iterator<Item = &str> {
+    let is_own = |&value: &ExprId| {
+        let start = if let Expr::Attr(base, _) = *facts.expr(value) { base } else { value };
+        !matches!(facts.expr(start), Expr::Module(_) | Expr::Imported(_) | Expr::Def(_))
+    };
+    facts
+        .vars
+        .iter()
+        .filter(move |var| var.owner == MODULE && var.values.iter().all(is_own))
+        .map(|var| facts.str(var.name))
 }
 
 fn own_lines<'t>(text: &'t str, facts: &FileFacts) -> Vec<Vec<&'t str>> {

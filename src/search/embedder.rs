@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Mutex;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use ort::environment::Environment;
 use ort::session::builder::GraphOptimizationLevel;
@@ -19,6 +20,7 @@ pub struct Embedder {
     tokenizer: Tokenizer,
     /// Sessions that no thread is using.
     idle: Mutex<Vec<Session>>,
+    tokens_read: AtomicUsize,
 }
 
 impl Embedder {
@@ -31,12 +33,19 @@ impl Embedder {
             let tokens = scope.spawn(|| tokenizers::from_file(tokenizer).map_err(|cause| unusable(tokenizer, cause)));
             (open(&environment, weights), tokens.join().unwrap_or_else(|_| Err(unusable(tokenizer, "not a tokenizer"))))
         });
-        Ok(Self { environment, weights: weights.into(), tokenizer: tokens?, idle: Mutex::new(vec![session?]) })
+        Ok(Self {
+            environment,
+            weights: weights.into(),
+            tokenizer: tokens?,
+            idle: Mutex::new(vec![session?]),
+            tokens_read: 0.into(),
+        })
     }
 
     /// The unit vector of a text.
     pub fn embed(&self, text: &str) -> Result<Vec<f32>> {
         let tokens = self.tokens(text)?;
+        self.tokens_read.fetch_add(tokens.len(), Ordering::Relaxed);
         let idle = self.idle.lock().map_err(Error::internal)?.pop();
         let mut session = idle.map_or_else(|| open(&self.environment, &self.weights), Ok)?;
         let mut vector = pooled(&mut session, tokens).map_err(|cause| unusable(&self.weights, cause))?;
@@ -44,6 +53,11 @@ impl Embedder {
         let length = vector.iter().map(|element| element * element).sum::<f32>().sqrt().max(f32::MIN_POSITIVE);
         vector.iter_mut().for_each(|element| *element /= length);
         Ok(vector)
+    }
+
+    /// How many tokens it has embedded so far.
+    pub fn tokens_read(&self) -> usize {
+        self.tokens_read.load(Ordering::Relaxed)
     }
 
     pub fn half(&self, text: &str) -> Result<Vec<i8>> {

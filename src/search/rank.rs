@@ -4,12 +4,14 @@ use serde::{Deserialize, Serialize};
 
 use super::Place;
 use super::document::Entry;
-use super::terms::Term;
+use super::query::Query;
 use crate::language::is_test_code;
+use crate::paths;
 use crate::syntax::SymbolKind;
 use crate::words::words;
 
-const SAME_FILE: f32 = 0.93;
+/// What a result loses for each better one in its file, up to the fourth.
+const SAME_FILE: f32 = 0.035;
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Serialize, Deserialize, clap::ValueEnum, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -20,83 +22,83 @@ pub enum Mode {
     Lexical,
 }
 
-pub struct Query<'a> {
-    pub terms: Vec<Term>,
-    /// The whole query, if it could be a symbol's name.
-    pub name: Option<&'a str>,
-    asks_for_tests: bool,
-}
-
 /// What is known of one possible result.
+#[derive(Clone, Copy)]
 pub struct Candidate<'a> {
+    pub place: Place,
     pub path: &'a str,
     pub entry: &'a Entry,
     /// BM25, as a share of the best.
     pub lexical: f32,
+    /// The share of the query's terms that it has, by their rarity.
+    pub matched: f32,
     /// The cosine as a share of the best, if there is a vector.
     pub semantic: Option<f32>,
-    /// How many other files use it.
-    pub users: usize,
+    /// Whether it is top-level code that sets the variable which the query names.
+    pub assigns_name: bool,
+    pub standing: Standing,
 }
 
-impl<'a> Query<'a> {
-    pub fn new(text: &'a str) -> Self {
-        let mut terms: Vec<Term> = words(text).filter_map(Term::of).collect();
-        terms.sort_unstable();
-        terms.dedup();
-        let name = Some(text.trim().trim_end_matches("()")).filter(|name| !name.contains(char::is_whitespace));
-        let asks_for_tests = Term::of("test").is_some_and(|test| terms.contains(&test));
-        Self { terms, name, asks_for_tests }
-    }
+/// What the code around a candidate says.
+#[derive(Default, Clone, Copy)]
+pub struct Standing {
+    /// How many other files use it.
+    pub users: usize,
+    /// The relevance of its most relevant caller, and that of the best three in its file.
+    pub caller: f32,
+    pub file: f32,
+    /// How many candidates have its name, as overrides do.
+    pub namesakes: usize,
+}
 
-    /// The term of the definitions that the query names.
-    pub fn defining(&self) -> Option<Term> {
-        Some(Term::defining(self.name?.rsplit(['.', ':']).next()?))
-    }
-
-    /// The share of the query's terms that `text` has.
-    fn share_in(&self, text: &str) -> f32 {
-        let terms: Vec<Term> = words(text).filter_map(Term::of).collect();
-        self.terms.iter().filter(|term| terms.contains(term)).count() as f32 / self.terms.len().max(1) as f32
-    }
-
-    /// The share of the words in `text` that the query has.
-    fn covers(&self, text: &str) -> f32 {
-        let (all, found) = words(text)
-            .filter_map(Term::of)
-            .fold((0, 0), |(all, found), term| (all + 1, found + u32::from(self.terms.contains(&term))));
-        found as f32 / all.max(1) as f32
+impl Candidate<'_> {
+    /// By its own text alone.
+    pub fn relevance(&self) -> f32 {
+        0.7 * self.semantic.unwrap_or(self.lexical) + 0.3 * self.lexical
     }
 }
 
 pub fn fuse(query: &Query, candidate: &Candidate) -> f32 {
-    let Candidate { path, entry, lexical, semantic, users } = *candidate;
+    let Candidate { path, entry, lexical, matched, semantic, standing, .. } = *candidate;
     let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
-    let file = crate::paths::file_name(stem.trim_end_matches("/__init__").trim_end_matches("/index"));
-    // A class or a module shares its words with the function that does the work, and a one-liner rarely does any.
+    let stem = stem.trim_end_matches("/__init__").trim_end_matches("/index");
+    let [name, qualname, file, folder] =
+        [entry.name(), &entry.qualname, paths::file_name(stem), paths::parent(stem)].map(|it| query.agreement(it));
+    let is_predicate = words(entry.name()).next().is_some_and(|it| ["is", "has", "can", "should"].contains(&it));
+    let is_aside = !query.asks_for_tests && (is_test_code(path) || is_example(path));
+    // Each has a weight for a description of one symbol, and one for a topic. docs/benchmarks.md tells their origin.
     let signals = [
-        (1.0, semantic.map_or(0.9 * lexical, |semantic| 0.7 * semantic + 0.37 * lexical)),
-        (0.08, query.covers(entry.name())),
-        (0.12, query.share_in(&entry.qualname)),
-        (0.05, query.covers(file)),
-        (0.01, (users as f32).ln_1p()),
-        (0.03, (entry.length as f32).ln_1p()),
-        (-0.1, f32::from(entry.kind == SymbolKind::Class)),
-        (-0.18, f32::from(entry.kind == SymbolKind::Module)),
-        (-0.09, f32::from(entry.end_line == entry.line)),
-        (-0.04, f32::from(entry.name().starts_with('_'))),
+        (0.84, 0.83, semantic.unwrap_or(lexical)),
+        (0.38, 0.16, lexical),
+        (0.28, 0.37, matched),
+        (0.16, 0.35, name.of_name),
+        (0.04, 0.0, name.has_phrase.into()),
+        (0.11, 0.03, name.starts_alike.into()),
+        (0.18, 0.23, qualname.of_query),
+        (0.0, 0.46, file.of_query),
+        (0.09, 0.04, folder.of_query),
+        (0.21, 0.17, (is_predicate && query.asks_whether).into()),
+        (-0.15, 0.0, (is_predicate && !query.asks_whether).into()),
+        (0.0, 0.05, (standing.users as f32).ln_1p()),
+        (0.03, 0.0, standing.caller),
+        (0.15, 0.04, standing.file),
+        (-0.07, -0.06, (standing.namesakes as f32).ln()),
+        (-0.02, -0.03, (entry.length as f32).ln_1p()),
+        (-0.11, -0.19, matches!(entry.kind, SymbolKind::Class | SymbolKind::Object).into()),
+        (-0.18, 0.08, (entry.kind == SymbolKind::Module).into()),
+        (-0.09, -0.07, (entry.kind == SymbolKind::Method).into()),
+        (-0.25, -0.24, (entry.kind == SymbolKind::Function && entry.qualname.contains('.')).into()),
+        (-0.45, -0.45, is_aside.into()),
     ];
-    let mut score = signals.iter().map(|(weight, signal)| weight * signal).sum::<f32>().max(0.0);
-    if !query.asks_for_tests && (is_test_code(path) || is_example(path)) {
-        score *= 0.75;
-    }
+    let weighed = signals.iter().map(|(one, topic, signal)| (one + (topic - one) * query.breadth) * signal);
+    let score = weighed.sum::<f32>().max(0.0) / 2.0;
     let names_it = |name: &str, qualname: &str| {
         qualname == name || qualname.strip_suffix(name).is_some_and(|it| it.ends_with('.'))
     };
     let weight = if !query.asks_for_tests && is_test_code(path) { 0.5 } else { 1.0 };
     match query.name {
         Some(name) if names_it(name, &entry.qualname) => score + 3.0 * weight,
-        Some(name) if names_it(&bare(name), &bare(&entry.qualname)) => score + 1.5 * weight,
+        Some(name) if candidate.assigns_name || names_it(&bare(name), &bare(&entry.qualname)) => score + 1.5 * weight,
         _ => score,
     }
 }
@@ -108,11 +110,11 @@ pub(super) fn bare(name: &str) -> String {
 
 /// Each further result from one file counts for a little less, so that the list shows several places to look.
 pub fn spread(mut ranked: Vec<(Place, f32)>) -> Vec<(Place, f32)> {
-    let mut shares = rustc_hash::FxHashMap::default();
+    let mut counts = rustc_hash::FxHashMap::default();
     for ((file, _), score) in &mut ranked {
-        let share = shares.entry(*file).or_insert(1.0);
-        *score *= *share;
-        *share *= SAME_FILE;
+        let better = counts.entry(*file).or_insert(0u8);
+        *score = (*score - SAME_FILE * f32::from(*better)).max(0.0);
+        *better = (*better + 1).min(4);
     }
     ranked
 }

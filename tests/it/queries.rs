@@ -24,6 +24,18 @@ fn search_works_before_there_are_vectors_and_says_so() {
 }
 
 #[test]
+fn an_exact_name_finds_its_definition_before_its_uses() {
+    let sample = Sample::of(
+        "--- a.py\nfrom limits import MAX_ROWS\ndef max_rows_left(rows):\n    return MAX_ROWS - MAX_ROWS * rows
+--- limits.py\nMAX_ROWS = 5\n--- b.js\nfunction maxRowsLeft() {}",
+    );
+    let first = |arguments: &str| column(&sample.json(&format!("code search {arguments}"))["results"], "id").remove(0);
+    assert_eq!(first("MAX_ROWS"), "limits.py");
+    assert_eq!(first("max_rows_left"), "a.py::max_rows_left");
+    assert_eq!(first("max_rows_left --language javascript"), "b.js::maxRowsLeft");
+}
+
+#[test]
 fn search_embeds_what_was_edited() {
     let shop = Sample::fixture("shop");
     shop.json("code index .");
