@@ -34,6 +34,8 @@ from aqe_values import OPAQUE, Snapshot, brief, nearest_name
 MAX_YIELDS = 30
 # The site of a hint that `json.loads` was given a text.
 JSON_SITE = -1
+# Password hashes are slow by design, so one counts as this many calls.
+SLOW_CALLS = dict.fromkeys(["scrypt", "pbkdf2_hmac", "hashpw", "checkpw", "argon2_hash", "argon2_verify"], 200_000)
 
 
 class Runner:
@@ -167,6 +169,7 @@ class Runner:
         """Sees what cannot be wrapped: the methods of patterns and of `datetime`."""
         self.report["calls_made"] += event in ("call", "c_call")
         if event == "c_call":
+            self.report["calls_made"] += SLOW_CALLS.get(function.__name__, 0)
             owner = getattr(function, "__self__", None)
             if type(owner) is re.Pattern and not frame.f_code.co_filename.startswith(SHIMS):
                 patterns = self.report.setdefault("patterns", [])

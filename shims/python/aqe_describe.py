@@ -16,12 +16,14 @@ import typing
 from typing import Any
 
 from aqe_django import is_model, model_params
+from aqe_flask import is_mapped, mapped_params
 from aqe_guard import Guard
 from aqe_values import brief, name_of
 
 MAX_CLASSES = 120
 MAX_TYPE_DEPTH = 5
 PLAIN = {int: "int", float: "float", str: "str", bytes: "bytes", bytearray: "bytes", bool: "bool", type(None): "null"}
+NEVER_CALLED = "__init__ __new__ __init_subclass__ __del__ __post_init__ __annotate__ __annotate_func__".split()
 KINDS = ["positional", "either", "rest", "keyword", "keywords"]
 
 
@@ -103,7 +105,7 @@ class Describer:
             value = inspect.getattr_static(kind, member, None)
             if isinstance(value, type) and value.__qualname__ == f"{kind.__qualname__}.{member}" and is_ours:
                 self.class_name(value)
-            elif is_ours and member not in ("__init__", "__new__", "__init_subclass__", "__del__", "__post_init__"):
+            elif is_ours and member not in NEVER_CALLED:
                 methods += self.members([name[0], f"{name[1]}.{member}"], value, attributes)
         return {
             "name": name,
@@ -143,6 +145,8 @@ class Describer:
         described = self.function(name, kind, "constructor")
         if is_model(kind):
             described["params"] = model_params(kind, lambda related: self.type(related, kind.__module__))
+        elif is_mapped(kind):
+            described["params"] = mapped_params(kind, lambda declared: self.type(declared, kind.__module__))
         elif dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
             declared = {
                 member: (it, owner) for owner in kind.__mro__[::-1] for member, it in annotations_of(owner).items()

@@ -6,9 +6,11 @@ Requests and replies are lines of JSON. Cases run in a fork, so a crash costs on
 from __future__ import annotations
 
 import contextlib
+import functools
 import gc
 import importlib
 import importlib.util
+import inspect
 import json
 import marshal
 import mmap
@@ -16,7 +18,8 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Callable
+from collections.abc import Callable, Generator
+from pathlib import Path
 from typing import Any
 from unittest import mock
 
@@ -70,8 +73,24 @@ class Probe:
         self.guard.install()
         self.guard.armed = True
         sys.modules["aqe_probe"] = sys.modules[__name__]
-        pytest.main(self.settings["arguments"], plugins=[self])
+        pytest.main(self.settings["arguments"], plugins=[self, self.fixture_watch(pytest)])
         self.fail("start", "")
+
+    def fixture_watch(self, pytest: Any) -> object:
+        """A plugin that leaves the name of a fixture in a file unless it gets through, which the sandbox may prevent."""
+        mark, guard = self.settings["unfinished_fixture"], self.guard
+
+        class Watch:
+            @pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
+            def pytest_fixture_setup(self, fixturedef: Any) -> Generator[None, Any, None]:
+                is_ours = guard.is_project(inspect.unwrap(fixturedef.func).__code__.co_filename)
+                if is_ours:
+                    Path(mark).write_text(fixturedef.argname, encoding="utf-8")
+                outcome = yield
+                if is_ours and not outcome.excinfo:
+                    Path(mark).unlink(missing_ok=True)
+
+        return Watch()
 
     def pytest_collection(self) -> None:
         # What conftest.py tries is the project's own affair, with or without the new tests.
@@ -112,10 +131,11 @@ class Probe:
         if os.path.realpath(getattr(self.module, "__file__", None) or "") != self.settings["target"]:
             self.fail("import", f"that name leads to {getattr(self.module, '__file__', self.module)}")
 
-    def serve(self, is_django: bool = False) -> None:
+    def serve(self, flask_app: Any = None, is_django: bool = False) -> None:
         from aqe_case import Runner
         from aqe_describe import Describer
         from aqe_django import add_to, rolled_back
+        from aqe_flask import in_request
 
         points = list(counters.points)
         describer = Describer(self.module, self.guard)
@@ -128,6 +148,7 @@ class Probe:
             os.environ.pop(name, None)
         runner = self.runner = Runner(self.module, self.guard, describer, self.settings["folder"])
         runner.around = rolled_back if is_django else runner.around
+        runner.around = functools.partial(in_request, flask_app) if flask_app else runner.around
         facts = {"needs_path": self.needs_path, "is_shadowed": self.is_shadowed}
         self.reply({"api": api, "points": points, "facts": facts})
         gc.freeze()

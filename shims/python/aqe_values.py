@@ -228,6 +228,9 @@ class Snapshot:
             [name, self.of(stored[name], depth - 1 if is_ours else min(depth - 1, 2))]
             for name in names[:MAX_ATTRIBUTES]
         ]
+        if not is_ours and kind.__str__ is not object.__str__ and not isinstance(value, BaseException):
+            # Its text says it all.
+            attributes, properties = [], []
         if depth > 2:
             for name in list(dict.fromkeys(properties))[:8]:
                 attributes.append([name, self.read(lambda name=name: self.of(getattr(value, name), 2))])  # type: ignore[misc]

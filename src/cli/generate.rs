@@ -7,7 +7,7 @@ use clap::Args;
 use serde_json::json;
 
 use super::code::open;
-use super::output::{Format, Output, json, print, section, tell};
+use super::output::{Format, Output, counted, json, print, section, tell};
 use super::progress;
 use crate::error::{Error, Result};
 use crate::generate::{self, GenerateOptions, Generated, TestType};
@@ -127,8 +127,14 @@ fn summary(file: &Generated, is_written: bool) -> String {
         0 if file.skipped.is_empty() => return format!("{source}: nothing to call"),
         0 => format!("{source}: no tests\n"),
         _ => format!(
-            "{source}: {tests} tests, {assertions} assertions, {mocks} mocks; {}% of lines, {}% of branches, {} of {} mutants killed\n",
-            coverage.line, coverage.branch, mutation.killed, mutation.mutants
+            "{source}: {}, {}, {}; {}% of lines, {}% of branches, {} of {} mutants killed\n",
+            counted(*tests, "test"),
+            counted(*assertions, "assertion"),
+            counted(*mocks, "mock"),
+            coverage.line,
+            coverage.branch,
+            mutation.killed,
+            mutation.mutants
         ),
     };
     let notes = [

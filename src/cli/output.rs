@@ -78,3 +78,7 @@ pub fn section<T: AsRef<str>>(heading: &str, items: impl IntoIterator<Item = T>)
     let lines: String = items.into_iter().map(|item| format!("  {}\n", item.as_ref())).collect();
     if lines.is_empty() { lines } else { format!("{heading}:\n{lines}") }
 }
+
+pub fn counted(count: usize, noun: &str) -> String {
+    format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}

@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 
 use super::code::{open, positive};
 use super::generate::Generate;
-use super::output::{Output, section};
+use super::output::{Output, counted, section};
 use super::run::Run;
 use crate::assess::{self, Basis, Gaps, Verified, VerifyOptions};
 use crate::error::Result;
@@ -87,12 +87,12 @@ fn verified_text(it: &Verified) -> String {
         )
     };
     let summary = format!(
-        "{}: {} of {} tests pass, {} assertions, {} mocks; {}% of lines, {}% of branches, {} of {} mutants killed\n",
+        "{}: {} of {} tests pass, {}, {}; {}% of lines, {}% of branches, {} of {} mutants killed\n",
         it.path,
         it.passed,
         it.tests,
-        it.assertions,
-        it.mocks,
+        counted(it.assertions, "assertion"),
+        counted(it.mocks, "mock"),
         it.coverage.line,
         it.coverage.branch,
         it.mutation.killed,

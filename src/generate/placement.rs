@@ -39,16 +39,16 @@ pub fn test_path(project: &Project, source: &Source, framework: Framework) -> Re
     let manifests: &[&str] = if is_python { &["pyproject.toml", "setup.py", "setup.cfg"] } else { &["package.json"] };
     let package = project.nearest(folder, manifests).unwrap_or_default();
     let listing = project.list()?;
-    let is_peer = |path: &&str| {
-        is_test_file(path)
-            && paths::is_within(path, &package)
-            && Language::of(path).is_some_and(|it| it.is_python() == is_python)
-    };
-    let tests: Vec<&str> = listing.sources.iter().map(|(path, _)| path.as_str()).filter(is_peer).collect();
-    let most = |test: &dyn Fn(&str) -> bool| tests.iter().filter(|it| test(it)).count() * 2 > tests.len();
+    let is_peer = |path: &&str| is_test_file(path) && Language::of(path).is_some_and(|it| it.is_python() == is_python);
+    let everywhere: Vec<&str> = listing.sources.iter().map(|(path, _)| path.as_str()).filter(is_peer).collect();
+    let tests: Vec<&str> = everywhere.iter().copied().filter(|path| paths::is_within(path, &package)).collect();
+    // A package without tests follows the others of its workspace.
+    let models = if tests.is_empty() { &everywhere } else { &tests };
+    let most = |test: &dyn Fn(&str) -> bool| models.iter().filter(|it| test(it)).count() * 2 > models.len();
+    let is_beside_source = |test: &str| !test.split('/').any(|part| matches!(part, "test" | "tests" | "spec"));
     let home = if !is_python && most(&|it| it.contains("/__tests__/")) {
         paths::join(folder, "__tests__")
-    } else if most(&|it| !it.split('/').any(|part| matches!(part, "test" | "tests" | "spec"))) {
+    } else if most(&|it| is_beside_source(it) && (paths::parent(it) != package || folder == package)) {
         folder.into()
     } else {
         closest_folder(&tests, &source.path)
@@ -72,15 +72,17 @@ pub fn test_path(project: &Project, source: &Source, framework: Framework) -> Re
         // pytest refuses two test modules of one name outside packages.
         Err(_) => !is_python || tests.iter().all(|other| paths::file_name(other) != paths::file_name(path)),
     };
-    let is_alone = |path: &String| stem_is_own(&listing.sources, &source.path, path);
+    let is_alone = |path: &String| stem_is_own(&listing.sources, &package, &source.path, path);
     let stems = stems.map(|stem| paths::join(&home, &file_name(&stem)));
     Ok(stems.filter(is_alone).find(is_free).expect("numbers do not run out"))
 }
 
 /// Of two sources with one name, only the first may take the test's plain name.
-fn stem_is_own<T>(sources: &[(String, T)], source: &str, test: &str) -> bool {
+fn stem_is_own<T>(sources: &[(String, T)], package: &str, source: &str, test: &str) -> bool {
     let folder = paths::file_name(paths::parent(source));
-    let first = sources.iter().find(|(path, _)| paths::file_name(path) == paths::file_name(source));
+    let first = sources
+        .iter()
+        .find(|(path, _)| paths::file_name(path) == paths::file_name(source) && paths::is_within(path, package));
     first.is_none_or(|(path, _)| path == source)
         || paths::parent(test).starts_with(paths::parent(source)) && !paths::parent(source).is_empty()
         || paths::file_name(test).contains(folder)

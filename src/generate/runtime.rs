@@ -14,7 +14,7 @@ use super::plan::{TestFile, TestGenerator};
 use crate::error::{IoContext, Result};
 use crate::index::OutsideCall;
 use crate::process::{Conduct, Sandbox, Scratch};
-use crate::project::Project;
+use crate::project::{Project, read_text};
 
 const MAX_COPIED_BYTES: u64 = 2 << 20;
 
@@ -199,4 +199,14 @@ fn is_built(path: &Path) -> bool {
     matches!(&*name, "__pycache__" | "node_modules" | "_version.py" | "version.py")
         || [".so", ".node", ".egg-info"].iter().any(|ending| name.ends_with(ending))
         || path.join("pyvenv.cfg").exists()
+        || is_package_entry(path, &name)
+}
+
+/// Whether it is the folder, such as `dist`, from which other packages of a workspace import this one.
+fn is_package_entry(path: &Path, name: &str) -> bool {
+    let manifest = read_text(&path.with_file_name("package.json")).ok().filter(|_| path.is_dir());
+    let manifest: Json = manifest.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
+    let entries =
+        ["main", "module", "exports", "imports"].map(|field| manifest[field].to_string().replace("\"./", "\""));
+    entries.iter().any(|paths| paths.contains(&format!("\"{name}/")))
 }

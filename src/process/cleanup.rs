@@ -16,6 +16,8 @@ static FOLDERS: Mutex<Vec<PathBuf>> = Mutex::new(Vec::new());
 static STOPPING: AtomicBool = AtomicBool::new(false);
 static FINISHING: RwLock<()> = RwLock::new(());
 
+const PREFIX: &str = "aqe-";
+
 /// A temporary folder, under its real path.
 pub struct Scratch(PathBuf);
 
@@ -81,10 +83,16 @@ impl Scratch {
     pub fn within(folder: &Path) -> Result<Self> {
         let mut folders = locked(&FOLDERS);
         let made =
-            tempfile::Builder::new().prefix("aqe-").tempdir_in(folder).and_then(|folder| folder.keep().canonicalize());
+            tempfile::Builder::new().prefix(PREFIX).tempdir_in(folder).and_then(|folder| folder.keep().canonicalize());
         let path = made.map_err(super::no_temp_space)?;
         folders.push(path.clone());
         Ok(Self(path))
+    }
+
+    /// Whether this or another aqe process made the folder.
+    pub fn is_one(path: &Path) -> bool {
+        path.file_name().is_some_and(|name| name.as_encoded_bytes().starts_with(PREFIX.as_bytes()))
+            && std::env::temp_dir().canonicalize().ok().as_deref() == path.parent()
     }
 
     pub fn path(&self) -> &Path {

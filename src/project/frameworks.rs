@@ -77,7 +77,7 @@ impl Project {
                 .is_some_and(|script| script.split([' ', '/']).any(|word| word == it.to_string()))
         };
         let is_set_up = |it: &Framework| {
-            ["dependencies", "devDependencies"].iter().any(|list| manifest[list].get(it.package()).is_some())
+            self.depends_on(folder, &it.package())
                 || manifest.get(it.to_string()).is_some()
                 || names.iter().any(|name| name.starts_with(&it.config_stem()))
         };

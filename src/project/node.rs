@@ -47,8 +47,8 @@ impl Project {
             .ok_or_else(|| Error::Infrastructure(format!("{} has no command; install it again", package.display())))
     }
 
-    /// By the lock file that the project has.
-    pub(crate) fn install_command(&self, folder: &str, packages: &str) -> String {
+    /// By the lock file that the project has. A package that it already lists keeps its version.
+    pub(crate) fn install_command(&self, folder: &str, package: &str) -> String {
         let managers = [
             ("pnpm-lock.yaml", "pnpm add -D"),
             ("yarn.lock", "yarn add -D"),
@@ -56,6 +56,16 @@ impl Project {
             ("bun.lockb", "bun add -d"),
         ];
         let manager = managers.iter().find(|(lock, _)| self.nearest(folder, &[lock]).is_some());
-        format!("{} {packages}", manager.map_or("npm install --save-dev", |(_, command)| command))
+        let add = manager.map_or("npm install --save-dev", |(_, command)| command);
+        if std::iter::once(folder).chain(crate::paths::ancestors(folder)).any(|it| self.depends_on(it, package)) {
+            format!("{} install", add.split(' ').next().unwrap_or(add))
+        } else {
+            format!("{add} {package}")
+        }
+    }
+
+    pub(crate) fn depends_on(&self, folder: &str, package: &str) -> bool {
+        let manifest = self.manifest(folder);
+        ["dependencies", "devDependencies"].iter().any(|list| manifest[list].get(package).is_some())
     }
 }

@@ -13,6 +13,7 @@ use serde::{Deserialize, Serialize};
 use super::Project;
 use crate::error::{Error, Result};
 use crate::language::Language;
+use crate::process::Scratch;
 
 /// Everything that the graph is made from, each list sorted by path.
 #[derive(Debug, Default)]
@@ -171,7 +172,8 @@ fn is_folder(entry: &DirEntry) -> bool {
 fn is_tool_folder(entry: &DirEntry) -> bool {
     const NAMES: [&str; 10] =
         [".git", ".hg", ".aqe", "node_modules", "__pycache__", ".tox", ".nox", ".mypy_cache", ".yarn", ".next"];
-    entry.depth() > 0 && NAMES.iter().any(|name| entry.file_name() == *name)
+    // The temporary folder may lie inside the project.
+    entry.depth() > 0 && (NAMES.iter().any(|name| entry.file_name() == *name) || Scratch::is_one(entry.path()))
 }
 
 fn is_environment(entry: &DirEntry) -> bool {

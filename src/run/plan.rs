@@ -142,7 +142,11 @@ impl Plan {
             0 if options.filter.is_some() || !options.tags.is_empty() => {
                 Err(Error::Input("no test matches the filter or tag".into()))
             }
-            0 => Err(Error::Input("no tests were found; check the paths and the framework's settings".into())),
+            0 => {
+                let named = self.stages.iter().flat_map(|it| &it.likely).next().filter(|_| self.suites.is_empty());
+                let hint = named.map_or(String::new(), |path| format!(", or name a file: `aqe run {path}`"));
+                Err(Error::Input(format!("no tests were found; check the paths and the framework's settings{hint}")))
+            }
             _ => Ok(()),
         }
     }

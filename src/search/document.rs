@@ -95,11 +95,11 @@ impl Document {
     }
 }
 
-/// The top-level names that are neither imports nor symbols.
+/// The top-level names that are neither imports, aliases nor symbols.
 fn variables(facts: &FileFacts) -> impl Iterator<Item = &str> {
     let is_own = |&value: &ExprId| {
         let start = if let Expr::Attr(base, _) = *facts.expr(value) { base } else { value };
-        !matches!(facts.expr(start), Expr::Module(_) | Expr::Imported(_) | Expr::Def(_))
+        !matches!(facts.expr(start), Expr::Module(_) | Expr::Imported(_) | Expr::Def(_) | Expr::Var(_))
     };
     facts
         .vars

@@ -6,6 +6,12 @@ use crate::words::words;
 /// What an abbreviation, or a word inside a compound, counts for.
 const NEAR_MATCH: f32 = 0.8;
 
+const VERBS: &str = "add apply build calculate call check clean clear close collect compare compile compute convert \
+    copy create decode delete determine encode ensure escape execute extract fetch find format generate get given \
+    handle insert load make merge normalize open parse perform prepare print process raise read register remove render \
+    replace reset resolve retrieve return run save send set sort split start stop strip take try turn update validate \
+    verify write yield";
+
 pub struct Query<'a> {
     /// Distinct, in the order of the text.
     pub terms: Vec<Term>,
@@ -20,6 +26,9 @@ pub struct Query<'a> {
     pub asks_for_tests: bool,
     /// Whether it describes a predicate.
     pub asks_whether: bool,
+    /// Whether it starts as the description of a function does, or as that of a class.
+    pub names_an_action: bool,
+    pub names_a_thing: bool,
 }
 
 /// How much of each the other has.
@@ -42,12 +51,15 @@ impl<'a> Query<'a> {
             }
         }
         let lower = text.to_lowercase();
-        let is_question = words(&lower).next().is_some_and(|it| ["how", "where", "what", "why"].contains(&it));
+        let first = words(&lower).next().unwrap_or_default();
+        let is_question = ["how", "where", "what", "why"].contains(&first);
         Self {
             name: Some(text.trim().trim_end_matches("()")).filter(|name| !name.contains(char::is_whitespace)),
             breadth: if is_question { 1.0 } else { ((7.0 - terms.len() as f32) / 4.0).clamp(0.0, 1.0) },
             asks_for_tests: Term::of("test").is_some_and(|test| terms.contains(&test)),
             asks_whether: ["whether", "true if", "check if", "determine if"].iter().any(|it| lower.contains(it)),
+            names_an_action: VERBS.split_whitespace().any(|verb| matches!(first.strip_prefix(verb), Some("" | "s"))),
+            names_a_thing: ["a", "an", "the", "base", "class"].contains(&first),
             weights: vec![1.0 / terms.len().max(1) as f32; terms.len()],
             terms,
             words: spellings,

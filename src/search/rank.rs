@@ -65,29 +65,32 @@ pub fn fuse(query: &Query, candidate: &Candidate) -> f32 {
     let [name, qualname, file, folder] =
         [entry.name(), &entry.qualname, paths::file_name(stem), paths::parent(stem)].map(|it| query.agreement(it));
     let is_predicate = words(entry.name()).next().is_some_and(|it| ["is", "has", "can", "should"].contains(&it));
+    let is_class = matches!(entry.kind, SymbolKind::Class | SymbolKind::Object);
     let is_aside = !query.asks_for_tests && (is_test_code(path) || is_example(path));
     // Each has a weight for a description of one symbol, and one for a topic. docs/benchmarks.md tells their origin.
     let signals = [
-        (0.84, 0.83, semantic.unwrap_or(lexical)),
-        (0.38, 0.16, lexical),
-        (0.28, 0.37, matched),
-        (0.16, 0.35, name.of_name),
-        (0.04, 0.0, name.has_phrase.into()),
-        (0.11, 0.03, name.starts_alike.into()),
-        (0.18, 0.23, qualname.of_query),
-        (0.0, 0.46, file.of_query),
-        (0.09, 0.04, folder.of_query),
-        (0.21, 0.17, (is_predicate && query.asks_whether).into()),
-        (-0.15, 0.0, (is_predicate && !query.asks_whether).into()),
-        (0.0, 0.05, (standing.users as f32).ln_1p()),
-        (0.03, 0.0, standing.caller),
-        (0.15, 0.04, standing.file),
-        (-0.07, -0.06, (standing.namesakes as f32).ln()),
-        (-0.02, -0.03, (entry.length as f32).ln_1p()),
-        (-0.11, -0.19, matches!(entry.kind, SymbolKind::Class | SymbolKind::Object).into()),
-        (-0.18, 0.08, (entry.kind == SymbolKind::Module).into()),
-        (-0.09, -0.07, (entry.kind == SymbolKind::Method).into()),
-        (-0.25, -0.24, (entry.kind == SymbolKind::Function && entry.qualname.contains('.')).into()),
+        (0.83, 0.81, semantic.unwrap_or(lexical)),
+        (0.39, 0.15, lexical),
+        (0.25, 0.37, matched),
+        (0.16, 0.36, name.of_name),
+        (0.05, 0.0, name.has_phrase.into()),
+        (0.1, 0.0, name.starts_alike.into()),
+        (0.18, 0.26, qualname.of_query),
+        (0.0, 0.6, file.of_query),
+        (0.1, 0.07, folder.of_query),
+        (0.22, 0.15, (is_predicate && query.asks_whether).into()),
+        (-0.13, -0.08, (is_predicate && !query.asks_whether).into()),
+        (0.0, 0.04, (standing.users as f32).ln_1p()),
+        (0.04, 0.0, standing.caller),
+        (0.17, 0.04, standing.file),
+        (-0.07, -0.05, (standing.namesakes as f32).ln()),
+        (-0.01, -0.03, (entry.length as f32).ln_1p()),
+        (-0.09, -0.08, is_class.into()),
+        (0.16, 0.16, (is_class && query.names_a_thing).into()),
+        (-0.26, -0.26, (!entry.kind.is_function() && query.names_an_action).into()),
+        (-0.16, 0.12, (entry.kind == SymbolKind::Module).into()),
+        (-0.1, -0.07, (entry.kind == SymbolKind::Method).into()),
+        (-0.25, -0.23, (entry.kind == SymbolKind::Function && entry.qualname.contains('.')).into()),
         (-0.45, -0.45, is_aside.into()),
     ];
     let weighed = signals.iter().map(|(one, topic, signal)| (one + (topic - one) * query.breadth) * signal);

@@ -95,9 +95,9 @@ impl<'t> Node<'t> {
         self.tree.line_at(self.raw().end.saturating_sub(1).max(self.raw().start))
     }
 
-    /// Named children, without comments.
+    /// Named children, without comments and the backslashes that join lines.
     pub fn children(self) -> impl Iterator<Item = Node<'t>> {
-        self.all_children().filter(|child| child.is_named() && child.kind() != "comment")
+        self.all_children().filter(|child| child.is_named() && !matches!(child.kind(), "comment" | "line_continuation"))
     }
 
     pub fn first_child(self) -> Option<Node<'t>> {

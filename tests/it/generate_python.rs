@@ -110,6 +110,66 @@ def greet(name):
 }
 
 #[test]
+fn flask_code_gets_a_request_and_never_the_real_database() {
+    let sample = Sample::of(
+        "--- site_app/__init__.py\nfrom flask import Flask\nfrom flask_sqlalchemy import SQLAlchemy\ndb = SQLAlchemy()
+def create_app():
+    app = Flask(__name__)
+    app.config.update(SQLALCHEMY_DATABASE_URI=f'sqlite:///{app.root_path}/real.db', GREETING='Hello')
+    db.init_app(app)
+    return app
+--- site_app/notes.py\nfrom flask import current_app\nfrom site_app import db
+class Note(db.Model):
+    id = db.Column(db.Integer, primary_key=True)
+    text = db.Column(db.String, nullable=False)
+def save(text: str):
+    db.session.add(Note(text=text))
+    db.session.commit()
+    return current_app.config['GREETING'], db.session.query(Note).count()",
+    );
+    let file = sample.json("test generate site_app/notes.py --write")["files"][0].clone();
+    assert_has(file["code"].as_str().unwrap(), &["(\"Hello\", 1)"]);
+    sample.pytest("").ok();
+    assert!(!sample.root.join("site_app/real.db").exists());
+}
+
+#[test]
+fn a_fixture_that_every_test_gets_is_left_out_if_it_needs_a_service() {
+    let sample = Sample::of(
+        "--- m.py\ndef double(n: int): return 2 * n
+--- conftest.py\nimport pytest, socket\n@pytest.fixture(autouse=True, scope='session')
+def db(): socket.socket(socket.AF_UNIX).connect('database.sock')",
+    );
+    assert_has(sample.json("test generate m.py --write")["files"][0]["code"].as_str().unwrap(), &["name=\"db\""]);
+    sample.pytest("").ok();
+}
+
+#[test]
+fn a_mocked_stream_runs_dry() {
+    fully_tested(
+        "from urllib.request import urlopen
+def size(url: str):
+    total, response = 0, urlopen(url)
+    while chunk := response.read(512):
+        total += len(chunk)
+    return total",
+    );
+}
+
+#[test]
+fn a_backslash_may_join_the_lines_of_a_condition() {
+    fully_tested("def inside(n: int):\n    if n > 2 and \\\n            n < 9:\n        return 'in'\n    return 'out'");
+}
+
+#[test]
+fn a_temporary_folder_inside_the_project_is_no_part_of_it() {
+    let sample = Sample::of("--- m.py\n--- tmp/aqe-abcdef/project/tests/test_m.py");
+    let ran =
+        Ran::from(sample.aqe_command("code stats -F json").env("TMPDIR", sample.root.join("tmp")).output().unwrap());
+    assert_eq!(ran.json()["files"], 1);
+}
+
+#[test]
 fn text_from_the_source_stays_text() {
     fully_tested(
         r#"def quote(kind):

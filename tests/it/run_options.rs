@@ -162,7 +162,9 @@ fn exit_codes_follow_the_contract() {
     Sample::of(SUITE).aqe("run --filter (").exits(2, "--filter");
     Sample::of("--- package.json\n{\"devDependencies\": {\"jest\": \"*\"}}\n--- a.test.js")
         .aqe("run")
-        .exits(3, "npm install --save-dev jest");
+        .exits(3, "`npm install`");
+    Sample::of("--- jest.config.js\n--- a.test.js").aqe("run").exits(3, "npm install --save-dev jest");
+    Sample::of("--- tests.py\ndef test_a(): pass").aqe("run").exits(2, "aqe run tests.py");
     let slow = Sample::of("--- test_a.py\nimport time\ndef test_a(): time.sleep(60)");
     assert_has(&slow.aqe("run --stage-timeout 500 --ci").exits(3, "--stage-timeout").stdout, &["\"returncode\":124"]);
     assert_has(&slow.aqe("run --python nowhere/python --ci").exits(3, "--python").stdout, &["\"returncode\":127"]);

@@ -257,7 +257,7 @@ impl Explorer<'_, '_> {
         if job.traced && !report.died {
             // Rounded, so that a stray finaliser changes nothing.
             let work = 1.0 + report.calls_made.next_power_of_two() as f32 * 0.75 / CALLS_PER_UNIT;
-            target.work = (target.work + work.min(40.0)) / 2.0;
+            target.work = (target.work + work.min(200.0)) / 2.0;
         }
         let extra = (2 * job.case.files.len() + job.case.patches.len() + report.looked.len()) as f32 / 4.0
             + report.points.len() as f32 / 100.0;
@@ -370,6 +370,8 @@ impl Explorer<'_, '_> {
             is_promising || job.consumer.is_some() || report.lacks.is_some() || self.engine.inventor.chance(30);
         let repaired = if let Some(attempt) = report.attempts.first() {
             self.engine.shielded(&job.case, attempt)
+        } else if report.endless {
+            self.engine.inventor.with_last_reply(&job.case, report)
         } else if !is_worthwhile || report.died {
             None
         } else if let Some((step, attribute)) = &report.lacks {

@@ -110,7 +110,7 @@ fn of(source: &Source, case: &Case, report: &Report) -> Vec<Fact> {
             .message
             .as_text()
             .and_then(|text| text.split(FOLDER).max_by_key(|part| part.len()))
-            .filter(|it| it.len() > 2);
+            .filter(|it| it.len() > 2 || (error.class.path == "SystemExit" && !it.is_empty()));
         let message = message.map(|text| text[..text.floor_char_boundary(MAX_MESSAGE)].to_owned());
         facts.add(Check::Raises(error.class.clone(), message), Rank::Expected);
         facts.add(Check::Raises(error.class.clone(), None), Rank::Expected);
@@ -239,7 +239,13 @@ impl Facts {
                 self.add(fact.check, if fact.rank == Rank::Private { Rank::Private } else { Rank::Expected });
             }
         }
-        for (subject, state) in &report.states {
+        // What an earlier step returns is for that step's own test.
+        let has_state = |(subject, state): &&(String, Value)| {
+            !subject.starts_with("result")
+                || !state.children().is_empty()
+                || matches!(state, Value::Object(_) | Value::List(_) | Value::Map(_) | Value::Set(_))
+        };
+        for (subject, state) in report.states.iter().filter(has_state) {
             root(subject).into_iter().for_each(|subject| self.describe(subject, state, Rank::Incidental, 0));
         }
         for (name, _, value) in &report.globals {

@@ -288,15 +288,18 @@ impl<'a> Engine<'a> {
                 reason: "it is a component, and needs a DOM".into(),
             })
             .collect();
-        for (target, obstacle) in targets.iter().zip(&archive.obstacles) {
+        for ((target, obstacle), returning) in
+            targets.iter().zip(&archive.obstacles).zip(&archive.best[archive.pools.len()..])
+        {
             let symbol = self.source.symbol_at(target.line);
             let id = self.source.id_of(&self.source.facts.symbol(symbol).qualname);
             let is_tested =
                 ran.contains(&symbol) || tests.iter().any(|it| it.test.case.last_step().name == target.name);
             if !is_tested && skipped.iter().all(|known| known.id != id) {
+                let obstacle = obstacle.clone().filter(|_| returning.is_none());
                 skipped.push(Skipped {
                     id,
-                    reason: obstacle.clone().unwrap_or("nothing that it does is the same in two runs".into()),
+                    reason: obstacle.unwrap_or("nothing that it does is the same in two runs".into()),
                 });
             }
         }

@@ -175,9 +175,10 @@ impl Inventor<'_> {
     /// How much there is to read, and to frown at.
     pub fn cost(&mut self, case: &Case) -> u32 {
         let mut cost = 8 * (case.files.len() + case.variables.len()) as u32;
-        for step in &case.steps {
+        for (at, step) in case.steps.iter().enumerate() {
+            let is_stray = step.form == Form::Function && at + 1 < case.steps.len() && !case.uses_result(at);
             let is_poked = matches!(step.form, Form::Set(_)) && self.function(step).is_none();
-            cost += 12 + 40 * u32::from(is_poked) + 120 * u32::from(step.name.is_private());
+            cost += 12 + 40 * u32::from(is_poked || is_stray) + 120 * u32::from(step.name.is_private());
         }
         for (target, _) in &case.patches {
             cost += if self.patch(target).is_some_and(|it| it.standing == Standing::Needed) { 4 } else { 45 };

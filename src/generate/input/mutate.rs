@@ -38,6 +38,20 @@ impl Inventor<'_> {
         changed
     }
 
+    /// Lets the mock that a loop called without end run dry, as a stream does.
+    pub fn with_last_reply(&self, case: &Case, report: &Report) -> Option<Case> {
+        let &(position, _) = report.counts.iter().filter(|it| it.1 > MAX_STEPS).max_by_key(|it| it.1)?;
+        let Value::Mock(replies) = case.values().get(position).copied()? else { return None };
+        let empty = match replies.last()? {
+            Value::Text(_) => Value::text(""),
+            Value::Bytes(_) => Value::Bytes(String::new()),
+            Value::List(_) => Value::List(Vec::new()),
+            Value::Bool(truth) => Value::Bool(!truth),
+            _ => Value::Null,
+        };
+        (!replies.contains(&empty)).then(|| case.with_value(position, Value::Mock([&replies[..], &[empty]].concat())))
+    }
+
     fn with_other_value(&mut self, case: &Case) -> Option<Case> {
         let (values, spots) = (case.values(), self.spots(case));
         let at = self.rng.choice(0..values.len())?;

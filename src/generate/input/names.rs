@@ -23,6 +23,12 @@ const TEXTS: &[(&str, &[&str])] = &[
     ("encoding charset", &["utf-8", "latin-1"]),
     ("date day", &["2024-01-15", "2023-12-31"]),
     ("time timestamp datetime iso", &["2024-01-15T09:30:00Z", "09:30", "2024-01-15 09:30:00"]),
+    // Around the time at which the clock is frozen.
+    (
+        "at expires expiry deadline until",
+        &["2024-01-15T18:30:00Z", "2024-01-15T12:30:00Z", "2024-01-10T09:00:00Z", "2024-03-01T09:00:00Z"],
+    ),
+    ("answer readline", &["y\n", "1\n", "2\n", "n\n", "\n"]),
     ("json", &["{}", "[]"]),
     ("html xml markup", &["<p>Hello</p>", "<a href=\"/docs\">docs</a> &amp; more"]),
     ("pattern regex glob", &["a*", "*.txt", "[a-z]+"]),

@@ -67,6 +67,7 @@ impl Spot {
         match wrapper {
             Wrapper::Json => data("json", "data", Type::Any),
             Wrapper::Encoded => data("decoded", &self.name, Type::Str),
+            Wrapper::Stream if self.name == "stdin" => data("content", "answer", Type::Str),
             Wrapper::Stream => data("content", "content", Type::Union([Type::Str, Type::Bytes].into())),
             Wrapper::Path => data("path", &format!("{}_path", self.name), Type::Str),
             Wrapper::Raise => Self::root("raised", "", "error", Type::Any),

@@ -187,6 +187,10 @@ impl<'p> Module<'p> {
                     + &lines.iter().map(|line| format!("    {line}\n")).collect::<String>(),
             );
         }
+        for block in self.setup.silenced.iter().map(|name| helpers::silencer(name)).chain(self.setup.flask.clone()) {
+            imports.of("pytest", "fixture");
+            self.blocks.push(block);
+        }
         match &self.setup.django {
             Some(django) if django.settings.is_some() => {
                 DJANGO_NAMES

@@ -151,11 +151,25 @@ impl Django {
     }
 }
 
+pub fn silencer(fixture: &str) -> String {
+    format!(
+        "@pytest.fixture(name={}, scope=\"session\")\ndef without_{}():\n    \"\"\"These tests do without the project's fixture, which needs the outside world.\"\"\"\n",
+        string(fixture),
+        crate::words::snake_case(fixture)
+    )
+}
+
 /// The test file in whose place the probe runs.
 pub fn stand_in(setup: &Setup) -> String {
     let start = "import os\n\nimport aqe_probe\nimport pytest\n\naqe_probe.probe.find()\n";
+    let start = start.to_owned() + &setup.silenced.iter().map(|name| silencer(name)).collect::<String>();
     let Some(django) = &setup.django else {
-        return format!("{start}aqe_probe.probe.load()\n\n\ndef test_probe():\n    aqe_probe.probe.serve()\n");
+        let (fixtures, app) = setup.flask.as_ref().map_or(("", ""), |fixtures| (fixtures, "flask_app"));
+        // The probe makes a request for each case by itself.
+        let fixtures = fixtures.replace("autouse=True", "");
+        return format!(
+            "{start}aqe_probe.probe.load()\n{fixtures}\ndef test_probe({app}):\n    aqe_probe.probe.serve({app})\n"
+        );
     };
     let imports: String = DJANGO_NAMES.iter().map(|(module, name)| format!("from {module} import {name}\n")).collect();
     let database = if django.settings.is_some() {

@@ -10,7 +10,7 @@ use crate::project::python;
 
 const QUESTION: &str = "import json, site, sys; from importlib.util import find_spec; \
     print(json.dumps([sys.executable, sys.version_info[:2], [sys.prefix, sys.base_prefix], sys.path[1:], site.getuserbase(), \
-    [name for name in ('django', 'pytest_django') if find_spec(name)]]))";
+    [name for name in ('django', 'pytest_django', 'flask') if find_spec(name)]]))";
 
 pub struct Interpreter {
     /// The program itself, where the user's is a script that starts it.

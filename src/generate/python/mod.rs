@@ -2,10 +2,12 @@
 
 mod encode;
 mod file;
+mod flask;
 mod helpers;
 mod imports;
 mod interpreter;
 mod literal;
+mod module;
 mod test;
 mod vocabulary;
 
@@ -36,8 +38,8 @@ use crate::syntax::ImportKind;
 macro_rules! shims {
     ($($name:literal),+) => { [$(($name, include_str!(concat!("../../../shims/python/aqe_", $name, ".py")))),+] };
 }
-const SHIMS: [(&str, &str); 10] =
-    shims!("case", "counters", "describe", "django", "doubles", "guard", "probe", "state", "values", "verify");
+const SHIMS: [(&str, &str); 11] =
+    shims!("case", "counters", "describe", "django", "doubles", "flask", "guard", "probe", "state", "values", "verify");
 /// The probe ends a case that hangs by itself, so this is only a last resort.
 const CASE_LIMIT: Duration = Duration::from_secs(30);
 const VERIFY_LIMIT: Duration = Duration::from_secs(180);
@@ -65,6 +67,10 @@ pub struct Setup {
     /// What must be patched while the module is imported, and whether the call is refused.
     import_patches: Vec<(String, bool)>,
     django: Option<helpers::Django>,
+    /// The fixtures that give each test a request.
+    flask: Option<String>,
+    /// The fixtures of `conftest.py` that every test gets, and that do not work without the outside world.
+    silenced: Vec<String>,
     api: Api,
 }
 
@@ -83,9 +89,10 @@ impl<'a> Python<'a> {
             workspace.write(&format!("shims/aqe_{name}.py"), text)?;
         }
         workspace.write("instrumented.py", &source.woven.text)?;
-        let (root, module) = module_name(project, source, context)?;
+        let (root, module) = module::module_name(project, source, context)?;
         let django = helpers::Django::detect(project, source, &interpreter);
-        let setup = Setup { module, root, django, ..Setup::default() };
+        let flask = flask::fixtures(project, source, &root, &interpreter).filter(|_| django.is_none());
+        let setup = Setup { module, root, django, flask, ..Setup::default() };
         let mut python =
             Self { project, workspace, source, interpreter, test_path: test_path.into(), setup, points: Vec::new() };
         loop {
@@ -103,6 +110,14 @@ impl<'a> Python<'a> {
                 helpers::all(&python.setup.api).iter().for_each(|helper| probes.define(&helper.for_probe()));
                 return Ok((python, probes));
             }
+            match read_text(&workspace.path("unfinished-fixture")).ok().filter(|_| new.is_empty()) {
+                Some(name) if name == "flask_app" && python.setup.flask.take().is_some() => continue,
+                Some(name) if !python.setup.silenced.contains(&name) => {
+                    python.setup.silenced.push(name);
+                    continue;
+                }
+                _ => {}
+            }
             if new.is_empty() || python.setup.import_patches.len() > 6 {
                 return Err(python.failure(&greeting));
             }
@@ -113,9 +128,11 @@ impl<'a> Python<'a> {
     fn launch(&self) -> Result<(Probes, Greeting)> {
         let (workspace, source) = (self.workspace, self.source);
         let stand_in = workspace.mirror("project", &self.test_path, &helpers::stand_in(&self.setup))?;
+        _ = std::fs::remove_file(workspace.path("unfinished-fixture"));
         let type_imports = source.facts.imports.iter().filter(|it| it.kind == ImportKind::TypeOnly);
         let settings = json!({
             "instrumented": workspace.path("instrumented.py"),
+            "unfinished_fixture": workspace.path("unfinished-fixture"),
             "import_patches": self.setup.import_patches,
             "module": self.setup.module,
             "python_root": self.project.root().join(&self.setup.root),
@@ -197,9 +214,10 @@ impl<'a> Python<'a> {
             )),
             ("syntax", _) => Error::Input(format!("{path} is not valid for {python}: {}", greeting.cause)),
             (_, Some(attempt)) => attempt.at_import(path),
-            ("start", _) => {
-                Error::Failed(format!("pytest does not get as far as {path}; mend this first:\n{}", greeting.cause))
-            }
+            ("start", _) => Error::Failed(format!(
+                "pytest does not get as far as {path}; mend this first. Generation does not see ignored files, unless `.ignore` lists them after a `!`.\n{}",
+                greeting.cause
+            )),
             _ if greeting.cause.starts_with("ModuleNotFoundError") => Error::Failed(format!(
                 "cannot import {path}: {}; install it for {python}, or name another interpreter with --python",
                 greeting.cause
@@ -308,44 +326,5 @@ impl Runtime for Python<'_> {
             marks.chars().map(|mark| mark == '+' || (mark == '?' && marks.contains('-'))).collect::<Vec<_>>()
         });
         Ok(passed.filter(|it| !it.is_empty()).ok_or_else(|| finished.last_lines(12)))
-    }
-}
-
-/// The folder from which the file is imported, and its dotted name from there.
-fn module_name(project: &Project, source: &Source, context: &Context) -> Result<(String, String)> {
-    let is_package = |folder: &&str| !folder.is_empty() && project.root().join(folder).join("__init__.py").is_file();
-    let is_name =
-        |part: &str| !part.starts_with(char::is_numeric) && part.chars().all(|c| c.is_alphanumeric() || c == '_');
-    let folders: Vec<&str> = paths::ancestors(&source.path).collect();
-    let name_from = |root: &str| {
-        source.path[root.len()..]
-            .trim_start_matches('/')
-            .trim_end_matches(".py")
-            .trim_end_matches("/__init__")
-            .replace('/', ".")
-    };
-    let plain = || folders.iter().filter(|folder| !is_package(folder) && name_from(folder).split('.').all(is_name));
-    // Without `__init__.py` a folder may still be a package. The file's own imports tell.
-    let is_implied = |root: &&&str| {
-        let top = name_from(root).split('.').next().unwrap_or_default().to_owned();
-        let is_ours = context.dependencies.imports.iter().any(|path| paths::is_within(path, &paths::join(root, &top)));
-        source.facts.imports.iter().any(|it| {
-            (is_ours && it.module.split('.').next() == Some(&top))
-                || (it.module.starts_with('.') && name_from(root).contains('.'))
-        })
-    };
-    let above_packages = folders.iter().rposition(is_package).map(|at| folders[at + 1]);
-    let root = plain()
-        .find(is_implied)
-        .copied()
-        .filter(|it| above_packages.is_none_or(|above| it.len() < above.len()))
-        .or(above_packages)
-        .unwrap_or(folders[0]);
-    match name_from(root) {
-        name if name.split('.').all(is_name) => Ok((root.into(), name)),
-        name => Err(Error::Input(format!(
-            "Python cannot import {} as `{name}`; rename it to letters, digits and underscores",
-            source.path
-        ))),
     }
 }

@@ -55,6 +55,14 @@ impl<'p> Modules<'p> {
         inside.or(found.to_str()).map(String::from)
     }
 
+    /// A built package of the workspace has its types beside its code.
+    fn resolve_types(&self, importer: &str, specifier: &str) -> Option<String> {
+        let path = self.resolve(importer, specifier)?;
+        let declarations =
+            path.rsplit_once('.').map(|(stem, ending)| format!("{stem}.d.{}", ending.replace("js", "ts")));
+        declarations.filter(|it| self.project.root().join(it).is_file()).or(Some(path))
+    }
+
     fn read(&self, path: &str) -> Option<(String, Language)> {
         let language = Language::of(path).filter(|_| !path.starts_with('/'))?;
         Some((read_source(&self.project.root().join(path), language, u64::MAX).ok()?, language))
@@ -71,7 +79,7 @@ impl<'p> Modules<'p> {
                 continue;
             };
             for other in
-                specifiers(&text, language).iter().filter(|_| depth < 2).filter_map(|it| self.resolve(&path, it))
+                specifiers(&text, language).iter().filter(|_| depth < 2).filter_map(|it| self.resolve_types(&path, it))
             {
                 seen.extend(seen.iter().all(|(known, _)| *known != other).then_some((other, depth + 1)));
             }

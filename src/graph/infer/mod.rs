@@ -138,7 +138,10 @@ impl<'a> Inference<'a> {
         self.answer(Question::Var(file, id), |this| {
             let var = this.reader.var(file, id);
             let declared = this.eval(file, var.declared).known();
-            if declared.is_empty() {
+            // A type says less than the object or function that is written out beside it.
+            let is_written_out =
+                matches!(var.values[..], [only] if matches!(this.reader.facts(file).expr(only), Expr::Def(_)));
+            if declared.is_empty() || is_written_out {
                 return if var.values.is_empty() { Value::Unknown.into() } else { this.eval_all(file, &var.values) };
             }
             // Python rebinds parameters freely, while a TypeScript type is binding.

@@ -64,8 +64,7 @@ impl Weaver<'_> {
             | "concatenated_string"
             | "future_import_statement"
             | "global_statement"
-            | "nonlocal_statement"
-            | "line_continuation" => return,
+            | "nonlocal_statement" => return,
             "case_clause" => return self.python(node),
             "return_statement" => PointKind::Return,
             "raise_statement" => PointKind::Raise,
@@ -154,7 +153,7 @@ impl Weaver<'_> {
     }
 
     fn python_comparison(&mut self, node: Node) {
-        let parts: Vec<Node> = node.children().filter(|part| part.kind() != "line_continuation").collect();
+        let parts: Vec<Node> = node.children().collect();
         let relation = match node.field("operators").map_or("", Node::kind) {
             "in" | "not in" => Relation::In,
             "<" | "<=" | ">" | ">=" => Relation::Order,
