@@ -277,6 +277,9 @@ impl Explorer<'_, '_> {
         let is_sound = is_sound(&job.case, &report);
         let is_news = self.engine.inventor.learn(&job.case, &report, is_sound);
         let is_further = report.points.iter().any(|&point| self.archive.pools[point as usize].is_empty());
+        if let Some(case) = self.engine.inventor.with_spied_replies(&job.case, &report) {
+            self.queue.push_front(Job::new(case, job.target, job.repairs));
+        }
         if !is_sound {
             self.archive.obstacles[job.target] =
                 obstacle(&job.case, &report).or(self.archive.obstacles[job.target].take());

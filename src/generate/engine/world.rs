@@ -106,6 +106,16 @@ impl Engine<'_> {
     pub(super) fn complete(&mut self, draft: &mut Draft) {
         let mut counts = draft.report.counts.clone();
         counts.sort_unstable();
+        let values = draft.case.values();
+        let is_idle = |(target, mock): &&(String, Value)| {
+            self.inventor.patch(target).is_some_and(|it| it.standing != Standing::Needed)
+                && counts
+                    .iter()
+                    .any(|&(at, count)| count == 0 && values.get(at).is_some_and(|it| std::ptr::eq(*it, mock)))
+        };
+        // Only a mutant's own test may need a mock that the code as it is never calls.
+        let idle = draft.case.patches.iter().filter(is_idle).filter(|_| draft.mutant.is_none());
+        let idle: Vec<String> = idle.map(|it| it.0.clone()).collect();
         for &(position, count) in counts.iter().rev() {
             let Some(Value::Mock(replies)) = draft.case.values().get(position).copied() else { continue };
             let mut replies = replies[..replies.len().min(count.max(1))].to_vec();
@@ -113,6 +123,7 @@ impl Engine<'_> {
             replies.resize(length, replies[replies.len() - 1].clone());
             draft.case = draft.case.with_value(position, Value::Mock(replies));
         }
+        draft.case.patches.retain(|(target, _)| !idle.contains(target));
         let ran: Vec<SymbolId> = draft.report.points.iter().map(|&point| self.source.symbol_of(point)).collect();
         // Only a traced run shows a look at the clock, so the search may have done without these.
         for patch in self.inventor.patches.iter().filter(|it| it.symbols.iter().any(|symbol| ran.contains(symbol))) {

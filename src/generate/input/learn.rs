@@ -131,6 +131,19 @@ impl Inventor<'_> {
         fleshed
     }
 
+    /// The case with spies as the replies of the mocks that it called, once for each statement at which runs end.
+    pub fn with_spied_replies(&mut self, case: &Case, report: &Report) -> Option<Case> {
+        let mut called = report.counts.iter().filter(|it| it.1 > 0).map(|it| it.0).collect::<Vec<_>>();
+        let (spots, values) = (!called.is_empty() && !case.has_spy()).then(|| (self.spots(case), case.values()))?;
+        called.sort_unstable();
+        let spied = called.into_iter().rev().find_map(|at| {
+            let result = self.child(spots.get(at)?, "()");
+            let is_open = result.declared == Type::Any && matches!(values[at], Value::Mock(_));
+            (is_open && self.spied_replies.insert((result.id, report.last))).then_some((at, result.id))
+        });
+        spied.map(|(at, id)| case.with_value(at, Value::Mock(vec![Value::Spy(id, Vec::new())])))
+    }
+
     /// The values of the same kind that a person would most likely write.
     pub fn plain_values(&mut self, spot: &Spot, value: &Value) -> Vec<Value> {
         let shape = self.shape(spot.id);

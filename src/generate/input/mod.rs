@@ -21,7 +21,7 @@ pub use examples::Example;
 use fastrand::Rng;
 pub use learn::ILL_TYPED;
 pub use patches::{Patch, Standing};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 pub use shape::Kind;
 use shape::Shape;
 pub use spot::Spot;
@@ -75,6 +75,8 @@ pub struct Inventor<'a> {
     all_constants: Vec<Value>,
     parsed: FxHashMap<&'static str, Vec<crate::index::Literal>>,
     samplers: FxHashMap<String, Option<regex_syntax::hir::Hir>>,
+    /// The spots of replies, each with the points at which a run had ended when it got a spy.
+    spied_replies: FxHashSet<(u32, i64)>,
     pub patches: Vec<Patch>,
     /// The symbols that the case in the making is likely to run.
     pub near: Vec<SymbolId>,
@@ -114,6 +116,7 @@ impl<'a> Inventor<'a> {
             all_constants: Vec::new(),
             parsed: FxHashMap::default(),
             samplers: FxHashMap::default(),
+            spied_replies: FxHashSet::default(),
             patches: Vec::new(),
             near: Vec::new(),
         };

@@ -64,6 +64,7 @@ const KINDS: &[(Kind, &str)] = &[
         number num amount quantity total start end stop step max min precision digits places year month age seconds ms \
         status returncode pos position lineno ttl delay interval pid errno",
     ),
+    (Kind::Bytes, "read recv chunk"),
     (Kind::Float, "ratio rate price factor scale percent threshold weight score"),
     (Kind::Bool, "flag enabled verbose quiet force strict debug recursive ok exists required overwrite override"),
     (Kind::Function, "fn func function callback cb handler predicate mapper listener hook factory reducer"),

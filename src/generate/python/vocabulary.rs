@@ -97,6 +97,11 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
         ("uuid4 uuid1", "UUID('12345678-1234-5678-1234-567812345678')"),
         ("urandom token_bytes", "b'0123456789abcdef'"),
         ("token_hex token_urlsafe", "'0f3a9c'"),
+        (
+            "subprocess.run",
+            "SimpleNamespace(returncode=0, stdout='done', stderr=''), SimpleNamespace(returncode=1, stdout='', stderr='failed')",
+        ),
+        ("create_default_context", "SimpleNamespace(check_hostname=True)"),
         ("check_output", "b'output\\n', 'output\\n'"),
     ],
     error: "RuntimeError",
