@@ -24,6 +24,8 @@ const WORK: f32 = 15_000.0;
 const CALLS_PER_UNIT: f32 = 1200.0;
 /// A case that ends its process or runs into the clock costs as much as this many.
 const DEATH: f32 = 250.0;
+/// After this much work in vain, a target leaves more and more of it to the others.
+const PATIENCE: f32 = 800.0;
 const POOL: usize = 6;
 const WITNESSES: usize = 32;
 const MAX_REPAIRS: u8 = 8;
@@ -68,6 +70,8 @@ struct Target {
     tries: u32,
     work: f32,
     deaths: u32,
+    /// The work spent on it since it last reached something new.
+    wasted: f32,
 }
 
 struct Job {
@@ -94,6 +98,7 @@ impl Engine<'_> {
             tries: 0,
             work: 1.0,
             deaths: 0,
+            wasted: 0.0,
         };
         let archive = Archive {
             best: vec![None; points + targets.len()],
@@ -147,6 +152,9 @@ impl Explorer<'_, '_> {
             if self.round > self.last_gain + patience {
                 break;
             }
+            // Only the differences count, so that some target always gets its turn.
+            let least = self.targets.iter().filter(|it| self.has_open_points(it)).map(|it| it.wasted).reduce(f32::min);
+            self.targets.iter_mut().for_each(|it| it.wasted = (it.wasted - least.unwrap_or(f32::MAX)).max(0.0));
             let jobs = self.next_jobs(&open);
             let runs: Vec<Run> = jobs.iter().map(|job| Run { traced: job.traced, ..Run::of(&job.case) }).collect();
             let reports = self.engine.probes.run(&runs, Purpose::Explore)?;
@@ -154,6 +162,10 @@ impl Explorer<'_, '_> {
             self.round += 1;
         }
         Ok(())
+    }
+
+    fn has_open_points(&self, target: &Target) -> bool {
+        !target.function.name.is_private() && target.near.iter().any(|&symbol| self.open[symbol as usize] > 0)
     }
 
     /// The points that no case reaches that a maintainer would accept.
@@ -176,7 +188,9 @@ impl Explorer<'_, '_> {
             let is_fresh = self.round < 3 || self.engine.inventor.chance(22);
             let job = queued.or_else(|| if is_fresh { None } else { self.onward(open) }).or_else(|| self.fresh());
             let mut is_affordable = |job: &Job| {
-                job.traced || self.engine.inventor.rng.f32() * 4f32.powi(self.targets[job.target].deaths as i32) < 4.0
+                let Target { deaths, wasted, .. } = self.targets[job.target];
+                let reluctance = 4f32.powi(deaths as i32 - 1).max((wasted / PATIENCE).powi(2));
+                (job.traced && wasted < PATIENCE) || self.engine.inventor.rng.f32() * reluctance < 1.0
             };
             jobs.extend(
                 job.filter(|job| is_affordable(job)).filter(|job| self.ran.insert(FxBuildHasher.hash_one(&job.case))),
@@ -254,7 +268,7 @@ impl Explorer<'_, '_> {
 
     fn take(&mut self, job: Job, report: Report) {
         let target = &mut self.targets[job.target];
-        if job.traced && !report.died {
+        if job.traced && !report.died && !report.endless {
             // Rounded, so that a stray finaliser changes nothing.
             let work = 1.0 + report.calls_made.next_power_of_two() as f32 * 0.75 / CALLS_PER_UNIT;
             target.work = (target.work + work.min(200.0)) / 2.0;
@@ -262,13 +276,15 @@ impl Explorer<'_, '_> {
         let extra = (2 * job.case.files.len() + job.case.patches.len() + report.looked.len()) as f32 / 4.0
             + report.points.len() as f32 / 100.0;
         target.deaths += u32::from(report.died);
-        self.work += if report.died {
+        let work = if report.died {
             DEATH
         } else if report.endless {
-            20.0 + 4.0 * target.work
+            20.0 + 10.0 * target.work.min(10.0)
         } else {
             target.work + extra
         };
+        self.work += work;
+        target.wasted += work;
         for &point in &report.points {
             let symbol = self.symbols[point as usize];
             target.near.extend((!target.near.contains(&symbol)).then_some(symbol));
@@ -331,6 +347,7 @@ impl Explorer<'_, '_> {
         }
         if is_gain {
             self.last_gain = self.round;
+            self.targets[found.target].wasted = 0.0;
             self.engine.inventor.admire(&found.case);
         }
         let is_first =

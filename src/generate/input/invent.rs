@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::shape::Shape;
-use super::{Inventor, Kind, Spot};
+use super::{Inventor, Kind, Spot, remember};
 use crate::generate::api::{Class, Type};
 use crate::generate::value::{Name, Value, Wrapper};
 
@@ -221,7 +221,7 @@ impl Inventor<'_> {
         let all = fields.iter().map(|field| (&field.0, field.2)).chain(undeclared);
         let mut names = Vec::new();
         for (name, _) in all.filter(|(_, optional)| !optional || self.rng.u32(..100) < density) {
-            super::remember(&mut names, name.clone(), 24);
+            remember(&mut names, name.clone(), 24);
         }
         names
     }
@@ -287,6 +287,7 @@ impl Inventor<'_> {
         let is_awaited = self.shape(result.id).has("!awaited") || matches!(result.declared, Type::Promise(_));
         let replies =
             (0..if self.chance(80) { 1 } else { 2 }).map(|_| self.reply(spot, depth.saturating_sub(1))).collect();
+        let replies = if self.shape(spot.id).has("!polled") { run_dry(replies) } else { replies };
         if is_awaited && !spot.bare { Value::Mock(replies).wrapped(Wrapper::Async) } else { Value::Mock(replies) }
     }
 
@@ -395,4 +396,17 @@ impl Inventor<'_> {
         let built = self.heir(name).filter(|_| is_real).and_then(|class| self.construction(&class, depth));
         built.map_or_else(|| self.fake(spot, depth), |call| Value::Call(Box::new(call)))
     }
+}
+
+/// The replies, and after them one that ends a loop which waits for something else.
+pub(super) fn run_dry(mut replies: Vec<Value>) -> Vec<Value> {
+    let last = match replies.last() {
+        Some(Value::Text(_)) => Value::text(""),
+        Some(Value::Bytes(_)) => Value::Bytes(String::new()),
+        Some(Value::List(_)) => Value::List(Vec::new()),
+        Some(Value::Bool(truth)) => Value::Bool(!truth),
+        _ => Value::Null,
+    };
+    remember(&mut replies, last, usize::MAX);
+    replies
 }

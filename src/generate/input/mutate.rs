@@ -1,6 +1,6 @@
 //! Small random changes to a case.
 
-use super::invent::DEPTH;
+use super::invent::{DEPTH, run_dry};
 use super::{Inventor, Kind, Spot};
 use crate::generate::api::{Passing, Type};
 use crate::generate::case::Case;
@@ -39,17 +39,12 @@ impl Inventor<'_> {
     }
 
     /// Lets the mock that a loop called without end run dry, as a stream does.
-    pub fn with_last_reply(&self, case: &Case, report: &Report) -> Option<Case> {
+    pub fn with_last_reply(&mut self, case: &Case, report: &Report) -> Option<Case> {
         let &(position, _) = report.counts.iter().filter(|it| it.1 > MAX_STEPS).max_by_key(|it| it.1)?;
         let Value::Mock(replies) = case.values().get(position).copied()? else { return None };
-        let empty = match replies.last()? {
-            Value::Text(_) => Value::text(""),
-            Value::Bytes(_) => Value::Bytes(String::new()),
-            Value::List(_) => Value::List(Vec::new()),
-            Value::Bool(truth) => Value::Bool(!truth),
-            _ => Value::Null,
-        };
-        (!replies.contains(&empty)).then(|| case.with_value(position, Value::Mock([&replies[..], &[empty]].concat())))
+        let longer = Some(run_dry(replies.clone())).filter(|it| it != replies)?;
+        self.note_use(self.spots(case)[position].id, &["!polled".into()]);
+        Some(case.with_value(position, Value::Mock(longer)))
     }
 
     fn with_other_value(&mut self, case: &Case) -> Option<Case> {
