@@ -26,6 +26,7 @@ ORIGIN, COMMIT = "https://github.com/maxritter/claude-pilot", "a5f50ccdb83c23b0c
 PUBLISHED = ["installer/steps/dependencies.py", "installer/ui.py", "pilot/hooks/tdd_enforcer.py"]
 PACKAGES = "rich platformdirs cryptography pytest==8.4.2 coverage cosmic-ray".split()
 JUDGE = [WORK / "venv/bin/python", REPO / "scripts/score_tests.py"]
+MAIN_ARMS = {"control": ["--no-kg"], "graph": []}
 SOURCES = ["call-sites", "effects", "consumers", "similar"]
 SUMMED = ["tests", "passed", "assertions", "mocks", "reads avoided", "prompt tokens", "output tokens", "seconds", "alive"]
 AVERAGED = ["line", "branch", "killed"]
@@ -146,14 +147,33 @@ def chart(arms: dict[str, list[Row]]) -> str:
     return f'<svg xmlns="http://www.w3.org/2000/svg" {size} font-family="sans-serif" font-size="14">{drawn}</svg>\n'
 
 
+def grouped(rows: list[Row]) -> dict[str, list[Row]]:
+    return {arm: [row for row in rows if row["arm"] == arm] for arm in dict.fromkeys(row["arm"] for row in rows)}
+
+
 def report(rows: list[Row], index: Row) -> str:
-    arms = {arm: [row for row in rows if row["arm"] == arm] for arm in dict.fromkeys(row["arm"] for row in rows)}
-    files = dict.fromkeys(row["file"] for row in rows)
-    by_file = {f"{file}, {arm}": [it for it in arms[arm] if it["file"] == file] for file in files for arm in arms}
+    arms = grouped(rows)
     (WORK / "chart.svg").write_text(chart(arms))
     (WORK / "results.json").write_text(json.dumps({"index": index, "rows": rows}, indent=1))
-    facts = ", ".join(f"{key} {index[key]}" for key in ("seconds", "bytes", "files", "nodes", "edges", "vectors"))
-    return f"# Control against graph\n\nIndex: {facts}.\n\n{table(arms)}\n![Chart](chart.svg)\n\n{table(by_file)}"
+    # The other arms have one seed, so they are set beside that seed of these.
+    tables = {
+        "All files": {arm: arms[arm] for arm in MAIN_ARMS},
+        "The published files": grouped([it for it in rows if it["file"] in PUBLISHED and it["arm"] in MAIN_ARMS]),
+        "What each source adds, on the first seed": grouped([row for row in rows if row["seed"] == 0]),
+        **{file: grouped([it for it in rows if it["file"] == file]) for file in dict.fromkeys(it["file"] for it in rows)},
+    }
+    facts = ", ".join(f"{key} {value}" for key, value in index.items())
+    sections = "".join(f"\n## {title}\n\n{table(groups)}" for title, groups in tables.items())
+    return f"# Control against graph\n\nIndex: {facts}.\n\n![Chart](chart.svg)\n{sections}"
+
+
+def indexed(aqe: Path, copy: Path) -> Row:
+    figures = {}
+    for part, flags in [("graph", ["--no-embed"]), ("vectors", [])]:
+        started = time.monotonic()
+        stats = json.loads(run(aqe, "code", "index", "-F", "json", *flags, cwd=copy))
+        figures[f"seconds for the {part}"] = round(time.monotonic() - started, 2)
+    return figures | {key: stats[key] for key in ("bytes", "files", "nodes", "edges", "vectors")}
 
 
 def main() -> None:
@@ -162,7 +182,7 @@ def main() -> None:
     parser.add_argument("--skip-clone", action="store_true", help="use the clone of the last run")
     parser.add_argument("--files", type=int, default=3)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--mutants", type=int, default=40, help="how many are sampled from each file")
+    parser.add_argument("--mutants", type=int, default=60, help="how many are sampled from each file")
     parser.add_argument("--no-ablation", action="store_true", help="only the control and the whole graph")
     parser.add_argument("--python", default="python3.12")
     parser.add_argument("--aqe", type=Path, help="a binary to use in place of a fresh build")
@@ -178,20 +198,19 @@ def main() -> None:
     run(WORK / "venv/bin/pip", "install", "--quiet", *PACKAGES)
     bare, whole = checkout(clone, "bare", with_tests=False), checkout(clone, "whole", with_tests=True)
     run(aqe, "code", "index", cwd=bare)
-    started = time.monotonic()
-    index = json.loads(run(aqe, "code", "index", "-F", "json", cwd=whole))
-    index["seconds"] = round(time.monotonic() - started, 1)
-    arms = [("control", bare, ["--no-kg"], options.seeds), ("graph", bare, [], options.seeds)]
-    if not options.no_ablation:
-        arms += [("graph with its tests", whole, [], 1)]
-        arms += [(f"graph without {source}", bare, ["--without", source], 1) for source in SOURCES]
+    index = indexed(aqe, whole)
     files = chosen_files(bare, options.files)
+    # The main arms take turns, so that a busy machine slows both alike.
     rows = [
-        generate(aqe, copy, path, arm, flags, seed)
-        for arm, copy, flags, seeds in arms
-        for seed in range(seeds)
+        generate(aqe, bare, path, arm, flags, seed)
+        for seed in range(options.seeds)
         for path in files
+        for arm, flags in MAIN_ARMS.items()
     ]
+    if not options.no_ablation:
+        arms = [("graph with its tests", whole, list[str]())]
+        arms += [(f"graph without {source}", bare, ["--without", source]) for source in SOURCES]
+        rows += [generate(aqe, copy, path, arm, flags, 0) for arm, copy, flags in arms for path in files]
     rows = scored(rows, options.mutants)
     (WORK / "results.md").write_text(report(rows, index))
     print((WORK / "results.md").read_text())

@@ -68,7 +68,7 @@ def apart(work: Callable[[], Any], seconds: float) -> Any:
 def run_tests(test: str, chosen: set[str] | None, *flags: str) -> list[bool]:
     outcomes = Outcomes(chosen)
     pytest.main(
-        [test, "-q", "--tb=no", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts=", *flags], [outcomes]
+        [test, "-q", "--tb=no", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts=", "-W", "ignore", *flags], [outcomes]
     )
     return list(outcomes.passed.values())
 

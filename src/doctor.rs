@@ -66,7 +66,7 @@ pub fn examine(project: &Project, python: Option<&Path>) -> Result<Vec<Finding>>
         {
             for framework in project.frameworks_in(folder) {
                 note(
-                    &format!("{framework} in {folder}/"),
+                    &if folder.is_empty() { framework.to_string() } else { format!("{framework} in {folder}") },
                     project.require(folder, &framework.package()).map(|it| it.display().to_string()),
                 );
             }

@@ -68,6 +68,6 @@ fn doctor_says_how_to_mend() {
         .exits(3, "");
     assert_has(
         &ran.stdout,
-        &["ok      pytest: 8.4.2", "ok      sandbox", "MISSING jest", "npm install --save-dev jest"],
+        &["ok      pytest: 8.4.2", "ok      sandbox", "MISSING jest", "`npm install`"],
     );
 }

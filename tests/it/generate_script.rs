@@ -98,6 +98,35 @@ fn mocha_with_commonjs_and_typescript() {
 }
 
 #[test]
+fn a_workspace_package_uses_the_built_code_and_types_of_another() {
+    let sample = Sample::of(
+        r#"--- .gitignore
+dist
+--- package.json
+{"type": "module", "devDependencies": {"vitest": "*"}}
+--- packages/units/package.json
+{"name": "units", "type": "module", "exports": "./dist/index.js"}
+--- packages/units/dist/index.js
+export const FACTOR = 3;
+--- packages/units/dist/index.d.ts
+export declare const FACTOR: number;
+export type Unit = "yard" | "foot";
+--- packages/units/src/index.test.ts
+--- packages/ruler/package.json
+{"type": "module"}
+--- packages/ruler/src/index.ts
+import { FACTOR, type Unit } from "units";
+export const feet = (unit: Unit) => (unit.length > 3 && unit > "x" ? FACTOR : 1);"#,
+    )
+    .with_node_modules();
+    sample.write("packages/ruler/node_modules/.keep", "");
+    std::os::unix::fs::symlink("../../units", sample.root.join("packages/ruler/node_modules/units")).unwrap();
+    let file = sample.json("test generate packages/ruler/src/index.ts")["files"][0].clone();
+    assert_eq!(file["path"], "packages/ruler/src/index.test.ts");
+    assert_has(file["code"].as_str().unwrap(), &["\"yard\"", "toBe(3)"]);
+}
+
+#[test]
 fn what_is_missing_is_named_with_its_command() {
     let sample = Sample::of("--- package.json\n{}\n--- pnpm-lock.yaml\n--- a.js\nexports.one = () => 1;");
     sample.aqe("test generate a.js").exits(3, "pnpm add -D vitest");

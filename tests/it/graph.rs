@@ -35,6 +35,14 @@ from app import run";
 }
 
 #[test]
+fn an_object_with_a_declared_type_keeps_its_own_methods() {
+    let files =
+        "--- a.ts\ntype Api = { line: () => string };\nconst api: Api = { line: () => '' };\nexport default api;
+--- b.ts\nimport api from './a';\nconst line = api.line;\nline();";
+    check("calls", files, &["b.ts > a.ts::api.line"]);
+}
+
+#[test]
 fn two_python_modules_of_one_name_stay_apart() {
     let files = "--- a/pyproject.toml\n--- a/util.py\n--- a/main.py\nimport util\n--- b/pyproject.toml\n--- b/util.py\n--- b/main.py\nimport util";
     check("imports", files, &["a/main.py > a/util.py", "b/main.py > b/util.py"]);

@@ -125,6 +125,11 @@ fn of(source: &Source, case: &Case, report: &Report) -> Vec<Fact> {
         facts.describe(Subject::of(Root::Result(last)), &report.result, rank, 0);
     }
     facts.note_state(report);
+    // A library's warning comes and goes with its version, and often only the first time.
+    let is_own = || ["warn(", "deprecat"].iter().any(|word| source.text.contains(word));
+    for class in report.warnings.iter().filter(|_| is_own()) {
+        facts.add(Check::Warns(class.clone()), Rank::Expected);
+    }
     facts.note_effects(report);
     facts.note_calls(case, report);
     facts.list
@@ -255,7 +260,6 @@ impl Facts {
     }
 
     fn note_effects(&mut self, report: &Report) {
-        report.warnings.iter().for_each(|class| self.add(Check::Warns(class.clone()), Rank::Expected));
         for (path, before, after) in &report.files {
             // A new folder goes without saying where a file in it is checked.
             let is_implied =
