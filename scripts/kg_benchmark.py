@@ -28,7 +28,17 @@ PACKAGES = "rich platformdirs cryptography pytest==8.4.2 coverage cosmic-ray".sp
 JUDGE = [WORK / "venv/bin/python", REPO / "scripts/score_tests.py"]
 MAIN_ARMS = {"control": ["--no-kg"], "graph": []}
 SOURCES = ["call-sites", "effects", "consumers", "similar"]
-SUMMED = ["tests", "passed", "assertions", "mocks", "reads avoided", "prompt tokens", "output tokens", "seconds", "alive"]
+SUMMED = [
+    "tests",
+    "passed",
+    "assertions",
+    "mocks",
+    "reads avoided",
+    "prompt tokens",
+    "output tokens",
+    "seconds",
+    "alive",
+]
 AVERAGED = ["line", "branch", "killed"]
 
 Row = dict[str, Any]
@@ -104,8 +114,7 @@ def score(row: Row, mutants: Path) -> Row:
     test.parent.mkdir(exist_ok=True)
     shutil.copy(row["test"], test)
     confined = ["bwrap", "--ro-bind", "/", "/", "--dev", "/dev", "--proc", "/proc", "--tmpfs", "/var/tmp"]
-    confined += ["--unshare-all", "--die-with-parent", "env", "-u", "PYTHONDONTWRITEBYTECODE"]
-    confined += [f"{name}=/var/tmp" for name in ("TMPDIR", "HOME", "PYTHONPYCACHEPREFIX")]
+    confined += ["--unshare-all", "--die-with-parent", "env", "TMPDIR=/var/tmp", "HOME=/var/tmp"]
     return json.loads(run(*confined, *JUDGE, "score", WORK / "bare" / row["file"], mutants, test, cwd=WORK / "bare"))
 
 
@@ -160,7 +169,10 @@ def report(rows: list[Row], index: Row) -> str:
         "All files": {arm: arms[arm] for arm in MAIN_ARMS},
         "The published files": grouped([it for it in rows if it["file"] in PUBLISHED and it["arm"] in MAIN_ARMS]),
         "What each source adds, on the first seed": grouped([row for row in rows if row["seed"] == 0]),
-        **{file: grouped([it for it in rows if it["file"] == file]) for file in dict.fromkeys(it["file"] for it in rows)},
+        **{
+            file: grouped([it for it in rows if it["file"] == file])
+            for file in dict.fromkeys(it["file"] for it in rows)
+        },
     }
     facts = ", ".join(f"{key} {value}" for key, value in index.items())
     sections = "".join(f"\n## {title}\n\n{table(groups)}" for title, groups in tables.items())
@@ -182,7 +194,7 @@ def main() -> None:
     parser.add_argument("--skip-clone", action="store_true", help="use the clone of the last run")
     parser.add_argument("--files", type=int, default=3)
     parser.add_argument("--seeds", type=int, default=3)
-    parser.add_argument("--mutants", type=int, default=60, help="how many are sampled from each file")
+    parser.add_argument("--mutants", type=int, default=100, help="how many are sampled from each file")
     parser.add_argument("--no-ablation", action="store_true", help="only the control and the whole graph")
     parser.add_argument("--python", default="python3.12")
     parser.add_argument("--aqe", type=Path, help="a binary to use in place of a fresh build")

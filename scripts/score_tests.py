@@ -3,92 +3,34 @@
     python score_tests.py draw SOURCE COUNT > MUTANTS_FILE
     python score_tests.py score SOURCE MUTANTS_FILE TEST_FILE
 
-Mutants run for real, so kg_benchmark.py starts this in a sandbox.
+Mutants run for real, so kg_benchmark.py starts this in a sandbox. Each takes the place of its function's code in a
+fork of one pytest session, and meets the tests that enter that function.
 """
 
 from __future__ import annotations
 
 import ast
-import contextlib
-import functools
-import importlib.machinery
+import gc
 import json
-import multiprocessing
 import os
 import random
+import signal
 import sys
 import tempfile
-import time
-from collections.abc import Callable
+import types
+import warnings
+from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
 import coverage
 import pytest
+from _pytest.runner import runtestprotocol
 from cosmic_ray import plugins
 from cosmic_ray.ast import ast_nodes, get_ast
 from cosmic_ray.mutating import mutate_code
 
-
-class Outcomes:
-    def __init__(self, chosen: set[str] | None) -> None:
-        self.passed: dict[str, bool] = {}
-        self.chosen = chosen
-
-    def pytest_collection_modifyitems(self, items: list[Any]) -> None:
-        items[:] = [item for item in items if self.chosen is None or item.nodeid in self.chosen]
-
-    def pytest_runtest_logstart(self, nodeid: str) -> None:
-        if meter := coverage.Coverage.current():
-            meter.switch_context(nodeid)
-
-    def pytest_runtest_logreport(self, report: Any) -> None:
-        self.passed[report.nodeid] = report.passed and self.passed.get(report.nodeid, True)
-
-
-def apart(work: Callable[[], Any], seconds: float) -> Any:
-    """What `work` gives in a silent fork, or `None` if that dies or hangs."""
-    receiver, sender = multiprocessing.Pipe(duplex=False)
-
-    def silently() -> None:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
-        sender.send(work())
-
-    process = multiprocessing.get_context("fork").Process(target=silently)
-    process.start()
-    sender.close()
-    try:
-        return receiver.recv() if receiver.poll(seconds) else None
-    except EOFError:
-        return None
-    finally:
-        process.kill()
-
-
-def run_tests(test: str, chosen: set[str] | None, *flags: str) -> list[bool]:
-    outcomes = Outcomes(chosen)
-    pytest.main(
-        [test, "-q", "--tb=no", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts=", "-W", "ignore", *flags], [outcomes]
-    )
-    return list(outcomes.passed.values())
-
-
-def covered(source: str, test: str) -> tuple[dict[str, float], dict[int, list[str]], list[str]]:
-    """The figures, the tests that ran each line, and the libraries that were imported."""
-    meter = coverage.Coverage(branch=True, include=[source], data_file=None, config_file=False)
-    with meter.collect():
-        passed = run_tests(test, None)
-    if not passed:
-        return {"tests": 0, "passed": 0, "line": 0, "branch": 0}, {}, []
-    with tempfile.NamedTemporaryFile() as file:
-        meter.json_report([source], outfile=file.name)
-        totals = json.load(file)["totals"]
-    line = 100 * totals["covered_lines"] / totals["num_statements"]
-    branch = 100 * totals["covered_branches"] / totals["num_branches"] if totals["num_branches"] else 100
-    homes = {name: getattr(module, "__file__", None) or "" for name, module in sys.modules.items()}
-    libraries = [name for name, home in homes.items() if home.startswith((sys.prefix, sys.base_prefix))]
-    figures = {"tests": len(passed), "passed": sum(passed), "line": line, "branch": branch}
-    return figures, meter.get_data().contexts_by_lineno(source), libraries
+SECONDS_PER_TEST = 2
 
 
 def sampled_mutants(text: str, count: int) -> list[tuple[list[int], str]]:
@@ -107,36 +49,79 @@ def sampled_mutants(text: str, count: int) -> list[tuple[list[int], str]]:
     return [(list(body), mutate_code(text, kind(), at)) for body, kind, at in sample]
 
 
-def survives(source: str, mutant: str, test: str, reaching: set[str]) -> bool:
-    """`reaching` are the tests that enter the mutant's function. An empty name stands for the import."""
-    if not reaching:
+def codes(code: types.CodeType) -> Iterator[types.CodeType]:
+    yield code
+    for inner in code.co_consts:
+        yield from codes(inner) if isinstance(inner, types.CodeType) else ()
+
+
+def passes(item: Any) -> bool:
+    return all(report.passed for report in runtestprotocol(item, log=False))
+
+
+def passes_in_time(item: Any) -> bool:
+    signal.alarm(SECONDS_PER_TEST)
+    return passes(item)
+
+
+class Judge:
+    def __init__(self, source: str, mutants: list[tuple[list[int], str]]) -> None:
+        self.source, self.mutants = source, mutants
+        self.meter = coverage.Coverage(branch=True, include=[source], data_file=None, config_file=False)
+        self.figures: dict[str, Any] = {"tests": 0, "passed": 0, "line": 0, "branch": 0}
+        self.alive = list(range(len(mutants)))
+
+    def pytest_runtestloop(self, session: Any) -> bool:
+        for item in session.items:
+            self.meter.switch_context(item.nodeid)
+            self.figures["passed"] += passes(item)
+        self.meter.stop()
+        self.figures["tests"] = len(session.items)
+        # Tests that fail on the real code would kill everything.
+        if 0 < self.figures["passed"] == len(session.items):
+            self.figures |= self.covered()
+            tests = self.meter.get_data().contexts_by_lineno(self.source)
+            functions = [it for it in gc.get_objects() if type(it) is types.FunctionType]
+            functions = [it for it in functions if it.__code__.co_filename == self.source]
+            for at, (body, mutant) in enumerate(self.mutants):
+                entering = [it for it in session.items if any(it.nodeid in tests.get(line, ()) for line in body)]
+                if not self.survives(mutant, functions, entering):
+                    self.alive.remove(at)
         return True
-    loader: Any = importlib.machinery.SourceFileLoader
-    get_code, code = loader.get_code, compile(mutant, source, "exec", dont_inherit=True)
-    loader.get_code = lambda self, name: code if os.path.realpath(self.path) == source else get_code(self, name)
-    passed = run_tests(test, None if "" in reaching else reaching, "-x")
-    return bool(passed) and all(passed)
+
+    def covered(self) -> dict[str, float]:
+        with tempfile.NamedTemporaryFile() as file:
+            self.meter.json_report([self.source], outfile=file.name)
+            totals = json.load(file)["totals"]
+        branch = 100 * totals["covered_branches"] / totals["num_branches"] if totals["num_branches"] else 100
+        return {"line": 100 * totals["covered_lines"] / totals["num_statements"], "branch": branch}
+
+    def survives(self, mutant: str, functions: list[types.FunctionType], items: list[Any]) -> bool:
+        with warnings.catch_warnings():
+            warnings.simplefilter("ignore")
+            compiled = compile(mutant, self.source, "exec", dont_inherit=True)
+        changed = {(code.co_name, code.co_firstlineno): code for code in codes(compiled)}
+        child = os.fork()
+        if child == 0:
+            has_passed = False
+            try:
+                for function in functions:
+                    code = function.__code__
+                    function.__code__ = changed.get((code.co_name, code.co_firstlineno), code)
+                has_passed = all(map(passes_in_time, items))
+            finally:
+                os._exit(0 if has_passed else 1)
+        return os.waitpid(child, 0)[1] == 0
 
 
 def score(source: str, drawn: str, test: str) -> None:
-    started = time.monotonic()
-    figures, tests_by_line, libraries = apart(lambda: covered(source, test), 300)
-    limit = 3 + 2 * (time.monotonic() - started)
-    # Each mutant's fork then has them already.
-    for name in libraries:
-        with contextlib.suppress(Exception):
-            importlib.import_module(name)
-    with open(drawn, encoding="utf-8") as file:
-        mutants = json.load(file)
-    # Tests that fail on the real code would kill everything.
-    is_green = 0 < figures["passed"] == figures["tests"]
-    alive = []
-    for at, (body, mutant) in enumerate(mutants):
-        reaching = {name for line in body for name in tests_by_line.get(line, [])}
-        if not is_green or apart(functools.partial(survives, source, mutant, test, reaching), limit):
-            alive.append(at)
-    killed = 100 - 100 * len(alive) / max(len(mutants), 1)
-    print(json.dumps({**figures, "killed": killed, "alive": len(alive), "survivors": alive}))
+    judge, result = Judge(source, json.loads(Path(drawn).read_text(encoding="utf-8"))), os.fdopen(os.dup(1), "w")
+    os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
+    judge.meter.start()
+    pytest.main([test, "--tb=no", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts="], [judge])
+    killed = 100 - 100 * len(judge.alive) / max(len(judge.mutants), 1)
+    json.dump({**judge.figures, "killed": killed, "alive": len(judge.alive), "survivors": judge.alive}, result)
+    result.close()
 
 
 if __name__ == "__main__":

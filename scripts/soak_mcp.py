@@ -48,7 +48,9 @@ class Server:
 def drawn_call(tool: str, symbol: dict[str, Any]) -> dict[str, Any]:
     if tool == "code_search":
         return {"query": " ".join(re.findall(r"[A-Z]?[a-z]+", symbol["id"])[-6:])}
-    return {"path": symbol["path"]} if tool in ("code_deps", "code_impact", "code_context") else {"symbol": symbol["id"]}
+    return (
+        {"path": symbol["path"]} if tool in ("code_deps", "code_impact", "code_context") else {"symbol": symbol["id"]}
+    )
 
 
 def main(aqe: str, project: str) -> None:

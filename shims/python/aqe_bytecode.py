@@ -22,7 +22,9 @@ class Cache:
 
     def __init__(self, folder: Path, config: Any) -> None:
         self.folder, self.rewrite = folder, rewrite._rewrite_test
-        self.salt = repr((sys.version, sys.flags.optimize, pytest.__version__, config.getini("enable_assertion_pass_hook")))
+        self.salt = repr(
+            (sys.version, sys.flags.optimize, pytest.__version__, config.getini("enable_assertion_pass_hook"))
+        )
 
     def rewritten(self, path: Path, config: Any) -> Any:
         stat, key = os.stat(path), hashlib.sha256(self.salt.encode() + path.read_bytes()).digest()
