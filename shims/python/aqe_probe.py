@@ -77,7 +77,7 @@ class Probe:
         self.fail("start", "")
 
     def fixture_watch(self, pytest: Any) -> object:
-        """A plugin that leaves the name of a fixture in a file unless it gets through, which the sandbox may prevent."""
+        """A plugin that keeps the name of the fixture being set up in a file, since the sandbox may end us there."""
         mark, guard = self.settings["unfinished_fixture"], self.guard
 
         class Watch:

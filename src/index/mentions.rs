@@ -16,6 +16,8 @@ pub(super) struct Reached {
     /// Files that loading alone may be affected in, and with them all that loads them.
     pub loaded: BTreeSet<usize>,
     names: BTreeSet<Name>,
+    /// What the modules that may hold those are called.
+    modules: BTreeSet<Name>,
 }
 
 impl Reached {
@@ -44,8 +46,10 @@ impl Reached {
         let parts: BTreeMap<usize, Option<Vec<Part>>> =
             syntax::with_deep_stacks(|| texts.par_iter().map(cut).collect());
         self.loaded.extend(parts.iter().filter(|(_, parts)| parts.is_none()).map(|(file, _)| *file));
+        let steps = texts.iter().filter_map(|(_, path, _)| path.strip_suffix(".py")).flat_map(|path| path.split('/'));
+        self.modules.extend(steps.chain(["*"]).map(Name::from));
         let mut known = 0;
-        while std::mem::replace(&mut known, self.names.len()) < known {
+        while std::mem::replace(&mut known, self.names.len() + self.modules.len()) < known {
             for (&file, parts) in &parts {
                 parts.iter().flatten().for_each(|part| self.visit(file, part));
             }
@@ -54,6 +58,9 @@ impl Reached {
 
     fn visit(&mut self, file: usize, part: &Part) {
         for (name, alias) in &part.aliases {
+            if self.modules.contains(name) {
+                self.modules.insert(alias.clone());
+            }
             match self.names.contains(name) {
                 true if alias == "default" => _ = self.loaded.insert(file),
                 true => _ = self.names.insert(alias.clone()),
@@ -61,7 +68,8 @@ impl Reached {
             }
         }
         let mentions = |words: &BTreeSet<Name>| words.iter().any(|word| self.names.contains(word));
-        let (is_eager, is_lazy) = (mentions(&part.eager), part.is_reflective || mentions(&part.lazy));
+        let is_reflective = part.is_reflective || !part.handled.is_disjoint(&self.modules);
+        let (is_eager, is_lazy) = (mentions(&part.eager), is_reflective || mentions(&part.lazy));
         match &part.name {
             Some(name) if is_lazy && !is_eager => {
                 self.called.insert(file);

@@ -12,8 +12,6 @@ const PLAIN_DECORATORS: &str = "overload wraps lru_cache cache contextmanager as
 /// Classes that do not keep a list of their subclasses.
 const PLAIN_BASES: &str = "object str int float dict list set tuple Exception Warning Enum IntEnum StrEnum Flag \
     NamedTuple TypedDict Protocol Generic ABC TestCase";
-/// These find a member of their first argument by a computed name.
-const REFLECTORS: &str = "getattr vars dir getmembers keys values entries";
 /// These can reach any name at all.
 const EVALUATORS: &str = "globals eval exec modules __dict__";
 
@@ -27,9 +25,11 @@ pub struct Part {
     /// The words of the code that runs when the file is loaded.
     pub eager: BTreeSet<Name>,
     pub lazy: BTreeSet<Name>,
-    /// The names that it imports or exports under another name.
+    /// The imported names that it uses as a whole. From a module among them, anything can be taken.
+    pub handled: BTreeSet<Name>,
+    /// The names that it imports or exports under another name. `*` stands for a whole module.
     pub aliases: Vec<(Name, Name)>,
-    /// Whether it may use imported names that it does not spell.
+    /// Whether it may use any name without spelling it.
     pub is_reflective: bool,
 }
 
@@ -37,8 +37,7 @@ pub struct Part {
 pub fn parts(text: &str, language: Language) -> Option<Vec<Part>> {
     let tree = Tree::parse(text, language).ok()?;
     let root = tree.root();
-    let bindings =
-        root.descendants().filter(|node| is_import(*node) || node.field_text("value").starts_with("require("));
+    let bindings = root.descendants().filter(|node| is_import(*node));
     let imported: BTreeSet<&str> =
         bindings.flat_map(Node::descendants).filter(|it| it.kind() == "identifier").map(Node::text).collect();
     let part = |statement: Node| {
@@ -57,23 +56,25 @@ pub fn parts(text: &str, language: Language) -> Option<Vec<Part>> {
 impl Part {
     /// `bodies` gets those of the outermost functions.
     fn read<'t>(&mut self, node: Node<'t>, is_eager: bool, imported: &BTreeSet<&str>, bodies: &mut Vec<Node<'t>>) {
-        let is_text = |node: Node| node.first_child().is_some_and(|it| it.kind() == "string");
         if is_import(node) {
-            let renamed = node.descendants().filter(|it| it.field("alias").is_some());
-            return self
-                .aliases
-                .extend(renamed.map(|it| (it.field_text("name").into(), it.field_text("alias").into())));
+            return self.aliases.extend(node.descendants().filter_map(alias));
         }
-        if node.kind() == "expression_statement" && (is_text(node) || node.text().starts_with("__all__")) {
+        let is_prose = node.first_child().is_some_and(|it| it.kind() == "string" && !it.text().contains(">>>"));
+        if node.kind() == "expression_statement" && (is_prose || node.text().starts_with("__all__")) {
             return;
         }
-        let inspected = match node.kind() {
-            "subscript_expression" => node.field("object"),
-            _ => node.field("arguments").filter(|_| has(REFLECTORS, last_name(node))).and_then(Node::first_child),
-        };
-        self.is_reflective |=
-            inspected.and_then(|it| it.text().split('.').next()).is_some_and(|it| imported.contains(it))
-                || (node.kind() == "identifier" && has(EVALUATORS, node.text()));
+        let is_name =
+            matches!(node.kind(), "identifier" | "shorthand_property_identifier" | "attribute" | "member_expression");
+        if is_name
+            && !matches!(node.field_name(), "object" | "attribute")
+            && node.text().split('.').next().is_some_and(|it| imported.contains(it))
+        {
+            self.handled.insert(last_name(node).into());
+        }
+        if node.kind() == "subscript_expression" {
+            self.handled.insert(node.field_text("object").into());
+        }
+        self.is_reflective |= node.kind() == "identifier" && has(EVALUATORS, node.text());
         if node.first_child().is_none() || node.kind() == "string_content" {
             let words = node.text().split(|c: char| !c.is_alphanumeric() && c != '_' && c != '$');
             return if is_eager { &mut self.eager } else { &mut self.lazy }.extend(words.map(Name::from));
@@ -110,8 +111,15 @@ fn plain_name(statement: Node) -> Option<Name> {
     (bases.all(is_plain_base) && definition.child_of_kind("decorator").is_none()).then(|| name.into())
 }
 
+fn alias(node: Node) -> Option<(Name, Name)> {
+    match node.kind() {
+        "namespace_import" | "namespace_export" => Some(("*".into(), node.first_child()?.text().into())),
+        _ => Some((last_name(node.field("name")?).into(), node.field("alias")?.text().into())),
+    }
+}
+
 fn is_import(node: Node) -> bool {
-    matches!(node.kind(), "import_statement" | "import_from_statement" | "export_clause")
+    matches!(node.kind(), "import_statement" | "import_from_statement" | "export_clause" | "namespace_export")
 }
 
 fn is_function(node: Node) -> bool {

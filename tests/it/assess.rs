@@ -66,8 +66,5 @@ fn doctor_says_how_to_mend() {
     let ran = Sample::of("--- a.py\n--- a.js\n--- package.json\n{\"devDependencies\": {\"jest\": \"*\"}}")
         .aqe("doctor")
         .exits(3, "");
-    assert_has(
-        &ran.stdout,
-        &["ok      pytest: 8.4.2", "ok      sandbox", "MISSING jest", "`npm install`"],
-    );
+    assert_has(&ran.stdout, &["ok      pytest: 8.4.2", "ok      sandbox", "MISSING jest", "`npm install`"]);
 }

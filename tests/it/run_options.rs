@@ -63,7 +63,7 @@ class Box:\n    def __len__(self): return low()
 --- registry.py\nimport lib\nHANDLERS = {'a': lib.high}
 --- conftest.py\nimport lib, pytest\n@pytest.fixture\ndef box(): return lib.Box()
 --- test_alias.py\nimport lib\ndef test_alias(): lib.renamed()
---- test_computed.py\nimport lib\ndef test_computed(): getattr(lib, 'lo' + 'w')()
+--- test_computed.py\nimport lib\ndef call(module): getattr(module, 'lo' + 'w')()\ndef test_computed(): call(lib.core)
 --- test_fixture.py\ndef test_fixture(box): len(box)
 --- test_other.py\nimport lib\ndef test_other(): lib.other()
 --- test_table.py\nimport registry\ndef test_table(): registry.HANDLERS['a']()",
@@ -78,6 +78,27 @@ class Box:\n    def __len__(self): return low()
     // The grammar accepts this, and Python does not.
     edit("unused(): return 1", "unused(): await x");
     sample.aqe("run --changed --no-coverage").exits(1, "");
+}
+
+#[test]
+fn an_edit_behind_a_barrel_file_selects_only_its_users() {
+    let test = |name: &str, import: &str, call: &str| {
+        format!(
+            "--- {name}.test.js\nimport {{ it }} from 'vitest';\nimport {import} from './index.js';\nit('{name}', () => void {call});\n"
+        )
+    };
+    let sample = Sample::of(&format!(
+        "--- .gitignore\nnode_modules\n--- package.json\n{{\"type\": \"module\", \"scripts\": {{\"test\": \"vitest\"}}}}
+--- index.js\nexport {{ low as renamed, other }} from './core.js';
+--- core.js\nexport const low = () => 1;\nexport function other() {{ return 1; }}\n{}{}{}",
+        test("alias", "{ renamed }", "renamed()"),
+        test("computed", "* as all", "all['ren' + 'amed']()"),
+        test("other", "{ other }", "other()")
+    ))
+    .with_node_modules();
+    commit(&sample);
+    sample.write("core.js", sample.read("core.js").replace("=> 1", "=> 2"));
+    assert_eq!(names(&sample, "--changed"), ["alias", "computed"]);
 }
 
 #[test]
