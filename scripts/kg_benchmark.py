@@ -25,6 +25,7 @@ WORK = REPO / "target/kg-benchmark"
 ORIGIN, COMMIT = "https://github.com/maxritter/claude-pilot", "a5f50ccdb83c23b0c8f99c75c9a4033601c1183c"
 PUBLISHED = ["installer/steps/dependencies.py", "installer/ui.py", "pilot/hooks/tdd_enforcer.py"]
 PACKAGES = "rich platformdirs cryptography pytest==8.4.2 coverage cosmic-ray".split()
+CLONE = ["git", "-c", "advice.detachedHead=false", "-c", "init.defaultBranch=main", "clone", "--quiet"]
 JUDGE = [WORK / "venv/bin/python", REPO / "scripts/score_tests.py"]
 MAIN_ARMS = {"control": ["--no-kg"], "graph": []}
 SOURCES = ["call-sites", "effects", "consumers", "similar"]
@@ -51,7 +52,7 @@ def run(*command: object, cwd: Path = WORK, check: bool = True) -> str:
 def checkout(source: Path, name: str, with_tests: bool) -> Path:
     copy = WORK / name
     shutil.rmtree(copy, ignore_errors=True)
-    run("git", "clone", "--quiet", source, copy)
+    run(*CLONE, source, copy)
     run("git", "checkout", "--quiet", COMMIT, cwd=copy)
     for folder in [] if with_tests else list(copy.rglob("tests")):
         shutil.rmtree(folder, ignore_errors=True)
@@ -205,7 +206,7 @@ def main() -> None:
     aqe, clone = (options.aqe or REPO / "target/release/aqe").resolve(), WORK / "clone"
     if not options.skip_clone:
         shutil.rmtree(clone, ignore_errors=True)
-        run("git", "clone", "--quiet", options.repo.resolve() if options.repo else ORIGIN, clone)
+        run(*CLONE, options.repo.resolve() if options.repo else ORIGIN, clone)
     run(options.python, "-m", "venv", "venv")
     run(WORK / "venv/bin/pip", "install", "--quiet", *PACKAGES)
     bare, whole = checkout(clone, "bare", with_tests=False), checkout(clone, "whole", with_tests=True)

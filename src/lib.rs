@@ -16,6 +16,7 @@ mod progress;
 mod project;
 pub mod run;
 pub mod search;
+mod shims;
 mod store;
 mod syntax;
 mod words;

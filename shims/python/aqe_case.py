@@ -11,7 +11,6 @@ import inspect
 import io
 import itertools
 import json
-import logging
 import os
 import pkgutil
 import random
@@ -28,6 +27,7 @@ import aqe_doubles
 from aqe_counters import Endless, counters
 from aqe_describe import Describer, file_of
 from aqe_guard import SHIMS, CommandLine, Guard, Keyboard, Refused, is_open, stack
+from aqe_output import Logs, Screen
 from aqe_state import MISSING, ModuleState
 from aqe_values import OPAQUE, Snapshot, brief, nearest_name
 
@@ -388,32 +388,6 @@ class Runner:
             os.chdir(self.base)
             shutil.rmtree(self.folder, ignore_errors=True)
             self.folder = ""
-
-
-class Screen(io.BytesIO):
-    def write(self, data: Any) -> int:
-        counters.spend(50)
-        return super().write(data)
-
-
-class Logs(logging.Handler):
-    """The project's own records, as pytest's `caplog` sees them at its lowest level."""
-
-    def __init__(self, guard: Guard) -> None:
-        super().__init__()
-        self.guard = guard
-        self.messages: list[str] = []
-
-    def start(self, undo: contextlib.ExitStack) -> None:
-        self.messages = []
-        undo.callback(setattr, logging.root, "handlers", logging.root.handlers)
-        logging.root.handlers = [self]
-        if logging.root.level != logging.DEBUG:
-            logging.root.setLevel(logging.DEBUG)
-
-    def emit(self, record: logging.LogRecord) -> None:
-        message = record.getMessage()
-        self.messages += [message] * self.guard.is_project(record.pathname)
 
 
 def watch_json() -> None:

@@ -93,9 +93,8 @@ pub fn gaps(index: &Index, scope: &str, limit: usize) -> Result<Gaps> {
                 * (1.0 + branches as f64).sqrt()
                 * grown(symbol.effects.len())
                 * grown(changes).sqrt();
-            let effects = (!symbol.effects.is_empty()).then(|| {
-                format!("touches {}", format!("{:?}", symbol.effects).trim_matches(['[', ']']).to_lowercase())
-            });
+            let effects =
+                (!symbol.effects.is_empty()).then(|| format!("touches {}", crate::Effect::listed(&symbol.effects)));
             let counted = [(users, "callers"), (branches, "branches"), (changes, "recent commits to its file")]
                 .into_iter()
                 .filter(|it| it.0 > 0);

@@ -249,11 +249,7 @@ fn calls_text(calls: &Calls) -> String {
 
 fn context_text(Context { dependencies: it, similar_code }: &Context) -> String {
     let effects = it.effects.iter().map(|(symbol, effects)| {
-        format!(
-            "{}: {}",
-            if symbol.is_empty() { "(top level)" } else { symbol },
-            format!("{effects:?}").trim_matches(['[', ']']).to_lowercase()
-        )
+        format!("{}: {}", if symbol.is_empty() { "(top level)" } else { symbol }, crate::Effect::listed(effects))
     });
     let sections = [
         section("Imports", &it.imports),

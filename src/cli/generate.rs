@@ -1,7 +1,6 @@
 //! `aqe test generate`.
 
 use std::path::{Path, PathBuf};
-use std::sync::Mutex;
 
 use clap::Args;
 use serde_json::json;
@@ -59,11 +58,10 @@ impl Generate {
         let scopes = self.paths.iter().map(|path| index.project().existing(path)).collect::<Result<Vec<_>>>()?;
         let (sources, only) = generate::sources(&index, &scopes, self.gaps)?;
         let options = GenerateOptions { only, ..self.options(&index, out.output.as_deref(), sources.len())? };
-        let (bar, exit_code) = (progress::bar(), Mutex::new(0));
-        let fail = |error: &Error| {
+        let (bar, mut exit_code) = (progress::bar(), 0);
+        let mut fail = |error: &Error| {
             tell(&format!("error: {error}"));
-            let mut highest = crate::locked(&exit_code);
-            *highest = error.exit_code().max(*highest);
+            exit_code = error.exit_code().max(exit_code);
         };
         let mut files = Vec::new();
         generate::generate_all(&index, &sources, &options, &*bar, &mut |path, generated| {
@@ -80,7 +78,7 @@ impl Generate {
         if out.format == Format::Json {
             print(&json(&json!({"files": files}))?)?;
         }
-        Ok(*crate::locked(&exit_code))
+        Ok(exit_code)
     }
 
     fn options(&self, index: &Index, output: Option<&Path>, sources: usize) -> Result<GenerateOptions> {

@@ -19,6 +19,13 @@ pub enum Effect {
     Environment,
 }
 
+impl Effect {
+    /// Such as `network, files`.
+    pub(crate) fn listed(effects: &[Self]) -> String {
+        effects.iter().map(|it| format!("{it:?}").to_lowercase()).collect::<Vec<_>>().join(", ")
+    }
+}
+
 /// A name covers everything below it. `None` exempts part of what a shorter name covers.
 const NAMES: &[(Option<Effect>, &str)] = &[
     (

@@ -7,6 +7,7 @@ mod event;
 mod history;
 mod plan;
 pub mod report;
+mod simulation;
 mod stage;
 
 use std::fs::File;
@@ -124,7 +125,7 @@ fn run_stages(index: &Index, options: &RunOptions, report: &mut Report, tell: &m
         report.frameworks.push(framework);
         let before = report.tests.len();
         let ended = match options.simulate {
-            true => stage::simulate(index.project(), stage, report, tell),
+            true => Ok(simulation::simulate(index.project(), stage, report, tell)),
             false => stage::Runner::new(index.project(), &plan, stage, options, &durations)
                 .and_then(|mut it| it.run(report, tell)),
         };

@@ -62,6 +62,14 @@ fn gaps_come_from_coverage_while_it_is_current_and_can_be_filled() {
 }
 
 #[test]
+fn gaps_leave_out_generated_files_and_inner_functions() {
+    let sample = Sample::of(
+        "--- a.py\ndef outer():\n    def inner(): pass\n--- b.ts\n// This file is auto-generated.\nfunction f() {}",
+    );
+    assert_eq!(column(&sample.json("test gaps")["results"], "id"), ["a.py::outer"]);
+}
+
+#[test]
 fn doctor_says_how_to_mend() {
     let ran = Sample::of("--- a.py\n--- a.js\n--- package.json\n{\"devDependencies\": {\"jest\": \"*\"}}")
         .aqe("doctor")

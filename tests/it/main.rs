@@ -13,3 +13,4 @@ mod run_options;
 mod run_truth;
 mod safety;
 mod synthetic;
+mod vectors;

@@ -92,13 +92,3 @@ fn bad_input_exits_2_with_its_cause() {
     sample.write("aqe.toml", "[index]\nexclud = []\n");
     sample.aqe("code stats").exits(2, "exclud");
 }
-
-#[test]
-fn without_the_model_the_graph_stands_and_index_exits_3() {
-    let shop = Sample::fixture("shop");
-    let mut command = shop.aqe_command("code index .");
-    crate::common::Ran::from(command.env("AQE_MODEL_DIR", shop.outside("no model")).output().unwrap())
-        .exits(3, "no model");
-    let stats = shop.json("code stats");
-    assert_eq!((stats["files"].as_u64(), stats["vectors"].as_u64()), (Some(6), Some(0)));
-}

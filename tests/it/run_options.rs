@@ -152,6 +152,33 @@ fn reports_keep_markup_and_control_characters_as_text() {
 }
 
 #[test]
+fn junit_has_only_what_the_common_schema_allows() {
+    let sample = Sample::of(
+        "--- test_a.py\nimport os, pytest\n@pytest.mark.skip\ndef test_later(): pass
+def test_flaky():\n    was_there = os.path.exists('mark')\n    open('mark', 'w').close()\n    assert was_there",
+    );
+    let xml = sample.aqe("run --no-coverage --reporter junit").ok().stdout;
+    assert_has(
+        &xml,
+        &[
+            "<testsuites name=\"aqe\" tests=\"2\" failures=\"0\" errors=\"0\" time=",
+            "<skipped/>",
+            "<flakyFailure type=",
+        ],
+    );
+}
+
+#[test]
+fn a_flood_of_failure_output_is_cut_to_headlines() {
+    let sample = Sample::of(
+        "--- test_a.py\nimport pytest\n@pytest.mark.parametrize('n', range(600))\ndef test_a(n):\n    print('x' * 15000)\n    assert n < 0",
+    );
+    let failed = sample.aqe("run --no-coverage --retry 0 -F json").exits(1, "").json()["failedTests"].clone();
+    assert_eq!(failed[0]["output"].as_str().unwrap().len(), 15001);
+    assert_eq!((&failed[599]["error"], &failed[599]["output"]), (&"assert 599 < 0".into(), &"".into()));
+}
+
+#[test]
 fn ci_prints_the_events_that_it_keeps() {
     let sample = Sample::of("--- test_a.py\ndef test_a(): pass");
     let printed = sample.aqe("run --ci").ok().stdout;

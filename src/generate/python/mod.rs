@@ -33,13 +33,10 @@ use crate::paths;
 use crate::process::{self, Conduct};
 use crate::project::python::{PYTEST_FILES, pytest_option};
 use crate::project::{Project, read_text};
+use crate::shims::shims;
 use crate::syntax::ImportKind;
 
-macro_rules! shims {
-    ($($name:literal),+) => { [$(($name, include_str!(concat!("../../../shims/python/aqe_", $name, ".py")))),+] };
-}
-const SHIMS: [(&str, &str); 11] =
-    shims!("case", "counters", "describe", "django", "doubles", "flask", "guard", "probe", "state", "values", "verify");
+const SHIMS: [(&str, &str); 12] = shims!("python": "aqe_case.py", "aqe_counters.py", "aqe_describe.py", "aqe_django.py", "aqe_doubles.py", "aqe_flask.py", "aqe_guard.py", "aqe_output.py", "aqe_probe.py", "aqe_state.py", "aqe_values.py", "aqe_verify.py");
 /// The probe ends a case that hangs by itself, so this is only a last resort.
 const CASE_LIMIT: Duration = Duration::from_secs(30);
 const VERIFY_LIMIT: Duration = Duration::from_secs(180);
@@ -86,7 +83,7 @@ impl<'a> Python<'a> {
         let interpreter =
             Interpreter::find(options.python.as_deref(), &project.root().join(&source.path), project.root())?;
         for (name, text) in SHIMS {
-            workspace.write(&format!("shims/aqe_{name}.py"), text)?;
+            workspace.write(&format!("shims/{name}"), text)?;
         }
         workspace.write("instrumented.py", &source.woven.text)?;
         let (root, module) = module::module_name(project, source, context)?;

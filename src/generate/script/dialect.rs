@@ -106,17 +106,8 @@ impl Setup {
         let action = if is_async { call } else { code!["() => ", call] };
         if self.is_mocha() && (is_async || !self.has_chai) {
             let escaped = |text: &str| {
-                text.chars()
-                    .map(|c| {
-                        if "\\^$.*+?()[]{}|/".contains(c) {
-                            format!("\\{c}")
-                        } else if c.is_control() || c > '\u{2000}' {
-                            "[^]".into()
-                        } else {
-                            c.into()
-                        }
-                    })
-                    .collect::<String>()
+                let parts = text.split(|c: char| c.is_control() || c > '\u{2000}');
+                parts.map(crate::run::escaped).collect::<Vec<_>>().join("[^]")
             };
             let expected = message.map_or_else(|| class(imports), |text| format!("/{}/u", escaped(text)));
             return code![

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use super::Setup;
 use super::file::STYLE;
 use super::literal::string;
+use super::{Endings, Setup};
 use crate::generate::code::{Code, Namer, code};
 use crate::generate::value::Name;
 use crate::paths;
@@ -40,7 +40,8 @@ impl<'s> Imports<'s> {
         let relative =
             if steps == 0 { "./".into() } else { "../".repeat(steps) } + path[shared.len()..].trim_start_matches('/');
         match relative.rsplit_once('.') {
-            Some((stem, "ts" | "tsx")) if !self.setup.has_endings => stem.into(),
+            _ if self.setup.endings == Endings::Own => relative,
+            Some((stem, "ts" | "tsx")) if self.setup.endings == Endings::Omitted => stem.into(),
             Some((stem, ending @ ("ts" | "tsx" | "mts" | "cts"))) => {
                 format!("{stem}.{}", ending.trim_end_matches('x').replace('t', "j"))
             }

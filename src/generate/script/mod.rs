@@ -35,12 +35,9 @@ use crate::index::{Context, OutsideCall};
 use crate::paths;
 use crate::process::Conduct;
 use crate::project::{Framework, Project, node};
+use crate::shims::shims;
 
-macro_rules! shims {
-    ($($name:literal),+) => { [$(($name, include_str!(concat!("../../../shims/node/", $name, ".cjs")))),+] };
-}
-const SHIMS: [(&str, &str); 10] =
-    shims!("case", "clock", "counters", "describe", "doubles", "guard", "loader", "probe", "values", "verify");
+const SHIMS: [(&str, &str); 10] = shims!("node": "case.cjs", "clock.cjs", "counters.cjs", "describe.cjs", "doubles.cjs", "guard.cjs", "loader.cjs", "probe.cjs", "values.cjs", "verify.cjs");
 /// Node cannot fork, so a case that hangs costs its process.
 const CASE_LIMIT: Duration = Duration::from_secs(4);
 
@@ -64,8 +61,7 @@ pub struct Setup {
     has_imports: bool,
     is_esm: bool,
     is_typescript: bool,
-    /// Whether imports of TypeScript files end in `.js`.
-    has_endings: bool,
+    endings: Endings,
     has_chai: bool,
     /// Whether the module has state, so that each test must load it anew.
     reloads: bool,
@@ -77,6 +73,14 @@ pub struct Setup {
     /// The project path behind each of the source's specifiers.
     imports: BTreeMap<String, String>,
     api: Api,
+}
+
+/// How the imports of TypeScript files end.
+#[derive(Clone, Copy, PartialEq)]
+enum Endings {
+    Omitted,
+    Compiled,
+    Own,
 }
 
 impl<'a> Script<'a> {
@@ -93,7 +97,7 @@ impl<'a> Script<'a> {
         let node = node::executable()?;
         let tools = tool_folders(project, &source.path, &node);
         for (name, text) in SHIMS {
-            workspace.write(&format!("shims/{name}.cjs"), text)?;
+            workspace.write(&format!("shims/{name}"), text)?;
         }
         let modules = Modules::new(project).compile_all(source)?;
         let setup = Setup::new(project, source, framework, test_path, &modules[&source.path]);
@@ -210,7 +214,12 @@ impl Setup {
             has_imports: is_esm || is_typescript || compiled.is_module || framework == Framework::Vitest,
             is_esm: is_esm || framework == Framework::Vitest,
             is_typescript,
-            has_endings: relative().any(|it| it.module.ends_with("js")) || (is_esm && relative().next().is_none()),
+            endings: match relative().map(|it| it.module.rsplit('.').next()).collect::<Vec<_>>() {
+                written if written.iter().any(|it| matches!(it, Some("ts" | "tsx" | "mts"))) => Endings::Own,
+                written if written.iter().any(|it| matches!(it, Some("js" | "mjs" | "cjs"))) => Endings::Compiled,
+                written if written.is_empty() && is_esm => Endings::Compiled,
+                _ => Endings::Omitted,
+            },
             has_chai: paths::ancestors(test_path)
                 .any(|it| project.manifest(it)["devDependencies"].get("chai").is_some())
                 && project.installed(folder, "chai").is_some(),

@@ -16,10 +16,8 @@ use crate::error::{Error, IoContext, Result};
 use crate::process::{self, Scratch};
 use crate::project::python::{PYTEST_FILES, interpreter};
 use crate::project::{Framework, Project, read_text};
+use crate::shims::shims;
 
-macro_rules! shims {
-    ($folder:literal: $($name:literal),+) => { [$(($name, include_str!(concat!("../../../shims/", $folder, "/", $name)))),+] };
-}
 const REPORTERS: [(&str, &str); 7] = shims!(
     "reporters":    "channel.cjs",
     "jest.cjs",

@@ -1,16 +1,18 @@
 //! The body of one test, for any of the three frameworks.
 
+mod checks;
+
 use std::collections::BTreeMap;
 
 use super::Setup;
-use super::dialect::{Likeness, Reply};
+use super::dialect::Reply;
 use super::file::STYLE;
 use super::imports::Imports;
 use super::literal::{Speller, is_identifier, string};
 use crate::generate::api::Type;
 use crate::generate::case::{Case, Positions};
 use crate::generate::code::{Code, Namer, code};
-use crate::generate::plan::{Access, Check, Root, Subject, Test};
+use crate::generate::plan::{Check, Root, Subject, Test};
 use crate::generate::value::{Call, Form, Name, Value, Wrapper};
 use crate::generate::wire::Mode;
 use crate::words::camel_case;
@@ -244,78 +246,6 @@ impl<'t, 's> Writer<'t, 's> {
             let run = self.setup.timers(self.imports, "runAllTimers");
             self.line(format!("{run}()").into());
         }
-    }
-
-    fn subject(&mut self, subject: &Subject) -> Code {
-        let root = match &subject.root {
-            Root::Result(step) => self.result(*step),
-            Root::Value(position) => self.held.get(position).cloned().unwrap_or_default().into(),
-            Root::Global(name) => name.into(),
-        };
-        let is_typed = match subject.root {
-            Root::Result(step) => self.case.steps[step].form == Form::New,
-            _ => matches!(subject.root, Root::Value(at) if matches!(self.positions.0[at], Value::Call(_))),
-        };
-        let root = if self.setup.is_typescript && is_typed && subject.path.len() > 1 {
-            code!["(", root, " as any)"]
-        } else {
-            root
-        };
-        subject.path.iter().fold(root, |code, access| match access {
-            Access::Attribute(name) | Access::Item(Value::Text(name)) => code![code, member(name)],
-            Access::Item(key) => code![code, "[", self.value(key), "]"],
-            Access::Length => code![code, ".length"],
-            Access::AsText => Code::call("String", [code]),
-            Access::AsList | Access::AsSet | Access::AsMap => code!["[...", code, "]"],
-        })
-    }
-
-    fn assert(&mut self, check: &Check) {
-        let setup = self.setup;
-        let mock = |this: &Self, position: &usize| this.held.get(position).cloned().unwrap_or_default();
-        let (actual, expected) = match check {
-            Check::Equals(subject, value) => (self.subject(subject), value.clone()),
-            Check::IsCallable(subject) => (code!["typeof ", self.subject(subject)], Value::text("function")),
-            Check::Variable(name, value) => (code!["process.env", member(name)], value.clone()),
-            Check::File(path, text @ Value::Text(_)) => {
-                (self.fs("readFileSync", [string(path).into(), "\"utf8\"".into()]), text.clone())
-            }
-            Check::File(path, Value::Bool(_)) => {
-                (code![self.fs("statSync", [string(path).into()]), ".isDirectory()"], Value::Bool(true))
-            }
-            Check::File(path, content) => {
-                (self.fs("existsSync", [string(path).into()]), Value::Bool(!content.is_nothing()))
-            }
-            Check::IsInstance(subject, class) => {
-                let (actual, class) = (self.subject(subject), self.name(class));
-                let code = setup.is_instance(self.imports, actual, class);
-                return self.line(code);
-            }
-            Check::CallCount(position, count) => {
-                let code = setup.call_count(self.imports, &mock(self, position), *count);
-                return self.line(code);
-            }
-            Check::Calls(position, calls) => {
-                let calls = calls.iter().map(|(passed, _)| passed.iter().map(|it| self.value(it)).collect()).collect();
-                return setup
-                    .calls(self.imports, &mock(self, position), calls)
-                    .into_iter()
-                    .for_each(|code| self.line(code));
-            }
-            Check::Raises(..) | Check::Warns(_) | Check::Output(..) | Check::Logs(_) => return,
-        };
-        let likeness = match &expected {
-            Value::Float(number)
-                if number.0.abs() < 1e6 && number.0.abs() > 1e-3 && number.0.to_string().len() > 10 =>
-            {
-                Likeness::Close
-            }
-            Value::List(_) | Value::Map(_) | Value::Call(_) | Value::Bytes(_) => Likeness::Deep,
-            _ => Likeness::Same,
-        };
-        let expected = self.value(&expected);
-        let code = setup.compare(self.imports, actual, expected, likeness);
-        self.line(code);
     }
 }
 

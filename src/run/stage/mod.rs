@@ -1,4 +1,6 @@
-//! Takes one stage to a verdict on every test: goes on after crashes, and retries failures.
+//! Takes one stage to a verdict on every test, and goes on after crashes.
+
+mod retry;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::time::Instant;
@@ -289,77 +291,4 @@ impl<'a> Runner<'a> {
             job.files = Some(files);
         }
     }
-
-    /// Failures run again alone. A pass counts only once it also happens in the framework's own order.
-    fn retry(&mut self, first: &Job, failed: &mut [TestResult], retries: u32) -> Result<Ending> {
-        let id = |result: &TestResult| (result.file.clone(), result.name.clone());
-        let mut open: Vec<usize> = (0..failed.len())
-            .filter(|&at| {
-                failed[at].status == Status::Failed
-                    && !failed[at].name.is_empty()
-                    && !self.culprits.contains(&id(&failed[at]))
-            })
-            .collect();
-        let (mut passed_alone, was_split) = (Vec::new(), self.was_split);
-        let shares_state = matches!(self.adapter.stage.framework, Framework::Pytest | Framework::Mocha);
-        for round in 1..=retries + 1 {
-            // Splitting the suite may itself have caused a failure, so then the last retry is in order too.
-            let in_order = round > retries || (round == retries && was_split);
-            let now: Vec<usize> = if round > retries { Vec::new() } else { std::mem::take(&mut open) };
-            now.iter().for_each(|&at| failed[at].retries += 1);
-            let now = [now, if in_order { std::mem::take(&mut passed_alone) } else { Vec::new() }].concat();
-            if now.is_empty() {
-                continue;
-            }
-            let only: Vec<TestId> = now.iter().map(|&at| id(&failed[at])).collect();
-            let own_files = only.iter().map(|test| test.0.clone()).collect::<BTreeSet<_>>().into_iter().collect();
-            let files = if in_order && shares_state { first.files.clone() } else { Some(own_files) };
-            let mut passes = FxHashMap::default();
-            let job = Job { files, only, in_order, is_serial: true, with_coverage: false, ..first.clone() };
-            let ending = self.complete(job, &mut FxHashMap::default(), &mut |result| {
-                *passes.entry(id(&result)).or_insert(true) &= result.status == Status::Passed;
-                true
-            })?;
-            if ending != Ending::Complete {
-                return Ok(ending);
-            }
-            for at in now {
-                match (passes.get(&id(&failed[at])) == Some(&true), in_order) {
-                    (true, true) => failed[at].status = Status::Flaky,
-                    (true, false) => passed_alone.push(at),
-                    (false, _) => open.push(at),
-                }
-            }
-        }
-        Ok(Ending::Complete)
-    }
-}
-
-/// Draws results for the files that look like tests, and runs nothing.
-pub fn simulate(project: &Project, stage: &Stage, report: &mut Report, tell: &mut dyn FnMut(&Event)) -> Result<Ending> {
-    for file in &stage.likely {
-        let text = read_text(&project.root().join(file)).unwrap_or_default();
-        let is_test = |line: &&str| {
-            ["def test", "async def test", "it(", "test("].iter().any(|start| line.trim_start().starts_with(start))
-        };
-        for number in 1..=text.lines().filter(is_test).count().max(1) {
-            let (status, error) =
-                if fastrand::u32(..10) > 0 { (Status::Passed, "") } else { (Status::Failed, "[SIMULATED] failure") };
-            let result = TestResult {
-                file: file.clone(),
-                name: format!("[SIMULATED] test {number}"),
-                status,
-                error: error.into(),
-                duration: fastrand::u32(1..200).into(),
-                ..TestResult::default()
-            };
-            tell(&Event::TestFinished(&result));
-            report.tests.push(result);
-        }
-        report.coverage.files.insert(
-            file.clone(),
-            (1..=text.lines().count() as u32).map(|line| (line, u64::from(fastrand::u32(..10) < 8))).collect(),
-        );
-    }
-    Ok(Ending::Complete)
 }
