@@ -12,7 +12,7 @@ const SHORTLIST: usize = 80;
 /// How many of the best candidates lend their relevance to what they call.
 const LENDERS: usize = 6;
 /// Counting users is dear, so only this many beyond the limit get it.
-const RUNNERS_UP: usize = 20;
+const RUNNERS_UP: usize = 60;
 
 impl Snapshot<'_> {
     pub(super) fn fused(

@@ -44,6 +44,8 @@ pub struct PastRun {
     pub failed: Vec<String>,
     pub flaky: Vec<String>,
     pub coverage: Option<Share>,
+    /// The stages whose tests got in each other's way when they were split.
+    pub unsplittable: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -85,6 +87,11 @@ pub(super) fn durations(project: &Project) -> BTreeMap<String, f64> {
     stored(project, &DURATIONS).ok().and_then(|mut all| all.pop()).unwrap_or_default()
 }
 
+pub(super) fn is_unsplittable(project: &Project, stage: &str) -> bool {
+    let runs: Vec<PastRun> = stored(project, &RUNS).unwrap_or_default();
+    runs.iter().any(|run| run.unsplittable.iter().any(|it| it == stage))
+}
+
 pub(super) fn run_folder(project: &Project, run_id: &str) -> Result<PathBuf> {
     let folder = project.state_dir()?.join("runs").join(run_id);
     fs::create_dir_all(&folder).cannot("create", &folder).map(|()| folder)
@@ -104,6 +111,7 @@ pub(super) fn record(project: &Project, folder: &Path, report: &Report) -> Resul
         failed: titles(Status::is_failure),
         flaky: titles(|status| status == Status::Flaky),
         coverage: report.coverage.total(),
+        unsplittable: report.unsplittable.clone(),
     };
     let (mut now, mut batch) = (BTreeMap::new(), Batch::default());
     report.tests.iter().for_each(|test| *now.entry(test.file.clone()).or_default() += test.duration);

@@ -124,6 +124,13 @@ fn run_stages(index: &Index, options: &RunOptions, report: &mut Report, tell: &m
         tell(&Event::StageStarted { stage: name.clone(), framework });
         report.frameworks.push(framework);
         let before = report.tests.len();
+        let keeps_order =
+            options.parallel.is_none() && !options.simulate && history::is_unsplittable(index.project(), &name);
+        let options = &RunOptions { parallel: options.parallel.or(keeps_order.then_some(1)), ..options.clone() };
+        if keeps_order {
+            report.parallel = if plan.stages.len() == 1 { 1 } else { report.parallel };
+            tell(&Event::Note("Using one worker, since splitting this suite made tests fail before.".into()));
+        }
         let ended = match options.simulate {
             true => Ok(simulation::simulate(index.project(), stage, report, tell)),
             false => stage::Runner::new(index.project(), &plan, stage, options, &durations)

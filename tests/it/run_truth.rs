@@ -139,6 +139,20 @@ fn a_suite_that_needs_its_order_does_not_fail_for_being_split() {
 }
 
 #[test]
+fn a_suite_that_splitting_upsets_keeps_its_order_from_then_on() {
+    let sample = Sample::of(
+        "--- pytest.ini\n[pytest]\n--- test_a.py\ndef test_other(): pass
+--- test_b.py\nimport os, pytest\n@pytest.mark.parametrize('n', range(3))\ndef test_shares(n): assert 'PYTEST_XDIST_WORKER' not in os.environ",
+    );
+    // One core is never split by default.
+    let expected = if std::thread::available_parallelism().unwrap().get() > 1 { 3 } else { 0 };
+    assert_eq!(sample.json("run --no-coverage")["numFlakyTests"], expected);
+    let again = sample.json("run --no-coverage");
+    assert_eq!((&again["numFlakyTests"], &again["parallel"]), (&0.into(), &1.into()));
+    assert_eq!(sample.json("run --no-coverage --parallel 2")["numFlakyTests"], 3);
+}
+
+#[test]
 fn splitting_raises_no_warning_of_its_own() {
     let sample = Sample::of(
         "--- pytest.ini\n[pytest]\nfilterwarnings = error\n--- test_a.py\nimport time\ndef test_a(): time.sleep(0.2)\n--- test_b.py\nimport time\ndef test_b(): time.sleep(0.2)",

@@ -31,6 +31,7 @@ pub struct Report {
     pub coverage: Coverage,
     /// Whether nothing limited the choice of tests.
     pub(super) is_whole: bool,
+    pub(super) unsplittable: Vec<String>,
 }
 
 impl Report {
@@ -53,6 +54,7 @@ impl Report {
             tests: Vec::new(),
             coverage: Coverage::default(),
             is_whole,
+            unsplittable: Vec::new(),
         }
     }
 

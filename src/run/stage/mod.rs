@@ -16,6 +16,8 @@ use crate::process::Scratch;
 use crate::project::{Framework, Project, read_text};
 
 const DEFAULT_RETRIES: u32 = 2;
+/// So many flaky tests at once point to something that the workers share, such as a database.
+const FLAKY_BY_SPLITTING: usize = 3;
 /// How many bytes of errors and output a stage keeps in full.
 const MAX_KEPT_TEXT: usize = 8 << 20;
 
@@ -72,7 +74,7 @@ impl<'a> Runner<'a> {
             tell(&Event::TestFinished(&result));
             report.tests.push(result);
         };
-        let (mut ending, mut kept_text) = (Ending::Complete, 0);
+        let (mut ending, mut kept_text, mut flaky) = (Ending::Complete, 0, 0);
         for mut job in self.jobs()? {
             job.with_coverage = with_coverage;
             let mut seen = FxHashMap::default();
@@ -96,6 +98,7 @@ impl<'a> Runner<'a> {
                 if matches!(ending, Ending::Complete | Ending::Bailed) {
                     ending = self.retry(&job, &mut failed, retries)?;
                 }
+                flaky += failed.iter().filter(|result| result.status == Status::Flaky).count();
                 let is_red = failed.iter().any(|result| result.status.is_failure());
                 failed.into_iter().for_each(&mut finish);
                 ending = if ending == Ending::Complete && options.bail && is_red { Ending::Bailed } else { ending };
@@ -103,6 +106,12 @@ impl<'a> Runner<'a> {
                     break;
                 }
             }
+        }
+        if self.was_split && options.parallel.is_none() && flaky >= FLAKY_BY_SPLITTING {
+            report.unsplittable.push(self.adapter.stage.name());
+            self.notes.push(format!(
+                "{flaky} tests failed only beside others, so later runs use one worker unless --parallel is given."
+            ));
         }
         self.coverage
             .iter()

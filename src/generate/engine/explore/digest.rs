@@ -10,7 +10,7 @@ use crate::generate::api::Type;
 use crate::generate::case::Case;
 use crate::generate::engine::{Found, is_sound};
 use crate::generate::input::{Hint, ILL_TYPED, Kind};
-use crate::generate::value::Value;
+use crate::generate::value::{Value, Wrapper};
 use crate::generate::wire::{Origin, Report};
 
 const CALLS_PER_UNIT: f32 = 1200.0;
@@ -212,7 +212,7 @@ impl Explorer<'_, '_> {
         let Found { case, report, .. } = &**found;
         let is_crash = report.error.as_ref().is_some_and(|error| error.origin == Origin::Accident && error.is_in_file);
         let is_plain = |value: &&Value| {
-            !matches!(value, Value::Fake(..) | Value::Mock(_) | Value::Echo)
+            !matches!(value, Value::Fake(..) | Value::Mock(_) | Value::Echo | Value::Wrap(Wrapper::Stream, _))
                 && value.as_number().is_none_or(f64::is_finite)
         };
         let is_plausible = report.lacks.is_none()
