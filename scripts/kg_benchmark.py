@@ -83,6 +83,15 @@ def files_behind(context: Row, path: str) -> int:
     return len({it.partition("::")[0] for it in ids} - {path})
 
 
+def given(aqe: Path, copy: Path, path: str, flags: list[str]) -> Row:
+    """What the generator starts from. An arm that does without a source is counted with the whole context."""
+    source = len((copy / path).read_text(encoding="utf-8"))
+    if "--no-kg" in flags:
+        return {"reads avoided": 0, "prompt tokens": source // 4}
+    context = json.loads(run(aqe, "code", "context", path, "-F", "json", cwd=copy))
+    return {"reads avoided": files_behind(context, path), "prompt tokens": (source + len(json.dumps(context))) // 4}
+
+
 def generate(aqe: Path, copy: Path, path: str, arm: str, flags: list[str], seed: int) -> Row:
     started, test = (
         time.monotonic(),
@@ -91,15 +100,12 @@ def generate(aqe: Path, copy: Path, path: str, arm: str, flags: list[str], seed:
     options = ["--python", WORK / "venv/bin/python", "--seed", seed, "-F", "json", "-o", test, *flags]
     files = json.loads(run(aqe, "test", "generate", path, *options, cwd=copy, check=False))["files"]
     seconds, code = time.monotonic() - started, files[0]["code"] if files else ""
-    context = "" if "--no-kg" in flags else run(aqe, "code", "context", path, "-F", "json", cwd=copy)
     # Each test file waits outside the project, where it would feed the next one's graph.
     kept = WORK / "generated" / copy.name / test.name
     kept.parent.mkdir(parents=True, exist_ok=True)
     kept.write_text(code, encoding="utf-8")
     test.unlink(missing_ok=True)
-    prompt = len((copy / path).read_text(encoding="utf-8")) + (len(json.dumps(json.loads(context))) if context else 0)
-    figures = {"reads avoided": files_behind(json.loads(context), path) if context else 0, "seconds": seconds}
-    figures |= {"prompt tokens": prompt // 4, "output tokens": len(code) // 4, **counted(code)}
+    figures = {"seconds": seconds, **given(aqe, copy, path, flags), "output tokens": len(code) // 4, **counted(code)}
     return {"arm": arm, "file": path, "seed": seed, "test": str(kept), **figures}
 
 

@@ -10,6 +10,7 @@ fork of one pytest session, and meets the tests that enter that function.
 from __future__ import annotations
 
 import ast
+import contextlib
 import gc
 import json
 import os
@@ -19,7 +20,7 @@ import sys
 import tempfile
 import types
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -45,8 +46,19 @@ def sampled_mutants(text: str, count: int) -> list[tuple[list[int], str]]:
         if not kind.arguments():
             places = [place for node in nodes for place in kind().mutation_positions(node)]
             found += [(lines[line], kind, at) for at, ((line, _), _) in enumerate(places) if line in lines]
-    sample = random.Random(0).sample(found, min(count, len(found)))
-    return [(list(body), mutate_code(text, kind(), at)) for body, kind, at in sample]
+    sample: list[tuple[list[int], str]] = []
+    for body, kind, at in random.Random(0).sample(found, len(found)):
+        # cosmic-ray takes the `**` of an unpacking for an operator.
+        with contextlib.suppress(SyntaxError):
+            if len(sample) < count and compiled(mutant := mutate_code(text, kind(), at), "mutant"):
+                sample.append((list(body), mutant))
+    return sample
+
+
+def compiled(text: str, path: str) -> types.CodeType:
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")
+        return compile(text, path, "exec", dont_inherit=True)
 
 
 def codes(code: types.CodeType) -> Iterator[types.CodeType]:
@@ -64,54 +76,68 @@ def passes_in_time(item: Any) -> bool:
     return passes(item)
 
 
+def apart(work: Callable[[], Any]) -> Any:
+    """What `work` gives in a fork, or `None` if that dies. So each test runs once in any process, as it would."""
+    with tempfile.TemporaryFile("w+") as file:
+        child = os.fork()
+        if child == 0:
+            try:
+                file.write(json.dumps(work()))
+                file.flush()
+            finally:
+                os._exit(0)
+        os.waitpid(child, 0)
+        file.seek(0)
+        return json.loads(file.read() or "null")
+
+
 class Judge:
     def __init__(self, source: str, mutants: list[tuple[list[int], str]]) -> None:
         self.source, self.mutants = source, mutants
         self.meter = coverage.Coverage(branch=True, include=[source], data_file=None, config_file=False)
-        self.figures: dict[str, Any] = {"tests": 0, "passed": 0, "line": 0, "branch": 0}
-        self.alive = list(range(len(mutants)))
+        self.figures: dict[str, Any] = {}
 
     def pytest_runtestloop(self, session: Any) -> bool:
-        for item in session.items:
-            self.meter.switch_context(item.nodeid)
-            self.figures["passed"] += passes(item)
+        figures, tests = apart(lambda: self.measure(session.items))
         self.meter.stop()
-        self.figures["tests"] = len(session.items)
+        functions = [it for it in gc.get_objects() if type(it) is types.FunctionType]
+        functions = [it for it in functions if it.__code__.co_filename == self.source]
         # Tests that fail on the real code would kill everything.
-        if 0 < self.figures["passed"] == len(session.items):
-            self.figures |= self.covered()
-            tests = self.meter.get_data().contexts_by_lineno(self.source)
-            functions = [it for it in gc.get_objects() if type(it) is types.FunctionType]
-            functions = [it for it in functions if it.__code__.co_filename == self.source]
-            for at, (body, mutant) in enumerate(self.mutants):
-                entering = [it for it in session.items if any(it.nodeid in tests.get(line, ()) for line in body)]
-                if not self.survives(mutant, functions, entering):
-                    self.alive.remove(at)
+        original = Path(self.source).read_text(encoding="utf-8")
+        is_green = self.survives(original, functions, session.items)
+        alive = []
+        for at, (body, mutant) in enumerate(self.mutants):
+            entering = [it for it in session.items if any(it.nodeid in tests.get(str(line), ()) for line in body)]
+            alive += [at] * (not is_green or self.survives(mutant, functions, entering))
+        killed = 100 - 100 * len(alive) / len(self.mutants)
+        self.figures = {**figures, "killed": killed, "alive": len(alive), "survivors": alive}
         return True
 
-    def covered(self) -> dict[str, float]:
+    def measure(self, items: list[Any]) -> tuple[dict[str, float], dict[int, list[str]]]:
+        """The figures, and the tests that run each line."""
+        passed = 0
+        for item in items:
+            self.meter.switch_context(item.nodeid)
+            passed += passes(item)
+        self.meter.stop()
         with tempfile.NamedTemporaryFile() as file:
             self.meter.json_report([self.source], outfile=file.name)
             totals = json.load(file)["totals"]
+        line = 100 * totals["covered_lines"] / totals["num_statements"]
         branch = 100 * totals["covered_branches"] / totals["num_branches"] if totals["num_branches"] else 100
-        return {"line": 100 * totals["covered_lines"] / totals["num_statements"], "branch": branch}
+        figures = {"tests": len(items), "passed": passed, "line": line, "branch": branch}
+        return figures, self.meter.get_data().contexts_by_lineno(self.source)
 
     def survives(self, mutant: str, functions: list[types.FunctionType], items: list[Any]) -> bool:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")
-            compiled = compile(mutant, self.source, "exec", dont_inherit=True)
-        changed = {(code.co_name, code.co_firstlineno): code for code in codes(compiled)}
-        child = os.fork()
-        if child == 0:
-            has_passed = False
-            try:
-                for function in functions:
-                    code = function.__code__
-                    function.__code__ = changed.get((code.co_name, code.co_firstlineno), code)
-                has_passed = all(map(passes_in_time, items))
-            finally:
-                os._exit(0 if has_passed else 1)
-        return os.waitpid(child, 0)[1] == 0
+        changed = {(code.co_name, code.co_firstlineno): code for code in codes(compiled(mutant, self.source))}
+
+        def all_pass() -> bool:
+            for function in functions:
+                code = function.__code__
+                function.__code__ = changed.get((code.co_name, code.co_firstlineno), code)
+            return all(map(passes_in_time, items))
+
+        return bool(apart(all_pass))
 
 
 def score(source: str, drawn: str, test: str) -> None:
@@ -119,9 +145,10 @@ def score(source: str, drawn: str, test: str) -> None:
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)
     judge.meter.start()
     pytest.main([test, "--tb=no", "--assert=plain", "-p", "no:cacheprovider", "-o", "addopts="], [judge])
-    killed = 100 - 100 * len(judge.alive) / max(len(judge.mutants), 1)
-    json.dump({**judge.figures, "killed": killed, "alive": len(judge.alive), "survivors": judge.alive}, result)
-    result.close()
+    if not judge.figures:
+        sys.exit(f"{test} could not be judged")
+    with result:
+        json.dump(judge.figures, result)
 
 
 if __name__ == "__main__":

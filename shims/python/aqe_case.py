@@ -28,7 +28,7 @@ from aqe_counters import Endless, counters
 from aqe_describe import Describer, file_of
 from aqe_guard import SHIMS, CommandLine, Guard, Keyboard, Refused, is_open, stack
 from aqe_output import Logs, Screen
-from aqe_state import MISSING, ModuleState
+from aqe_state import MISSING, ModuleState, Neighbours
 from aqe_values import OPAQUE, Snapshot, brief, nearest_name
 
 MAX_YIELDS = 30
@@ -80,6 +80,7 @@ class Runner:
         counters.reset(case.get("mutant", -1))
         counters.describe = None if self.observing else brief
         random.seed(0)
+        neighbours = Neighbours(self.module, self.guard.is_project) if mode == "confirm" else None
         with contextlib.ExitStack() as undo:
             undo.enter_context(self.around())
             self.caught = undo.enter_context(warnings.catch_warnings(record=True))
@@ -89,6 +90,7 @@ class Runner:
             with contextlib.ExitStack() as patches:
                 self.attempt(case, patches, mode == "confirm" or case.get("traced", False))
             self.finish(streams)
+        self.report["foreign_globals"] = neighbours.rebound() if neighbours else []
         return self.report
 
     def prepare_folder(self) -> None:

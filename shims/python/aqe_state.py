@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import contextlib
 import copy
+import sys
 import types
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 from aqe_values import name_of
@@ -60,3 +61,19 @@ class ModuleState:
             (container.extend if isinstance(container, list) else container.update)(saved)
         for cache in self.caches:
             cache.cache_clear()
+
+
+class Neighbours:
+    """The variables of the project's other modules, where a test could leave a mock's reply for the next one."""
+
+    def __init__(self, module: types.ModuleType, is_project: Callable[[str], bool]) -> None:
+        others = [it for it in list(sys.modules.values()) if type(it) is types.ModuleType and it is not module]
+        self.saved = [(it, dict(vars(it))) for it in others if is_project(vars(it).get("__file__") or "")]
+
+    def rebound(self) -> list[str]:
+        return [
+            f"{module.__name__}:{name}"
+            for module, saved in self.saved
+            for name, value in saved.items()
+            if vars(module).get(name) is not value and name[:2] != "__"
+        ]

@@ -81,7 +81,7 @@ pub struct Needs {
     pub whole_environment: bool,
     pub random: bool,
     pub clock: bool,
-    /// Module variables that it changes.
+    /// Module variables that it changes. Those of another module are written `module:name`.
     pub globals: BTreeSet<String>,
 }
 

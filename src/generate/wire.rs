@@ -62,6 +62,8 @@ pub struct Report {
     pub warnings: Vec<Name>,
     /// A module variable, whether it was bound anew, and its value.
     pub globals: Vec<(String, bool, Value)>,
+    /// Those that it rebound in other modules of the project, as `module:name`.
+    pub foreign_globals: Vec<String>,
     pub environment: Vec<(String, Value)>,
     /// A path, before and after: its text, true for a folder, or null.
     pub files: Vec<(String, Value, Value)>,

@@ -145,6 +145,17 @@ def db(): socket.socket(socket.AF_UNIX).connect('database.sock')",
 }
 
 #[test]
+fn what_a_test_changes_in_another_module_is_put_back() {
+    let sample = Sample::of(
+        "--- store.py\nlast = None\ndef keep(value):\n    global last\n    last = value
+--- m.py\nimport store\ndef double(n: int):\n    store.keep(n)\n    return 2 * n
+--- tests/test_z.py\ndef test_untouched():\n    import store\n    assert store.last is None",
+    );
+    sample.aqe("test generate m.py --write").ok();
+    sample.pytest("").ok();
+}
+
+#[test]
 fn a_mocked_stream_runs_dry() {
     fully_tested(
         "from urllib.request import urlopen

@@ -264,7 +264,7 @@ impl<'a> Engine<'a> {
                 whole_environment: report.whole_environment,
                 random: report.used_random,
                 clock: report.used_clock,
-                globals: report.globals.iter().map(|it| it.0.clone()).collect(),
+                globals: report.globals.iter().map(|it| it.0.clone()).chain(report.foreign_globals).collect(),
             };
             let modes =
                 report.steps.into_iter().map(|step| step.modes).chain(report.error.map(|error| error.modes)).collect();

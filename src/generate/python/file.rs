@@ -159,10 +159,11 @@ impl<'p> Module<'p> {
         }
         lines.extend(needs.temporary.then(|| "monkeypatch.setattr(\"tempfile.tempdir\", str(tmp_path))".into()));
         for name in &needs.globals {
-            let (copy, module_name) = (imports.of("copy", "copy"), imports.module(module));
+            let (home, name) = name.split_once(':').unwrap_or((module, name));
+            let (copy, module_name) = (imports.of("copy", "copy"), imports.module(home));
             let (owner, last) = name
                 .rsplit_once('.')
-                .map_or((module_name.clone(), name.as_str()), |(class, last)| (format!("{module_name}.{class}"), last));
+                .map_or((module_name.clone(), name), |(class, last)| (format!("{module_name}.{class}"), last));
             let fresh = Code::call(copy, [format!("getattr({owner}, {}, None)", string(last)).into()]);
             let arguments = [owner.into(), string(last).into(), fresh, "raising=False".into()];
             lines.push(Code::call("monkeypatch.setattr", arguments).lay_out(4, &STYLE).trim_start().into());
