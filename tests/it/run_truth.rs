@@ -190,6 +190,17 @@ fn mocha_only_hides_nothing_from_the_report() {
     assert_eq!(outcomes(&sample.json("run --no-coverage")), ["one passed", "two skipped"]);
 }
 
+#[test]
+fn mocha_runs_every_test_once_whatever_its_settings_say() {
+    let sample = Sample::of(
+        "--- .mocharc.json\n{\"bail\": true, \"parallel\": true, \"watch\": true}
+--- test/a.js\nit('one', () => { throw new Error(); });\nit('two', () => {});",
+    )
+    .with_node_modules();
+    let report = sample.aqe("run --no-coverage --retry 0 --stage-timeout 20000 -F json").exits(1, "").json();
+    assert_eq!(outcomes(&report), ["one failed", "two passed"]);
+}
+
 /// Cypress itself is not run here: a stand-in hands its arguments to the real mocha, as Cypress does.
 #[test]
 fn the_cypress_reporter_works_under_mocha() {

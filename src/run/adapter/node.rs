@@ -81,7 +81,7 @@ impl Adapter<'_> {
                 command.arg(program).args(self.script_arguments());
                 command.arg(format!("--require={}", self.shim("mocha-loader.cjs")));
                 command.arg(format!("--reporter={}", self.shim("mocha.cjs")));
-                command.args(["--exit", "--no-parallel", "--no-bail", "--no-watch"]).args(files.first());
+                command.args(["--exit", "--parallel=false", "--bail=false", "--watch=false"]).args(files.first());
                 command.args(self.imposed_timeout("timeout").map(|limit| format!("--timeout={limit}")));
             }
             Framework::Playwright => {
