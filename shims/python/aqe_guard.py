@@ -75,6 +75,8 @@ class Guard:
         self.hidden = tuple(path for path in hidden if not self.scratch.startswith(path))
         libraries = {sys.prefix, sys.base_prefix, *(path for path in sys.path if "-packages" in path)}
         self.libraries = tuple(path + os.sep for path in libraries)
+        # The interpreter's environment may lie in an ignored folder too, as tox's does.
+        self.own_libraries = tuple(it for it in self.libraries if it.startswith(self.root) and it != self.root)
         self.public = (*self.libraries, "/usr/share/zoneinfo/", "/usr/share/locale/", "/dev/urandom/")
         # These stand for places of the user's, which a test must leave alone.
         self.outside = (self.mirror, os.path.join(self.scratch, "home", ""))
@@ -190,7 +192,7 @@ class Guard:
                 self.looked[whole[len(self.folder) : -1]] = kind
         elif whole.startswith(self.temporary):
             self.used_folder = self.used_temporary = True
-        elif whole.startswith(self.hidden) and kind != "write":
+        elif whole.startswith(self.hidden) and not whole.startswith(self.own_libraries) and kind != "write":
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), written)
         elif whole == "/dev/null/" or (whole.startswith(self.scratch) and not whole.startswith(self.outside)):
             return

@@ -156,6 +156,21 @@ fn what_a_test_changes_in_another_module_is_put_back() {
 }
 
 #[test]
+fn the_environment_may_lie_in_an_ignored_folder() {
+    let sample = Sample::of(
+        "--- .gitignore\nbuild\n--- m.py\nfrom units import FOOT\ndef inches(feet: int): return FOOT * feet",
+    );
+    Ran::from(sample.command("python3", "-m venv --without-pip build/env").output().unwrap()).ok();
+    let packages = |environment: std::path::PathBuf| {
+        std::fs::read_dir(environment.join("lib")).unwrap().next().unwrap().unwrap().path().join("site-packages")
+    };
+    let (own, tools) = (packages(sample.root.join("build/env")), packages(crate::common::TOOLS.join("venv")));
+    std::fs::write(own.join("units.py"), "FOOT = 12").unwrap();
+    std::fs::write(own.join("tools.pth"), tools.to_str().unwrap()).unwrap();
+    assert_eq!(sample.json("test generate m.py --python build/env/bin/python")["files"][0]["coverage"]["line"], 100.0);
+}
+
+#[test]
 fn a_mocked_stream_runs_dry() {
     fully_tested(
         "from urllib.request import urlopen
