@@ -1,18 +1,17 @@
 //! The Linux sandbox. Landlock bounds files; seccomp hands what Landlock cannot see or tell to the supervisor.
 
-use std::os::fd::{FromRawFd, OwnedFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
-use std::sync::mpsc::Sender;
+use std::sync::{Arc, Mutex};
 
 use landlock::{
     ABI, Access, AccessFs, AccessNet, Ruleset, RulesetAttr, RulesetCreatedAttr, RulesetStatus, Scope,
     path_beneath_rules,
 };
 use rustix::process::{Resource, Rlimit, Signal, getrlimit, set_parent_process_death_signal, setrlimit};
-use seccompiler::{BpfProgram, SeccompAction, SeccompFilter};
 
-use super::{Sandbox, no_sandbox, supervisor};
+use super::supervisor::Supervisor;
+use super::{Confinement, Sandbox, listener, no_sandbox, tracer};
 use crate::error::Result;
 
 /// Libraries and the public settings that they read. Neither `/etc` nor `/proc` as a whole: they hold secrets.
@@ -24,11 +23,12 @@ const SYSTEM: &str = "/usr /lib /lib32 /lib64 /bin /sbin /nix/store /gnu/store /
 const MAX_MEMORY: u64 = 4 << 30;
 const MAX_FILE_BYTES: u64 = 256 << 20;
 
-/// Ties the command's life to the calling thread's, and gives the step that confines the thread that will start it.
+/// Ties the command's life to that of the thread that will start it, and starts its supervisor.
 pub fn prepare(
     command: &mut Command,
     sandbox: Option<&Sandbox>,
-) -> Result<impl FnOnce(Sender<OwnedFd>) -> Result<()> + Send + use<>> {
+    refused: &Arc<Mutex<Option<String>>>,
+) -> Result<Confinement> {
     let is_strict = sandbox.is_some_and(|it| it.conduct == super::Conduct::Strict);
     let limits = [(Resource::Data, MAX_MEMORY), (Resource::Fsize, MAX_FILE_BYTES), (Resource::Core, 0)];
     let before_exec = move || {
@@ -40,14 +40,25 @@ pub fn prepare(
     };
     // SAFETY: it only makes system calls.
     unsafe { command.pre_exec(before_exec) };
-    let sandbox = sandbox.cloned();
-    Ok(move |supervisor: Sender<OwnedFd>| {
-        let Some(sandbox) = sandbox else { return Ok(()) };
+    let Some(sandbox) = sandbox.cloned() else { return Ok(Confinement::none()) };
+    let supervisor = Supervisor::new(&sandbox, landlock_version() == 1, refused.clone());
+    let (tracer, listen) = match listener::is_taken() {
+        true => (Some(tracer::supervise(command, supervisor)?), None),
+        false => (None, Some(listener::supervise(supervisor)?)),
+    };
+    let confine_thread = move || {
         if restrict_files(&sandbox).map_err(no_sandbox)? == RulesetStatus::NotEnforced {
             return Err(no_sandbox("the kernel has no Landlock, which came with Linux 5.13"));
         }
-        supervisor.send(filter_calls().map_err(no_sandbox)?).map_err(no_sandbox)
-    })
+        listen.map_or(Ok(()), |listen| listen())
+    };
+    Ok(Confinement { confine_thread: Box::new(confine_thread), tracer })
+}
+
+fn landlock_version() -> libc::c_long {
+    const ASK_FOR_VERSION: libc::c_uint = 1;
+    // SAFETY: with this flag the kernel reads no ruleset.
+    unsafe { libc::syscall(libc::SYS_landlock_create_ruleset, std::ptr::null::<u8>(), 0usize, ASK_FOR_VERSION) }
 }
 
 fn restrict_files(sandbox: &Sandbox) -> Result<RulesetStatus, landlock::RulesetError> {
@@ -64,37 +75,4 @@ fn restrict_files(sandbox: &Sandbox) -> Result<RulesetStatus, landlock::RulesetE
         .add_rules(path_beneath_rules([sandbox.writable.as_path(), "/dev/null".as_ref()], all))?
         .restrict_self()?;
     Ok(restricted.ruleset)
-}
-
-/// Installs the filter on this thread, and gives the descriptor on which its calls arrive.
-fn filter_calls() -> Result<OwnedFd, Box<dyn std::error::Error>> {
-    // seccompiler has no action for a supervisor, so tracing stands in for it until the program is built.
-    let stand_in = SeccompAction::Trace(0);
-    let filter = SeccompFilter::new(
-        supervisor::rules()?,
-        SeccompAction::Allow,
-        stand_in.clone(),
-        std::env::consts::ARCH.try_into()?,
-    )?;
-    let mut program = BpfProgram::try_from(filter)?;
-    let is_stand_in = |code: u16, value: u32| u32::from(code) == libc::BPF_RET && value == u32::from(stand_in.clone());
-    program
-        .iter_mut()
-        .filter(|step| is_stand_in(step.code, step.k))
-        .for_each(|step| step.k = libc::SECCOMP_RET_USER_NOTIF);
-    let program = libc::sock_fprog { len: program.len().try_into()?, filter: program.as_mut_ptr().cast() };
-    // SAFETY: `program` points at instructions of the kernel's layout, which outlive the call.
-    let listener = unsafe {
-        libc::syscall(
-            libc::SYS_seccomp,
-            libc::SECCOMP_SET_MODE_FILTER,
-            libc::SECCOMP_FILTER_FLAG_NEW_LISTENER,
-            &program,
-        )
-    };
-    if listener < 0 {
-        return Err(format!("seccomp refused a filter: {}", std::io::Error::last_os_error()).into());
-    }
-    // SAFETY: the kernel has just opened it for us.
-    Ok(unsafe { OwnedFd::from_raw_fd(listener as i32) })
 }

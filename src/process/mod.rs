@@ -2,9 +2,15 @@
 
 mod cleanup;
 #[cfg(target_os = "linux")]
+mod filter;
+#[cfg(target_os = "linux")]
 mod linux;
 #[cfg(target_os = "linux")]
+mod listener;
+#[cfg(target_os = "linux")]
 mod supervisor;
+#[cfg(target_os = "linux")]
+mod tracer;
 
 use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
@@ -12,6 +18,7 @@ use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
 use std::process::{ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, mpsc};
+use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
 pub use cleanup::{Scratch, delay_stop, end_descendants, handle_signals, is_stopping};
@@ -42,8 +49,17 @@ pub enum Conduct {
 pub struct Child {
     inner: std::process::Child,
     refused: Arc<Mutex<Option<String>>>,
+    tracer: Option<JoinHandle<()>>,
     /// The thread that started the child lives until this goes, and the child dies with that thread.
     _keeper: mpsc::Sender<()>,
+}
+
+/// What it takes to start a child in its sandbox.
+struct Confinement {
+    /// Landlock and seccomp bind one thread and what it starts.
+    confine_thread: Box<dyn FnOnce() -> Result<()> + Send>,
+    /// A thread that traces the child, and ends with it.
+    tracer: Option<JoinHandle<()>>,
 }
 
 pub struct Finished {
@@ -57,18 +73,17 @@ impl Child {
     pub fn spawn(mut command: Command, sandbox: Option<&Sandbox>) -> Result<Self> {
         let program = command.get_program().to_string_lossy().into_owned();
         command.process_group(0);
-        let (confine, refused) = (prepare(&mut command, sandbox)?, Arc::new(Mutex::new(None)));
-        let (supervise, spawned, keeper) = (supervise(sandbox, &refused), mpsc::channel(), mpsc::channel::<()>());
-        // Landlock and seccomp bind one thread and what it starts, so a thread of its own confines itself.
+        let (refused, spawned, keeper) = (Arc::new(Mutex::new(None)), mpsc::channel(), mpsc::channel::<()>());
+        let Confinement { confine_thread, tracer } = prepare(&mut command, sandbox, &refused)?;
         std::thread::spawn(move || {
             let cannot_start = |cause| Error::Infrastructure(format!("cannot start {program}: {cause}"));
             _ = spawned
                 .0
-                .send(confine(supervise).and_then(|()| cleanup::register(|| command.spawn()).map_err(cannot_start)));
+                .send(confine_thread().and_then(|()| cleanup::register(|| command.spawn()).map_err(cannot_start)));
             drop(command);
             _ = keeper.1.recv();
         });
-        Ok(Self { inner: spawned.1.recv().map_err(Error::internal)??, refused, _keeper: keeper.0 })
+        Ok(Self { inner: spawned.1.recv().map_err(Error::internal)??, refused, tracer, _keeper: keeper.0 })
     }
 
     pub fn id(&self) -> i32 {
@@ -88,7 +103,8 @@ impl Child {
     pub fn wait(&mut self, limit: Duration) -> Option<ExitStatus> {
         let started = Instant::now();
         loop {
-            match self.inner.try_wait() {
+            let is_traced = self.tracer.as_ref().is_some_and(|tracer| !tracer.is_finished());
+            match if is_traced { Ok(None) } else { self.inner.try_wait() } {
                 Ok(None) if started.elapsed() < limit => std::thread::sleep(
                     (started.elapsed() / 50).clamp(Duration::from_millis(1), Duration::from_millis(5)),
                 ),
@@ -102,8 +118,15 @@ impl Drop for Child {
     fn drop(&mut self) {
         let group = Pid::from_child(&self.inner);
         _ = kill_process_group(group, Signal::KILL);
+        self.tracer.take().map(JoinHandle::join);
         _ = self.inner.wait();
         cleanup::unregister(group);
+    }
+}
+
+impl Confinement {
+    fn none() -> Self {
+        Self { confine_thread: Box::new(|| Ok(())), tracer: None }
     }
 }
 
@@ -171,15 +194,12 @@ fn no_temp_space(cause: io::Error) -> Error {
 }
 
 #[cfg(target_os = "linux")]
-use {linux::prepare, supervisor::supervise};
+use linux::prepare;
 
 #[cfg(not(target_os = "linux"))]
-fn prepare(_: &mut Command, sandbox: Option<&Sandbox>) -> Result<impl FnOnce(()) -> Result<()> + Send + use<>> {
-    sandbox.map_or(Ok(|()| Ok(())), |_| Err(no_sandbox("aqe has one for Linux only")))
+fn prepare(_: &mut Command, sandbox: Option<&Sandbox>, _: &Arc<Mutex<Option<String>>>) -> Result<Confinement> {
+    sandbox.map_or(Ok(Confinement::none()), |_| Err(no_sandbox("aqe has one for Linux only")))
 }
-
-#[cfg(not(target_os = "linux"))]
-fn supervise(_: Option<&Sandbox>, _: &Arc<Mutex<Option<String>>>) {}
 
 fn no_sandbox(cause: impl std::fmt::Display) -> Error {
     Error::Infrastructure(format!(

@@ -3,19 +3,41 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::{self, File};
-use std::os::fd::{AsRawFd, OwnedFd};
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
 use std::path::PathBuf;
-use std::sync::{Arc, Mutex, mpsc};
+use std::sync::{Arc, Mutex};
 
 use libc::*;
-use rustix::event::{PollFd, PollFlags, poll};
+use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::process::{Pid, Signal, getpgid, kill_process};
 use seccompiler::{BackendError, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
 
 use super::{Conduct, Sandbox};
 use crate::locked;
+
+/// A system call that waits for its answer.
+pub struct Request {
+    pub thread: i32,
+    pub number: c_long,
+    pub arguments: [u64; 6],
+}
+
+pub enum Answer {
+    Proceed,
+    /// The call is skipped, and gives this error number, or succeeds if that is 0.
+    Finish(c_int),
+}
+
+pub struct Supervisor {
+    writable: PathBuf,
+    conduct: Conduct,
+    /// Landlock's first version refuses every rename between folders, so there the supervisor does them.
+    does_renames: bool,
+    refused: Arc<Mutex<Option<String>>>,
+    /// Whether the child's own program has been started.
+    started: bool,
+}
 
 /// Where a call has a file: the position of its folder's descriptor and that of its path.
 type Place = (Option<usize>, Option<usize>);
@@ -26,10 +48,16 @@ enum Call {
     Open(Place, usize),
     /// Changes these files themselves, not what they link to.
     Entries(&'static [Place]),
+    Rename([Place; 2]),
     /// Changes a file's contents or attributes.
     Change(Place),
     Socket,
     Connect,
+    /// Judged only where it names an address, which needs no `connect` before it.
+    SendTo,
+    /// The same, with the address in a message header, or in any of a list of them.
+    SendMessage,
+    SendMessages,
     Listen,
     Signal,
     Exec,
@@ -41,15 +69,22 @@ enum Call {
 const PATH: Place = (None, Some(0));
 const DESCRIPTOR: Place = (Some(0), None);
 const AT: Place = (Some(0), Some(1));
+const SECOND_AT: Place = (Some(2), Some(3));
 /// Too new for the `libc` crate on some architectures, and the same on all.
 const FCHMODAT2: c_long = 452;
 const SETXATTRAT: c_long = 463;
 const REMOVEXATTRAT: c_long = 466;
+/// The `libc` crate lacks it for some Arm targets, though their kernel has it. RISC-V has no such call.
+#[cfg(not(target_arch = "riscv64"))]
+const RENAMEAT: c_long = if cfg!(target_arch = "x86_64") { 264 } else { 38 };
 
 const CALLS: &[(Call, &[c_long])] = &[
     (Call::Open(AT, 2), &[SYS_openat]),
     (Call::Entries(&[AT]), &[SYS_unlinkat, SYS_mkdirat, SYS_mknodat]),
-    (Call::Entries(&[AT, (Some(2), Some(3))]), &[SYS_renameat2, SYS_linkat]),
+    (Call::Entries(&[AT, SECOND_AT]), &[SYS_linkat]),
+    (Call::Rename([AT, SECOND_AT]), &[SYS_renameat2]),
+    #[cfg(not(target_arch = "riscv64"))]
+    (Call::Rename([AT, SECOND_AT]), &[RENAMEAT]),
     (Call::Entries(&[(Some(1), Some(2))]), &[SYS_symlinkat]),
     (Call::Entries(&[PATH]), &[SYS_lsetxattr, SYS_lremovexattr]),
     (Call::Change(AT), &[SYS_fchmodat, FCHMODAT2, SYS_fchownat, SYS_utimensat, SETXATTRAT, REMOVEXATTRAT]),
@@ -57,6 +92,9 @@ const CALLS: &[(Call, &[c_long])] = &[
     (Call::Change(DESCRIPTOR), &[SYS_fchmod, SYS_fchown, SYS_fsetxattr, SYS_fremovexattr]),
     (Call::Socket, &[SYS_socket]),
     (Call::Connect, &[SYS_connect]),
+    (Call::SendTo, &[SYS_sendto]),
+    (Call::SendMessage, &[SYS_sendmsg]),
+    (Call::SendMessages, &[SYS_sendmmsg]),
     (Call::Listen, &[SYS_bind, SYS_listen]),
     (Call::Signal, &[SYS_kill, SYS_tkill, SYS_tgkill, SYS_rt_sigqueueinfo, SYS_rt_tgsigqueueinfo]),
     (Call::Exec, &[SYS_execve, SYS_execveat]),
@@ -78,9 +116,9 @@ const CALLS: &[(Call, &[c_long])] = &[
     #[cfg(target_arch = "x86_64")]
     (Call::Entries(&[PATH]), &[SYS_unlink, SYS_rmdir, SYS_mkdir, SYS_mknod, SYS_lchown]),
     #[cfg(target_arch = "x86_64")]
-    (Call::Entries(&[PATH, (None, Some(1))]), &[SYS_rename, SYS_link]),
+    (Call::Entries(&[PATH, (None, Some(1))]), &[SYS_link]),
     #[cfg(target_arch = "x86_64")]
-    (Call::Entries(&[AT, (Some(2), Some(3))]), &[SYS_renameat]),
+    (Call::Rename([PATH, (None, Some(1))]), &[SYS_rename]),
     #[cfg(target_arch = "x86_64")]
     (Call::Entries(&[(None, Some(1))]), &[SYS_symlink]),
     #[cfg(target_arch = "x86_64")]
@@ -113,6 +151,9 @@ pub fn rules() -> Result<BTreeMap<i64, Vec<SeccompRule>>, BackendError> {
             Call::Open(_, flags) => {
                 [O_WRONLY, O_RDWR, O_CREAT, O_TRUNC].iter().map(|&it| has_flag(flags, it)).collect::<Result<_, _>>()?
             }
+            Call::SendTo => {
+                vec![SeccompRule::new(vec![SeccompCondition::new(4, SeccompCmpArgLen::Qword, SeccompCmpOp::Ne, 0)?])?]
+            }
             _ => Vec::new(),
         };
         rules.extend(numbers.iter().map(|&number| (number, only_if.clone())));
@@ -120,78 +161,58 @@ pub fn rules() -> Result<BTreeMap<i64, Vec<SeccompRule>>, BackendError> {
     Ok(rules)
 }
 
-/// Starts a supervisor that waits for the filter's descriptor, and serves it until the last process under it ends.
-pub fn supervise(sandbox: Option<&Sandbox>, refused: &Arc<Mutex<Option<String>>>) -> mpsc::Sender<OwnedFd> {
-    let (sender, listener) = mpsc::channel();
-    if let Some(sandbox) = sandbox {
-        let (writable, conduct, refused) = (sandbox.writable.clone(), sandbox.conduct, refused.clone());
-        std::thread::spawn(move || {
-            listener.recv().map(|listener| Supervisor { writable, conduct, refused, started: false }.serve(&listener))
-        });
-    }
-    sender
-}
-
-struct Supervisor {
-    writable: PathBuf,
-    conduct: Conduct,
-    refused: Arc<Mutex<Option<String>>>,
-    /// Whether the child's own program has been started.
-    started: bool,
-}
-
 impl Supervisor {
-    fn serve(mut self, listener: &OwnedFd) {
-        loop {
-            let mut waiting = [PollFd::new(listener, PollFlags::IN)];
-            if poll(&mut waiting, None).is_ok() && !waiting[0].revents().contains(PollFlags::IN) {
-                return;
-            }
-            // SAFETY: both structures are plain numbers, and each request is given the type that it is defined for.
-            unsafe {
-                let mut request: seccomp_notif = std::mem::zeroed();
-                if waiting[0].revents().is_empty()
-                    || ioctl(listener.as_raw_fd(), SECCOMP_IOCTL_NOTIF_RECV, &mut request) != 0
-                {
-                    continue;
+    pub fn new(sandbox: &Sandbox, does_renames: bool, refused: Arc<Mutex<Option<String>>>) -> Self {
+        Self { writable: sandbox.writable.clone(), conduct: sandbox.conduct, does_renames, refused, started: false }
+    }
+
+    pub fn answer(&mut self, request: &Request) -> Answer {
+        let listed = CALLS.iter().find(|(_, numbers)| numbers.contains(&request.number));
+        let call = listed.map_or(Call::Forbidden, |(call, _)| *call);
+        match (self.judge(call, request), call) {
+            (Verdict::Allow, Call::Rename(places)) if self.does_renames => self.rename(request, places),
+            (Verdict::Allow, _) => Answer::Proceed,
+            (Verdict::Deny, _) => Answer::Finish(EACCES),
+            (Verdict::Attempt(what), _) => {
+                *locked(&self.refused) = Some(what);
+                if self.conduct == Conduct::Strict && self.started {
+                    Pid::from_raw(request.thread).inspect(|&process| _ = kill_process(process, Signal::KILL));
                 }
-                let (error, flags) =
-                    if self.allows(&request) { (0, SECCOMP_USER_NOTIF_FLAG_CONTINUE as u32) } else { (-EACCES, 0) };
-                ioctl(
-                    listener.as_raw_fd(),
-                    SECCOMP_IOCTL_NOTIF_SEND,
-                    &mut seccomp_notif_resp { id: request.id, val: 0, error, flags },
-                );
+                Answer::Finish(EACCES)
             }
         }
     }
 
-    fn allows(&mut self, request: &seccomp_notif) -> bool {
-        let call = CALLS.iter().find(|(_, numbers)| numbers.contains(&request.data.nr.into()));
-        let verdict = self.judge(call.map_or(Call::Forbidden, |(call, _)| *call), request);
-        if let Verdict::Attempt(what) = &verdict {
-            *locked(&self.refused) = Some(what.clone());
-            if self.conduct == Conduct::Strict && self.started {
-                Pid::from_raw(request.pid as i32).inspect(|&process| _ = kill_process(process, Signal::KILL));
-            }
-        }
-        matches!(verdict, Verdict::Allow)
+    fn rename(&self, request: &Request, places: [Place; 2]) -> Answer {
+        // The supervisor has no sandbox, so it checks the very paths that it will use.
+        let [Some(old), Some(new)] =
+            places.map(|place| file(request, place).filter(|path| path.starts_with(&self.writable)))
+        else {
+            return Answer::Proceed;
+        };
+        let flags = if request.number == SYS_renameat2 { request.arguments[4] as c_uint } else { 0 };
+        let renamed = renameat_with(CWD, &old, CWD, &new, RenameFlags::from_bits_retain(flags));
+        Answer::Finish(renamed.err().map_or(0, |error| error.raw_os_error()))
     }
 
-    fn judge(&mut self, call: Call, request: &seccomp_notif) -> Verdict {
-        let arguments = request.data.args;
+    fn judge(&mut self, call: Call, request: &Request) -> Verdict {
+        let arguments = request.arguments;
         let group = |process: i32| getpgid(Pid::from_raw(process.checked_abs()?)).ok();
         match call {
             Call::Open(place, _) | Call::Change(place) => {
                 self.judge_file(file(request, place).map(|path| path.canonicalize().unwrap_or(path)))
             }
-            Call::Entries(places) => {
-                let mut verdicts = places.iter().map(|&place| self.judge_file(file(request, place)));
-                verdicts.find(|verdict| !matches!(verdict, Verdict::Allow)).unwrap_or(Verdict::Allow)
+            Call::Entries(places) => self.judge_entries(request, places),
+            Call::Rename(places) => self.judge_entries(request, &places),
+            // These reach nothing until they connect or send to an address. A refusal here would hide that attempt.
+            Call::Socket if arguments[1] as c_int & 0xf == SOCK_STREAM || arguments[0] as c_int == AF_UNIX => {
+                Verdict::Allow
             }
-            // A stream reaches nothing until it connects, while a datagram can be sent at once.
-            Call::Socket if arguments[1] as c_int & 0xf == SOCK_STREAM => Verdict::Allow,
-            Call::Socket if [AF_UNIX, AF_NETLINK].contains(&(arguments[0] as c_int)) => Verdict::Deny,
+            Call::Socket if arguments[0] as c_int == AF_NETLINK => Verdict::Deny,
+            Call::SendMessage if !has_address(request, 1) => Verdict::Allow,
+            Call::SendMessages if !has_address(request, (arguments[2] as c_uint).min(UIO_MAXIOV as c_uint)) => {
+                Verdict::Allow
+            }
             // The C library asks these services for user names before it reads the files.
             Call::Connect
                 if text(request, arguments[1] + 2)
@@ -199,8 +220,10 @@ impl Supervisor {
             {
                 Verdict::Deny
             }
-            Call::Socket | Call::Connect => Verdict::Attempt("use the network".into()),
-            Call::Signal if arguments[0] as i32 > 0 && group(arguments[0] as i32) == group(request.pid as i32) => {
+            Call::Socket | Call::Connect | Call::SendTo | Call::SendMessage | Call::SendMessages => {
+                Verdict::Attempt("use the network".into())
+            }
+            Call::Signal if arguments[0] as i32 > 0 && group(arguments[0] as i32) == group(request.thread) => {
                 Verdict::Allow
             }
             Call::Signal => Verdict::Attempt("signal a process".into()),
@@ -214,6 +237,11 @@ impl Supervisor {
         }
     }
 
+    fn judge_entries(&self, request: &Request, places: &[Place]) -> Verdict {
+        let mut verdicts = places.iter().map(|&place| self.judge_file(file(request, place)));
+        verdicts.find(|verdict| !matches!(verdict, Verdict::Allow)).unwrap_or(Verdict::Allow)
+    }
+
     fn judge_file(&self, path: Option<PathBuf>) -> Verdict {
         match path {
             Some(path) if path.starts_with(&self.writable) || path == OsStr::new("/dev/null") => Verdict::Allow,
@@ -225,24 +253,36 @@ impl Supervisor {
 }
 
 /// The file that a call names, with the links in its folders followed.
-fn file(request: &seccomp_notif, (folder, path): Place) -> Option<PathBuf> {
-    let descriptor = folder.map(|at| request.data.args[at] as c_int).filter(|&descriptor| descriptor != AT_FDCWD);
+fn file(request: &Request, (folder, path): Place) -> Option<PathBuf> {
+    let descriptor = folder.map(|at| request.arguments[at] as c_int).filter(|&descriptor| descriptor != AT_FDCWD);
     let base = descriptor.map_or("cwd".into(), |descriptor| format!("fd/{descriptor}"));
-    let address = path.map(|at| request.data.args[at]).filter(|&address| address != 0);
+    let address = path.map(|at| request.arguments[at]).filter(|&address| address != 0);
     let written = address.map_or(Some(PathBuf::new()), |address| text(request, address))?;
     let whole = if written.is_absolute() {
         written
     } else {
-        fs::read_link(format!("/proc/{}/{base}", request.pid)).ok()?.join(written)
+        fs::read_link(format!("/proc/{}/{base}", request.thread)).ok()?.join(written)
     };
     // What does not exist makes the call fail by itself, so the part before it decides.
     let mut folders = whole.ancestors().skip(usize::from(whole.file_name().is_some()));
     folders.find_map(|known| Some(known.canonicalize().ok()?.join(whole.strip_prefix(known).ok()?)))
 }
 
-fn text(request: &seccomp_notif, address: u64) -> Option<PathBuf> {
+/// Whether any of the call's message headers names where it goes. Each header starts with that pointer.
+fn has_address(request: &Request, headers: c_uint) -> bool {
+    (0..u64::from(headers)).any(|at| {
+        let (mut pointer, header) = ([0; size_of::<usize>()], at * size_of::<mmsghdr>() as u64);
+        read_memory(request, request.arguments[1].wrapping_add(header), &mut pointer).is_none()
+            || usize::from_ne_bytes(pointer) != 0
+    })
+}
+
+fn text(request: &Request, address: u64) -> Option<PathBuf> {
     let mut bytes = [0; PATH_MAX as usize];
-    let length =
-        File::open(format!("/proc/{}/mem", request.pid)).and_then(|memory| memory.read_at(&mut bytes, address)).ok()?;
+    let length = read_memory(request, address, &mut bytes)?;
     Some(OsStr::from_bytes(bytes[..length].split(|&byte| byte == 0).next()?).into())
+}
+
+fn read_memory(request: &Request, address: u64, bytes: &mut [u8]) -> Option<usize> {
+    File::open(format!("/proc/{}/mem", request.thread)).and_then(|memory| memory.read_at(bytes, address)).ok()
 }
