@@ -13,6 +13,7 @@
 
 mod phrases;
 mod python;
+mod python_match;
 mod script;
 mod signatures;
 

@@ -9,8 +9,7 @@ impl Weaver<'_> {
         let operator = node.field("operator").or(node.field("operators"));
         match node.kind() {
             "module" | "block" => node.children().for_each(|statement| self.python_statement(statement, String::new())),
-            "type" | "case_pattern" | "decorator" | "parameters" | "lambda_parameters" | "type_parameter" | "ERROR" => {
-            }
+            "type" | "decorator" | "parameters" | "lambda_parameters" | "type_parameter" | "ERROR" => {}
             "function_definition" | "lambda" => self.in_function(|this| this.visit_children(node)),
             "if_statement" | "elif_clause" | "while_statement" => self.python_conditional(node),
             "if_clause" | "assert_statement" => {
@@ -20,6 +19,7 @@ impl Weaver<'_> {
                 node.children().enumerate().for_each(|(at, part)| self.python_test(part, at == 1))
             }
             "for_statement" if !node.has_token("async") => self.python_loop(node),
+            "match_statement" => self.python_match(node),
             "except_clause" => self.python_handler(node),
             "return_statement" => {
                 node.children().for_each(|value| self.mutate(value, &["None".into()], |this| this.python(value)))
@@ -65,7 +65,6 @@ impl Weaver<'_> {
             | "future_import_statement"
             | "global_statement"
             | "nonlocal_statement" => return,
-            "case_clause" => return self.python(node),
             "return_statement" => PointKind::Return,
             "raise_statement" => PointKind::Raise,
             _ => PointKind::Statement,
@@ -96,7 +95,7 @@ impl Weaver<'_> {
         }
     }
 
-    fn python_test(&mut self, node: Node, is_condition: bool) {
+    pub(super) fn python_test(&mut self, node: Node, is_condition: bool) {
         if is_condition { self.python_condition(node, PointKind::Detail) } else { self.python(node) }
     }
 
