@@ -4,6 +4,8 @@
   const { appendFileSync } = process.getBuiltinModule("node:fs");
   const shared = /** @type {any} */ (globalThis);
   const trace = "AQE_TRACE";
+  // aqe sets this once it knows how many statements the unchanged code runs.
+  const limit = Number(process.env.AQE_STEPS);
   const seen = new Set();
   let [steps, counted] = [0, -1];
   const note = (/** @type {string} */ line) => {
@@ -12,7 +14,9 @@
   shared._aqe_s = (/** @type {number} */ point) => {
     note(`p${point}`);
     if (counted !== shared._aqe_mutant) [steps, counted] = [0, shared._aqe_mutant];
-    if (counted !== undefined && ++steps > 5e6) throw new Error("the mutant does not end");
+    steps += 1;
+    if (counted === undefined && steps % 1e5 === 0) note(`s${steps / 1e5}`);
+    if (counted !== undefined && steps > limit) throw new Error("the mutant does not end");
   };
   shared._aqe_b = (/** @type {number} */ point, /** @type {any} */ value) => (note(`p${value ? point : point + 1}`), value);
   shared._aqe_n = shared._aqe_l = shared._aqe_r = (/** @type {number} */ _, /** @type {any} */ value) => value;

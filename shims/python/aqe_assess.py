@@ -23,6 +23,9 @@ def append(*lines: str) -> None:
 
 
 TRACE = os.environ["AQE_TRACE"]
+# A mutant may run this many statements, and this many times as many as the unchanged code needs.
+SPARE_STEPS, STEP_FACTOR = 5_000_000, 10
+UNCHANGED = -1
 MUTANTS: list[int] = json.loads(os.environ.get("AQE_MUTANTS", "[]"))
 
 
@@ -50,18 +53,39 @@ def passes(items: list[Any]) -> Iterator[bool]:
         yield not any(report.failed for report in runtestprotocol(item, log=False, nextitem=following))
 
 
-def reach(items: list[Any]) -> list[list[int]]:
-    """For each test, the mutants whose code it runs."""
-    reached = []
+def reach(items: list[Any]) -> tuple[list[list[int]], float]:
+    """For each test, the mutants whose code it runs. And how many statements they run in all."""
+    reached, plenty = [], 2**62
+    counters.reset(steps=plenty)
     for _ in passes(items):
         reached.append(list(counters.reached))
         counters.reached.clear()
-    return reached
+    return reached, plenty - counters.steps_left
 
 
-def survives(items: list[Any], mutant: int, steps: float) -> bool:
-    counters.reset(mutant, steps)
-    return all(passes(items))
+def judge_mutants(items: list[Any]) -> None:
+    started = time.monotonic()
+    reached, steps = forked(lambda: reach(items), 600) or ([], 0)
+    seconds = 2 + 5 * (time.monotonic() - started)
+
+    def survives(tests: list[Any], mutant: int) -> bool:
+        def work() -> bool:
+            counters.reset(mutant, SPARE_STEPS + STEP_FACTOR * steps)
+            return all(passes(tests))
+
+        return bool(forked(work, seconds))
+
+    # Tests that fail here without a mutant would seem to kill every one.
+    if not reached or not survives(items, UNCHANGED):
+        return
+    append("c0")
+    reached = [set(mutants) for mutants in reached]
+    for mutant in MUTANTS:
+        reaching = [item for item, mutants in zip(items, reached) if mutant in mutants]
+        # A test that needs the others before it would fail without them, on any code.
+        if not survives(reaching, mutant) and not survives(items, mutant):
+            append(f"k{mutant}")
+    append("e0")
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
@@ -70,17 +94,7 @@ def pytest_collection_finish(session: Any) -> Iterator[None]:
     if os.environ.get("AQE_REVERSED"):
         session.items.reverse()
     if MUTANTS:
-        items, started = session.items[:], time.monotonic()
-        reached = [set(mutants) for mutants in forked(lambda: reach(items), 600)]
-        limit = 2 + 5 * (time.monotonic() - started)
-        for mutant in MUTANTS:
-            reaching = [item for item, mutants in zip(items, reached) if mutant in mutants]
-            # A test that needs the others before it would fail without them, on any code.
-            for tests in (reaching, items):
-                if forked(lambda tests=tests, mutant=mutant: survives(tests, mutant, 5e6), limit):  # type: ignore[misc]
-                    break
-            else:
-                append(f"k{mutant}")
+        judge_mutants(session.items[:])
 
 
 def pytest_sessionfinish() -> None:

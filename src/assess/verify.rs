@@ -20,6 +20,13 @@ use crate::syntax;
 const STABILITY_RUNS: u32 = 3;
 /// A script's tests are loaded once for each mutant, so beyond this many a sample is tried.
 const MAX_SCRIPT_MUTANTS: usize = 300;
+/// A script's test may take this long on a mutant, and this many times as long as the slowest does unchanged.
+const SPARE_TIME: Duration = Duration::from_secs(2);
+const TIME_FACTOR: u32 = 5;
+/// The same for the statements that it runs, which `traced.cjs` counts in larger units.
+const SPARE_STEPS: u64 = 5_000_000;
+const STEP_FACTOR: u64 = 10;
+const STEPS_PER_NOTE: u64 = 100_000;
 const MOCHA_SWITCH: &str = r#"beforeEach(function () {
   Reflect.set(globalThis, "_aqe_mutant", Number(/mutant(\d+)-[^/]*$/.exec(String(this.currentTest?.file))?.[1]) - 1);
 });"#;
@@ -72,6 +79,7 @@ pub fn verify(project: &Project, test_path: &str, target: &str, options: &Verify
     let (assertions, mocks) = syntax::count_checks(&tests.text, tests.language).map_err(Error::Input)?;
     let trial = Trial::new(project, &source, test_path, framework, options)?;
     let mut passes: BTreeMap<String, (u32, u32)> = BTreeMap::new();
+    let mut slowest = Duration::ZERO;
     for variant in 0..STABILITY_RUNS {
         let reversed = (variant == 1).then(|| ("AQE_REVERSED".into(), "1".into()));
         for test in trial
@@ -81,6 +89,9 @@ pub fn verify(project: &Project, test_path: &str, target: &str, options: &Verify
         {
             if test.name == test.file {
                 return Err(Error::Failed(format!("{framework} cannot run {test_path}:\n{}", test.error)));
+            }
+            if !test.status.is_failure() {
+                slowest = slowest.max(Duration::from_secs_f64(test.duration.max(0.0) / 1000.0));
             }
             let (passed, ran) = passes.entry(test.name).or_default();
             (*passed, *ran) = (*passed + u32::from(!test.status.is_failure()), *ran + 1);
@@ -104,6 +115,7 @@ pub fn verify(project: &Project, test_path: &str, target: &str, options: &Verify
     let killed = trial.killed(
         tried.iter().copied().filter(|it| reached.contains(it) && !steady.is_empty()).collect(),
         &steady,
+        slowest,
         &tests.text,
     )?;
     let survivor = |&mutant: &u32| Survivor {
@@ -223,7 +235,13 @@ impl<'a> Trial<'a> {
     }
 
     /// The mutants on which one of the steady tests fails.
-    fn killed(&self, mutants: Vec<u32>, steady: &[String], test_text: &str) -> Result<BTreeSet<u32>> {
+    fn killed(
+        &self,
+        mutants: Vec<u32>,
+        steady: &[String],
+        slowest: Duration,
+        test_text: &str,
+    ) -> Result<BTreeSet<u32>> {
         if mutants.is_empty() {
             return Ok(BTreeSet::new());
         }
@@ -234,7 +252,12 @@ impl<'a> Trial<'a> {
                 Some(("AQE_MUTANTS".into(), format!("{mutants:?}"))),
                 Some((steady, Duration::from_secs(30))),
             )?;
-            return Ok(self.traced('k'));
+            // The plugin notes that the unchanged code has passed, and then that it has tried every mutant.
+            return match (self.traced('c').is_empty(), self.traced('e').is_empty()) {
+                (true, _) => Err(self.control_failure("a fork of pytest runs for each")),
+                (_, true) => Err(Error::Failed(format!("pytest ended before {} had met every mutant", self.test_path))),
+                _ => Ok(self.traced('k')),
+            };
         }
         let copy_path = |mutant: i64| {
             paths::join(
@@ -254,11 +277,13 @@ impl<'a> Trial<'a> {
             let text = format!("{test_text}\n;{switch}\n");
             self.workspace.write(&format!("{COPY}/{}", copy_path(mutant)), &text)?;
         }
+        let steps = self.traced('s').last().map_or(0, |&count| u64::from(count) * STEPS_PER_NOTE);
+        let most_steps = SPARE_STEPS + STEP_FACTOR * steps;
         let results = self.run(
             copies.iter().map(|&it| copy_path(it)).collect(),
             0,
-            None,
-            Some((steady, Duration::from_secs(2))),
+            Some(("AQE_STEPS".into(), most_steps.to_string())),
+            Some((steady, SPARE_TIME + slowest * TIME_FACTOR)),
         )?;
         let failures = |mutant: i64| {
             results
@@ -268,10 +293,21 @@ impl<'a> Trial<'a> {
                 .collect::<Vec<_>>()
         };
         let fragile = failures(-1);
+        let control_passes = |test: &TestResult| test.file == copy_path(-1) && test.status == Status::Passed;
+        if !results.iter().any(control_passes) {
+            return Err(self.control_failure("a copy of the file runs for each"));
+        }
         Ok(mutants
             .into_iter()
             .filter(|&mutant| failures(mutant.into()).iter().any(|name| !fragile.contains(name)))
             .collect())
+    }
+
+    fn control_failure(&self, how: &str) -> Error {
+        Error::Failed(format!(
+            "{} cannot be tried on mutants: {how}, and there its tests fail on the unchanged code too",
+            self.test_path
+        ))
     }
 }
 

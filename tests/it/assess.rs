@@ -1,6 +1,6 @@
 //! `aqe test verify`, `aqe test gaps` and `aqe doctor`.
 
-use crate::common::{Sample, assert_has, column};
+use crate::common::{Ran, Sample, TOOLS, assert_has, column};
 
 #[test]
 fn verify_shows_what_a_persons_pytest_file_misses() {
@@ -35,6 +35,65 @@ fn verify_judges_all_three_script_frameworks() {
         let survivors = column(&verified["survivors"], "diff").concat();
         assert!(survivors.contains("total > 50") && !survivors.contains("0 : 6"), "{framework}\n{survivors}");
     }
+}
+
+#[test]
+fn a_test_that_works_hard_and_asserts_nothing_kills_no_mutant() {
+    let sample = Sample::of(
+        "--- package.json\n{}\n--- m.py\ndef count(n):\n    for _ in range(n):\n        pass\n    return 'done'
+--- test_m.py\nfrom m import count\ndef test_count(): count(5_100_000)
+--- m.js\nexports.count = (items) => {\n  for (const item of items) String(item);\n  return 'done';\n};
+--- test/m.test.js\nconst { count } = require('../m.js');\nit('counts', function () { this.timeout(0); count(Array(5_100_000)); });",
+    )
+    .with_node_modules();
+    for arguments in ["test_m.py --target m.py", "test/m.test.js --target m.js -f mocha"] {
+        let mutation = sample.json(&format!("test verify {arguments}"))["mutation"].clone();
+        assert!(mutation["mutants"].as_u64() > Some(0) && mutation["killed"] == 0, "{arguments}: {mutation}");
+    }
+}
+
+#[test]
+fn tests_that_fail_where_mutants_run_get_no_score() {
+    let sample = Sample::of(
+        "--- m.py\ndef fee(total): return 5
+--- test_m.py\nimport os\nfrom m import fee\nPROCESS = os.getpid()\ndef test_fee():\n    fee(1)\n    assert os.getpid() == PROCESS",
+    );
+    sample.aqe("test verify test_m.py --target m.py").exits(1, "fail on the unchanged code too");
+}
+
+#[test]
+fn match_cases_count_as_coverage_py_counts_them() {
+    let sample = Sample::of(
+        "--- m.py
+def name(value):
+    match value:
+        case 1 | 2:
+            return 'small'  # a comment
+        case [first, *_] if first: return 'list'
+        case {'kind': 'box'}:
+            if value.get('open'):
+                return 'open'
+        case other:
+            return other
+def sign(number):
+    match number, 0:
+        case -1, _:
+            return 'minus'
+        case (0, 0):
+            return 'zero'
+--- test_m.py\nfrom m import name, sign\ndef test_name(): assert [name(1), name([1]), name('x'), sign(0)]",
+    );
+    let coverage = |arguments| Ran::from(sample.command(TOOLS.join("venv/bin/coverage"), arguments).output().unwrap());
+    let measured = || {
+        coverage("run --branch --include=m.py -m pytest").ok();
+        let totals = coverage("json -o -").json()["totals"].clone();
+        let share = totals["covered_branches"].as_f64().unwrap() / totals["num_branches"].as_f64().unwrap();
+        (1000.0 * share).round() / 10.0
+    };
+    let verified = sample.json("test verify test_m.py --target m.py");
+    assert!(verified["coverage"]["branch"] == measured() && measured() < 100.0, "{verified} {}", measured());
+    let generated = sample.json("test generate m.py -o test_m.py --force")["files"][0].clone();
+    assert!(generated["coverage"]["branch"] == measured() && measured() == 100.0, "{generated} {}", measured());
 }
 
 #[test]
@@ -74,5 +133,5 @@ fn doctor_says_how_to_mend() {
     let ran = Sample::of("--- a.py\n--- a.js\n--- package.json\n{\"devDependencies\": {\"jest\": \"*\"}}")
         .aqe("doctor")
         .exits(3, "");
-    assert_has(&ran.stdout, &["ok      pytest: 8.4.2", "ok      sandbox", "MISSING jest", "`npm install`"]);
+    assert_has(&ran.stdout, &["ok      pytest: 8.4.2", "ok      sandbox", "PROBLEM jest", "`npm install`"]);
 }
