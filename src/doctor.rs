@@ -34,6 +34,7 @@ pub fn examine(project: &Project, python: Option<&Path>) -> Result<Vec<Finding>>
         "project",
         project.state_dir().map(|state| format!("{}, with its state in {}", project.root().display(), state.display())),
     );
+    note("history", crate::run::check_history(project).map(|runs| format!("sound, with {runs} of the last runs")));
     if has(true) {
         let interpreter = python::interpreter(python, &std::env::current_dir().unwrap_or_default());
         note(

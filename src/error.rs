@@ -2,7 +2,7 @@
 
 use std::fmt::Display;
 use std::io;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 pub type Result<T, E = Error> = std::result::Result<T, E>;
 
@@ -20,6 +20,9 @@ pub enum Error {
     /// The stored index cannot be trusted. [`crate::Index`] answers this by rebuilding it.
     #[error("the index is damaged: {0}")]
     Damaged(String),
+    /// The run history cannot be read. Nothing can rebuild it, so aqe leaves it where it is.
+    #[error("the run history is damaged ({cause}); move {} away to start a new one", path.display())]
+    DamagedHistory { path: PathBuf, cause: String },
     #[error("internal error, please report it: {0}")]
     Internal(String),
 }
@@ -29,7 +32,7 @@ impl Error {
         match self {
             Self::Failed(_) => 1,
             Self::Input(_) => 2,
-            Self::Infrastructure(_) | Self::Damaged(_) => 3,
+            Self::Infrastructure(_) | Self::Damaged(_) | Self::DamagedHistory { .. } => 3,
             Self::Internal(_) => 4,
         }
     }

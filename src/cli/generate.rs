@@ -11,7 +11,7 @@ use super::progress;
 use crate::error::{Error, Result};
 use crate::generate::{self, GenerateOptions, Generated, TestType};
 use crate::index::Index;
-use crate::project::{Framework, write_whole};
+use crate::project::{Framework, OutputFile};
 use crate::search::Mode;
 
 #[derive(Args)]
@@ -54,6 +54,7 @@ pub struct Generate {
 
 impl Generate {
     pub fn run(self, out: &Output) -> Result<u8> {
+        let output = out.output.as_deref().map(OutputFile::claim);
         let (index, _) = open(self.paths.first().map_or(Path::new("."), PathBuf::as_path))?;
         let scopes = self.paths.iter().map(|path| index.project().existing(path)).collect::<Result<Vec<_>>>()?;
         let (sources, only) = generate::sources(&index, &scopes, self.gaps)?;
@@ -65,7 +66,9 @@ impl Generate {
         };
         let mut files = Vec::new();
         generate::generate_all(&index, &sources, &options, &*bar, &mut |path, generated| {
-            match generated.and_then(|file| self.deliver(&index, out, &file, sources.len()).map(|()| file)) {
+            match generated
+                .and_then(|file| self.deliver(&index, out, output.as_ref(), &file, sources.len()).map(|()| file))
+            {
                 // Not every file of a folder has something to test.
                 Ok(file) if file.tests == 0 && (scopes.iter().any(|it| it == path) || !file.skipped.is_empty()) => {
                     fail(&Error::Failed(format!("no test could be written for {path}")));
@@ -106,10 +109,17 @@ impl Generate {
         })
     }
 
-    fn deliver(&self, index: &Index, out: &Output, file: &Generated, sources: usize) -> Result<()> {
-        match &out.output {
+    fn deliver(
+        &self,
+        index: &Index,
+        out: &Output,
+        output: Option<&OutputFile>,
+        file: &Generated,
+        sources: usize,
+    ) -> Result<()> {
+        match output {
             _ if file.tests == 0 => {}
-            Some(path) => write_whole(path, &file.code)?,
+            Some(output) => output.write(&file.code)?,
             None if self.write => generate::write(index.project(), file)?,
             None if out.format == Format::Json => {}
             None => print(&(file.code.clone() + if sources > 1 { "\n" } else { "" }))?,

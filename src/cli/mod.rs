@@ -98,7 +98,7 @@ fn run(command: Command) -> Result<u8> {
             let findings = crate::doctor::examine(&Project::discover(".".as_ref())?, python.as_deref())?;
             let text = findings
                 .iter()
-                .map(|it| format!("{} {}: {}\n", if it.ok { "ok     " } else { "MISSING" }, it.name, it.detail))
+                .map(|it| format!("{} {}: {}\n", if it.ok { "ok     " } else { "PROBLEM" }, it.name, it.detail))
                 .collect();
             output.show(&serde_json::json!({"results": findings}), |_| text)?;
             Ok(if findings.iter().all(|it| it.ok) { 0 } else { 3 })

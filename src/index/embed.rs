@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use rustc_hash::FxHashSet;
 
-use super::{Index, Snapshot, UpdateOptions, guarded};
+use super::{Index, Snapshot, UpdateOptions};
 use crate::assets::{self, Fetch, Model};
 use crate::error::{Error, Result};
 use crate::language::is_test_code;
@@ -105,9 +105,9 @@ impl Index {
     /// Damaged vectors are dropped, and the next `index` makes them again.
     fn with_vectors<T>(&self, work: impl Fn(&VectorStore) -> Result<T>) -> Result<Option<T>> {
         let Some(store) = &self.vectors else { return Ok(None) };
-        match guarded(|| work(store)) {
-            Err(Error::Damaged(_) | Error::Internal(_)) => {
-                let meta = guarded(|| store.meta()).ok().flatten();
+        match store.guarded(|| work(store)) {
+            Err(Error::Damaged(_)) => {
+                let meta = store.guarded(|| store.meta()).ok().flatten();
                 store.discard()?;
                 meta.iter().try_for_each(|meta| store.begin(meta))?;
                 work(store).map(Some)

@@ -17,7 +17,6 @@ mod search;
 mod snapshot;
 mod watch;
 
-use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use affected::Affected;
@@ -34,7 +33,7 @@ use serde::Serialize;
 pub(crate) use snapshot::Snapshot;
 pub use watch::Watcher;
 
-use crate::error::{Error, Result, panic_message};
+use crate::error::{Error, Result};
 use crate::locked;
 use crate::progress::{Progress, Silent};
 use crate::project::{Project, Skipped};
@@ -152,8 +151,8 @@ impl Index {
 
     /// Answers from a fresh snapshot. If the stored index turns out damaged, it is built again first.
     pub(crate) fn query<T>(&self, answer: impl Fn(&Snapshot) -> Result<T>) -> Result<T> {
-        match guarded(|| answer(&self.snapshot()?)) {
-            Err(Error::Damaged(_) | Error::Internal(_)) => {
+        match self.store.guarded(|| answer(&self.snapshot()?)) {
+            Err(Error::Damaged(_)) => {
                 self.store.writer()?.discard()?;
                 self.forget();
                 answer(&self.snapshot()?)
@@ -193,9 +192,26 @@ impl Index {
     }
 }
 
-/// redb panics on some damaged files, and lazy loading unwinds with its error.
-fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| {
-        Err(payload.downcast_ref::<Error>().cloned().unwrap_or_else(|| Error::internal(panic_message(&*payload))))
-    })
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_panic_in_a_query_leaves_a_sound_index_alone() {
+        let folder = tempfile::tempdir().unwrap();
+        std::fs::write(folder.path().join("aqe.toml"), "").unwrap();
+        std::fs::write(folder.path().join("m.py"), "def f(): pass").unwrap();
+        let open = || Index::open(Project::discover(folder.path()).unwrap()).unwrap();
+        let parsed = || open().query(|snapshot| Ok(snapshot.parsed)).unwrap();
+        assert_eq!(parsed(), 1);
+
+        let faulty = open().query::<()>(|snapshot| {
+            // A rebuilt index would have parsed the file again.
+            assert_eq!(snapshot.parsed, 0);
+            panic!("a fault in the answer")
+        });
+
+        assert!(matches!(faulty, Err(Error::Internal(message)) if message == "a fault in the answer"));
+        assert_eq!(parsed(), 0);
+    }
 }

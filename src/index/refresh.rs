@@ -10,7 +10,6 @@ use serde::de::DeserializeOwned;
 use xxhash_rust::xxh3::xxh3_64;
 
 use super::configs::ConfigFiles;
-use super::guarded;
 use crate::error::{Error, Result};
 use crate::graph::{self, FactsLookup, FileId, ImportResolver, Key, Layout, Outline, World};
 use crate::language::Language;
@@ -211,7 +210,8 @@ impl Update<'_> {
             return Ok(Examined::unchanged(record, stamp));
         }
         let parsed = text.and_then(|text| {
-            let extracted = guarded(|| Ok(syntax::extract(&text, language))).map_err(|fault| fault.to_string())?;
+            let extracted = std::panic::catch_unwind(|| syntax::extract(&text, language))
+                .map_err(|fault| Error::internal(crate::error::panic_message(&*fault)).to_string())?;
             Ok((extracted?, text))
         });
         let skipped = parsed.as_ref().err().cloned();
@@ -332,7 +332,7 @@ impl FactsLookup for Facts<'_> {
         self.cells[file as usize].get_or_init(|| {
             let reader = self.reader.ok_or(Error::internal("a new file has no facts"));
             let stored = reader.and_then(|reader| reader.expect(&store::FACTS, self.layout.path(file)));
-            // Inference has no use for errors, so this one travels straight to `guarded`.
+            // Inference has no use for errors, so this one travels straight to `Store::guarded`.
             stored.unwrap_or_else(|error| std::panic::resume_unwind(Box::new(error)))
         })
     }

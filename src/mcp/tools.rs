@@ -15,7 +15,7 @@ use crate::generate::{self, GenerateOptions, TestType};
 use crate::index::{Index, SearchOptions, UpdateOptions};
 use crate::language::Language;
 use crate::progress::Progress;
-use crate::project::{Framework, write_whole};
+use crate::project::{Framework, OutputFile};
 use crate::run::{self, Changes, Event, RunOptions};
 use crate::search::Mode;
 
@@ -158,6 +158,7 @@ impl Call {
         let project = self.index.project();
         let (sources, only) = generate::sources(&self.index, &self.paths(it.path)?, it.gaps)?;
         let test_path = it.output.map(|path| self.path(Some(&path))).transpose()?;
+        let output = test_path.as_ref().map(|path| OutputFile::claim(&project.root().join(path)));
         if test_path
             .as_ref()
             .is_some_and(|path| sources.len() > 1 || project.root().join(path).symlink_metadata().is_ok())
@@ -175,8 +176,8 @@ impl Call {
             ..defaults
         };
         let (mut files, mut errors) = (Vec::new(), Vec::new());
-        let save = |file: &generate::Generated| match &options.test_path {
-            Some(path) if file.tests > 0 => write_whole(&project.root().join(path), &file.code),
+        let save = |file: &generate::Generated| match &output {
+            Some(output) if file.tests > 0 => output.write(&file.code),
             None if file.tests > 0 && it.write => generate::write(project, file),
             _ => Ok(()),
         };

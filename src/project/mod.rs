@@ -3,6 +3,7 @@
 mod frameworks;
 pub mod git;
 pub mod node;
+mod output;
 pub mod python;
 mod settings;
 mod source;
@@ -13,8 +14,9 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 pub use frameworks::Framework;
+pub use output::{OutputFile, write_whole};
 pub use settings::Settings;
-pub use source::{read_source, read_text, write_whole};
+pub use source::{read_source, read_text};
 pub use walk::{Listing, Skipped, Stamp, is_config};
 
 use crate::error::{Error, IoContext, Result};

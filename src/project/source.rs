@@ -1,4 +1,4 @@
-//! Files as text: sources, or the reason why one is not source, settings, and results.
+//! Files as text: sources, or the reason why one is not source, and settings.
 
 use std::path::Path;
 use std::sync::LazyLock;
@@ -55,27 +55,4 @@ fn is_minified(path: &Path, text: &str) -> bool {
     // A long line of data, such as an inline image, has few statements.
     let code = long_lines.filter(|line| line.bytes().filter(|byte| b";{(".contains(byte)).count() * 100 > line.len());
     path.to_string_lossy().ends_with(".min.js") || code.map(str::len).sum::<usize>() * 2 > text.len()
-}
-
-/// Writes a file that the user asked for, so that it is either complete or as it was.
-pub fn write_whole(path: &Path, text: &str) -> crate::Result<()> {
-    let write = || {
-        let known = fs::metadata(path).ok();
-        if known.as_ref().is_some_and(|it| !it.is_file()) {
-            return fs::write(path, text);
-        }
-        let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
-        let folder = path.parent().unwrap_or(&path);
-        fs::create_dir_all(folder)?;
-        let mode = known.map_or_else(|| std::os::unix::fs::PermissionsExt::from_mode(0o666), |it| it.permissions());
-        let _finishing = crate::process::delay_stop();
-        let partial = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
-        fs::write(&partial, text)?;
-        partial.persist(&path).map(drop).map_err(|failure| failure.error)
-    };
-    write().map_err(|cause: io::Error| {
-        let message = format!("cannot write {}: {cause}", path.display());
-        let is_full = matches!(cause.kind(), io::ErrorKind::StorageFull | io::ErrorKind::QuotaExceeded);
-        if is_full { crate::Error::Infrastructure(message) } else { crate::Error::Input(message) }
-    })
 }

@@ -55,21 +55,30 @@ pub struct FlakyTest {
     pub times: usize,
 }
 
-fn store(project: &Project) -> Result<Store> {
-    Ok(Store::File(project.state_dir()?.join("history.redb")))
+/// Does work on the history's file. Damage is the user's to clear away, since nothing can bring the runs back.
+fn with_store<T>(project: &Project, work: impl FnOnce(&Store) -> Result<T>) -> Result<T> {
+    let path = project.state_dir()?.join("history.redb");
+    let store = Store::File(path.clone());
+    store.guarded(|| work(&store)).map_err(|error| match error {
+        Error::Damaged(cause) => Error::DamagedHistory { path, cause },
+        other => other,
+    })
 }
 
 fn stored<T: DeserializeOwned>(project: &Project, table: &Table<String>) -> Result<Vec<T>> {
-    let mut found = Vec::new();
-    let read = store(project)?.read().and_then(|reader| {
-        reader.map_or(Ok(()), |it| it.scan(table, |_, json| found.extend(serde_json::from_str(&json).ok())))
-    });
-    let damaged = |cause| {
-        Error::Infrastructure(format!(
-            "the run history is damaged ({cause}); move history.redb out of the state folder"
-        ))
-    };
-    read.map_err(|error| if let Error::Damaged(cause) = error { damaged(cause) } else { error }).map(|()| found)
+    with_store(project, |store| {
+        let mut found = Vec::new();
+        if let Some(reader) = store.read()? {
+            reader.scan(table, |_, json| found.extend(serde_json::from_str(&json).ok()))?;
+        }
+        Ok(found)
+    })
+}
+
+/// How many runs it holds, after a check of the whole file.
+pub(crate) fn check_history(project: &Project) -> Result<usize> {
+    with_store(project, Store::check)?;
+    Ok(history(project)?.runs.len())
 }
 
 pub fn history(project: &Project) -> Result<History> {
@@ -136,11 +145,12 @@ pub(super) fn record(project: &Project, folder: &Path, report: &Report) -> Resul
         .map(|it| it.path())
         .collect();
     folders.sort();
-    for old in folders.iter().rev().skip(MAX_RUNS) {
-        batch.remove(&RUNS, &old.file_name().unwrap_or_default().to_string_lossy());
-        _ = fs::remove_dir_all(old);
-    }
-    store(project)?.writer()?.commit(batch)
+    let expired = &folders[..folders.len().saturating_sub(MAX_RUNS)];
+    expired.iter().for_each(|old| batch.remove(&RUNS, &old.file_name().unwrap_or_default().to_string_lossy()));
+    // Writing into a damaged file could spoil what is still whole in it.
+    with_store(project, |store| store.check().and_then(|()| store.writer()?.commit(batch)))?;
+    expired.iter().for_each(|old| _ = fs::remove_dir_all(old));
+    Ok(())
 }
 
 /// The last whole run's coverage, of the files that have not changed since.

@@ -20,8 +20,8 @@ use std::time::{Duration, Instant};
 pub(crate) use adapter::escaped;
 pub use coverage::{Coverage, Share};
 pub use event::{Event, Status, TestResult};
-pub(crate) use history::current_coverage;
 pub use history::{FlakyTest, History, PastRun, history};
+pub(crate) use history::{check_history, current_coverage};
 pub use plan::Shard;
 pub use report::Report;
 use serde::Serialize;
@@ -106,10 +106,18 @@ pub fn run(index: &Index, options: &RunOptions, listen: &mut dyn FnMut(&Event)) 
         report.exit_code = report.exit_code.max(error.exit_code());
         tell(&Event::Error { code: error.exit_code(), message: error.to_string() });
     }
-    tell(&Event::PlanFinished { exit_code: report.exit_code, duration_s: started.elapsed().as_secs_f64() });
-    if let Some(folder) = &folder {
-        history::record(project, folder, &report)?;
+    // The tests have run, so their report stands whatever becomes of its record.
+    match folder.map_or(Ok(()), |folder| history::record(project, &folder, &report)) {
+        Ok(()) => {}
+        Err(damage @ Error::DamagedHistory { .. }) => {
+            tell(&Event::Note(format!("This run is not recorded: {damage}.")))
+        }
+        Err(error) => {
+            report.exit_code = report.exit_code.max(error.exit_code());
+            tell(&Event::Error { code: error.exit_code(), message: format!("this run is not recorded: {error}") });
+        }
     }
+    tell(&Event::PlanFinished { exit_code: report.exit_code, duration_s: started.elapsed().as_secs_f64() });
     // With results to show, the error has been told as an event.
     if report.tests.is_empty() { outcome.map(|()| report) } else { Ok(report) }
 }

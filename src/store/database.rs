@@ -3,19 +3,20 @@
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::marker::PhantomData;
-use std::path::PathBuf;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use redb::backends::InMemoryBackend;
 use redb::{
     Builder, CompactionMode, ConcurrencyMode, Database, DatabaseError, ReadTransaction, ReadableDatabase,
-    ReadableTable, TableDefinition, TableError,
+    ReadableTable, StorageBackend, TableDefinition, TableError,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
 
 use super::codec::{decode, encode};
-use crate::error::{Error, IoContext, Result};
+use crate::error::{Error, IoContext, Result, panic_message};
 
 const CACHE_BYTES: usize = 8 << 20;
 
@@ -72,6 +73,28 @@ impl Store {
         Ok(Writer { store: self, _lock: Some(lock) })
     }
 
+    /// Does work that uses this store. redb panics on some damaged files, so a panic is put down to damage
+    /// if the file fails its checksums, and else to a fault of ours.
+    pub fn guarded<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|payload| match payload.downcast_ref::<Error>() {
+            // Lazy loading unwinds with its error.
+            Some(error) => Err(error.clone()),
+            None => self.check().and(Err(Error::internal(panic_message(&*payload)))),
+        })
+    }
+
+    /// Checks every page, and changes nothing.
+    pub fn check(&self) -> Result<()> {
+        let Self::File(path) = self else { return Ok(()) };
+        let _no_writer = self.writer()?;
+        let is_intact = || Ok(!path.exists() || copy_in_memory(path)?.check_integrity().map_err(classify)?);
+        match catch_unwind(is_intact) {
+            Ok(Ok(true)) => Ok(()),
+            Ok(Err(error)) => Err(error),
+            Ok(Ok(false)) | Err(_) => Err(Error::Damaged("a checksum does not match".into())),
+        }
+    }
+
     pub fn bytes(&self) -> u64 {
         match self {
             Self::File(path) => fs::metadata(path).map_or(0, |file| file.len()),
@@ -94,8 +117,11 @@ impl Writer<'_> {
     pub fn read(&self) -> Result<Option<Reader>> {
         match (self.store.open_for_reading(), self.store) {
             (Err(DatabaseError::RepairAborted), Store::File(path)) => {
-                drop(builder().open(path).map_err(classify)?);
-                self.store.open_for_reading().map_err(classify)
+                // The repair must be written, and a full disk has no room for it.
+                match builder().open(path).map(drop).and_then(|()| self.store.open_for_reading()) {
+                    Ok(reader) => Ok(reader),
+                    Err(_) => Reader::of(Arc::new(copy_in_memory(path)?)).map(Some).map_err(classify),
+                }
             }
             (opened, _) => opened.map_err(classify),
         }
@@ -131,7 +157,10 @@ impl Writer<'_> {
 
 impl Reader {
     fn of<D: ReadableDatabase + Send + Sync + 'static>(database: Arc<D>) -> Result<Self, DatabaseError> {
-        let transaction = database.begin_read().map_err(|cause| redb::StorageError::Corrupted(cause.to_string()))?;
+        let transaction = database.begin_read().map_err(|cause| match cause {
+            redb::TransactionError::Storage(cause) => cause,
+            other => redb::StorageError::Corrupted(other.to_string()),
+        })?;
         Ok(Self { transaction, _database: database })
     }
 
@@ -199,7 +228,17 @@ fn builder() -> Builder {
     builder
 }
 
-fn remove(path: &std::path::Path) -> Result<()> {
+/// The file's contents, repaired if a writer left it open.
+fn copy_in_memory(path: &Path) -> Result<Database> {
+    let (bytes, copy) = (fs::read(path).cannot("read", path)?, InMemoryBackend::new());
+    if bytes.is_empty() {
+        return Err(Error::Damaged("its file is empty".into()));
+    }
+    copy.set_len(bytes.len() as u64).and_then(|()| copy.write(0, &bytes)).map_err(Error::internal)?;
+    Builder::new().set_cache_size(CACHE_BYTES).create_with_backend(copy).map_err(classify)
+}
+
+fn remove(path: &Path) -> Result<()> {
     match fs::remove_file(path) {
         Err(cause) if cause.kind() == ErrorKind::NotFound => Ok(()),
         removed => removed.cannot("remove", path),
@@ -208,10 +247,12 @@ fn remove(path: &std::path::Path) -> Result<()> {
 
 /// What the operating system refuses is the machine's trouble, and anything else is the file's.
 fn classify(error: impl Into<redb::Error>) -> Error {
+    let refused = |cause: &dyn std::fmt::Display| {
+        Error::Infrastructure(format!("cannot use the state folder: {cause}; free some space or set AQE_STATE_DIR"))
+    };
     match error.into() {
-        redb::Error::Io(cause) if cause.raw_os_error().is_some() => {
-            Error::Infrastructure(format!("cannot use the state folder: {cause}; free some space or set AQE_STATE_DIR"))
-        }
+        redb::Error::Io(cause) if cause.raw_os_error().is_some() => refused(&cause),
+        cause @ (redb::Error::PreviousIo | redb::Error::DatabaseAlreadyOpen) => refused(&cause),
         cause => Error::Damaged(cause.to_string()),
     }
 }

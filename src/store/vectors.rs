@@ -5,7 +5,7 @@ use std::path::Path;
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, ONLY, Store, Table};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::search::{Halves, SavedGraph};
 
 const META: Table<VectorMeta> = Table::new("meta");
@@ -33,6 +33,14 @@ pub struct VectorStore {
 impl VectorStore {
     pub fn new(folder: &Path) -> Self {
         Self { vectors: Store::File(folder.join("vectors.redb")), graph: Store::File(folder.join("hnsw.redb")) }
+    }
+
+    /// As [`Store::guarded`], for both files.
+    pub fn guarded<T>(&self, work: impl FnOnce() -> Result<T>) -> Result<T> {
+        match self.vectors.guarded(work) {
+            Err(fault @ Error::Internal(_)) => self.graph.check().and(Err(fault)),
+            done => done,
+        }
     }
 
     pub fn meta(&self) -> Result<Option<VectorMeta>> {

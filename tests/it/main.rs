@@ -12,5 +12,7 @@ mod robustness;
 mod run_options;
 mod run_truth;
 mod safety;
+mod sandbox;
+mod state;
 mod synthetic;
 mod vectors;

@@ -41,6 +41,7 @@ impl Speller for ForProbe<'_> {
                 let entries = attributes.iter().map(|(name, it)| code![string(name), ": ", self.value(it)]).collect();
                 Code::call("_doubles.fake", [id.to_string().into(), Code::List("{", entries, "}")])
             }
+            Value::Set(_) => Code::call("_aqe_ordered", [self.plain(value)]),
             _ if value.has_identity() => self.plain(value),
             _ => return None,
         };
