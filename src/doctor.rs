@@ -87,6 +87,7 @@ pub fn examine(project: &Project, python: Option<&Path>) -> Result<Vec<Finding>>
             listable: Vec::new(),
             writable: scratch.path().into(),
             conduct: Conduct::Strict,
+            protection: None,
         };
         process::run(Command::new("true"), Some(&sandbox), Duration::from_secs(10))
     });

@@ -11,7 +11,7 @@ const { OPAQUE, Snapshot, brief, classOf } = require("./values.cjs");
 
 const MAX_YIELDS = 30;
 const MAX_TIMERS = 100;
-const { lstatSync, mkdirSync, readFileSync, readdirSync, rmSync, symlinkSync, writeFileSync } = fs;
+const { lstatSync, lutimesSync, mkdirSync, readFileSync, readdirSync, symlinkSync, writeFileSync } = fs;
 const turn = () => new Promise(setImmediate);
 const isBusy = () => process.getActiveResourcesInfo().some((resource) => /^FSReq|CloseReq|Zlib/.test(resource));
 
@@ -21,11 +21,14 @@ const isBusy = () => process.getActiveResourcesInfo().some((resource) => /^FSReq
  */
 
 class Run {
-  /** @param {Probe} probe @param {Case} given @param {boolean} isObserving */
-  constructor(probe, given, isObserving) {
+  /** @param {Probe} probe @param {Case} given @param {string} mode */
+  constructor(probe, given, mode) {
     this.probe = probe;
     this.given = given;
-    this.isObserving = isObserving;
+    this.isObserving = mode !== "explore";
+    this.processState = mode === "confirm" ? probe.processState : null;
+    this.processState?.restore();
+    this.loadedBefore = probe.loader.loaded.size;
     /** @type {any} */
     this.report = { steps: [] };
     /** @type {any[]} */
@@ -109,6 +112,10 @@ class Run {
       mkdirSync(kind === "folder" ? file : path.dirname(file), { recursive: true });
       if (kind === "link") symlinkSync(this.evaluate(code), file);
       if (kind === "file") writeFileSync(file, this.evaluate(code));
+    }
+    // In a test the files are of that test's day.
+    for (const [file] of this.given.files) {
+      for (let made = file; made !== "."; made = path.dirname(made)) lutimesSync(made, settings.machine.now, settings.machine.now);
     }
     this.files = this.isObserving && guard.usedFolder ? this.readFiles() : {};
     for (const [name, code] of this.given.env) this.probe.environment[name] = String(this.evaluate(code));
@@ -233,7 +240,7 @@ class Run {
 
   /** Waits for what the case has left running: a framework would blame the test for its errors. */
   async finish() {
-    const { guard, clock, variables } = this.probe;
+    const { guard, clock, loader, folder } = this.probe;
     const { points, reached, last, hints } = state.counters;
     const seen = { points: [...points], reached: [...reached], last, hints: [...hints], uses: [...doubles.uses] };
     const wasBusy = isBusy();
@@ -242,16 +249,20 @@ class Run {
     while (isBusy());
     guard.armed = false;
     this.undo.forEach((undo) => undo());
-    if (guard.usedFolder) readdirSync(this.probe.folder).forEach((name) => rmSync(path.join(this.probe.folder, name), { recursive: true, force: true }));
+    // Native code uses the folder unseen.
+    guard.usedFolder ||= this.isObserving && readdirSync(folder).length > 0;
+    if (guard.usedFolder) this.probe.emptyFolder();
+    const needs = this.probe.needs();
+    // A module that a function loads keeps what it has seen, and another test may have loaded it before.
+    if (guard.usedFolder || needs.variables.length > 0) needs.reloaded.push(...[...loader.loaded.keys()].slice(this.loadedBefore));
     return {
       counts: this.mocks().map(([position, calls]) => [position, calls.length]),
       ...this.report,
       ...seen,
       endless: state.counters.stepsLeft < 0 || wasBusy || this.probe.hasStrayError,
       attempts: guard.attempts,
-      looked: [...guard.looked],
-      variables: [...variables].map((name) => [name, true]),
-      used_folder: guard.usedFolder,
+      ...needs,
+      process_state: this.processState?.restore() ?? [],
       used_clock: clock.used,
       used_random: clock.usedRandom,
     };

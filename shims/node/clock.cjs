@@ -18,8 +18,10 @@ class Clock {
     Object.assign(this, new Clock());
   }
 
-  install() {
+  /** @param {() => void} onRead hears of each look at the date */
+  install(onRead) {
     const time = () => ((this.used = true), this.now);
+    const date = () => (onRead(), time());
     /** @param {boolean} repeats */
     const start =
       (repeats) =>
@@ -30,11 +32,12 @@ class Clock {
         return handle;
       };
     const stop = (/** @type {object} */ handle) => void this.timers.delete(handle);
-    const date = new Proxy(Date, {
-      construct: (real, passed, kind) => Reflect.construct(real, passed.length ? passed : [time()], kind),
-      get: (real, key) => (key === "now" ? time : Reflect.get(real, key)),
+    const fakeDate = new Proxy(Date, {
+      apply: (real) => String(new real(date())),
+      construct: (real, passed, kind) => Reflect.construct(real, passed.length ? passed : [date()], kind),
+      get: (real, key) => (key === "now" ? date : Reflect.get(real, key)),
     });
-    Object.assign(globalThis, { setTimeout: start(false), setInterval: start(true), clearTimeout: stop, clearInterval: stop, Date: date });
+    Object.assign(globalThis, { setTimeout: start(false), setInterval: start(true), clearTimeout: stop, clearInterval: stop, Date: fakeDate });
   }
 
   /** What a module draws as it loads must differ between the two probes, but not between two runs. @param {number} seed */

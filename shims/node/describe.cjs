@@ -9,6 +9,15 @@ const sourceOf = (/** @type {Function} */ callable) => Function.prototype.toStri
 const isClass = (/** @type {Function} */ callable) =>
   sourceOf(callable).startsWith("class") || Object.getOwnPropertyNames(callable.prototype ?? {}).length > 1;
 
+/** @param {any} object @param {number} depth @returns {[string, string][]} */
+function textsIn(object, depth) {
+  const entries = depth > 0 && object instanceof Object && isPlain(object) ? Object.entries(object) : [];
+  return entries.flatMap(([name, value]) => {
+    if (!/^[a-z$_][\w$]*$/i.test(name) || name === "default") return [];
+    return typeof value === "string" ? [[name, value]] : textsIn(value, depth - 1).map(([inner, text]) => [`${name}.${inner}`, text]);
+  });
+}
+
 class Describer {
   /**
    * @param {{ source: string, signatures: Record<string, any>, privates: string[] }} settings
@@ -36,8 +45,16 @@ class Describer {
         if (typeof value === "function" && name !== "default" && !isKnown) this.names.set(value, [file, name]);
       }
     }
+    this.loader = loader;
     /** @type {import("./values.cjs").Namer} */
     this.nameOf = (value) => this.names.get(value);
+  }
+
+  /** Each exported text with its name, by which a test can refer to a secret. */
+  texts() {
+    return [...this.loader.loaded].flatMap(([file, module]) => {
+      return textsIn(file === this.settings.source ? this.exports : module.exports, 3).map(([name, text]) => [[file, name], text]);
+    });
   }
 
   api() {

@@ -6,7 +6,7 @@ const path = require("node:path");
 const { fileURLToPath } = require("node:url");
 const { state } = require("./counters.cjs");
 
-/** @typedef {{ root: string, scratch: string, mirror: string, hidden: string[], source: string }} Places */
+/** @typedef {{ root: string, scratch: string, mirror: string, home: string, temporary: string, hidden: string[], source: string }} Places */
 
 const HARMFUL = {
   process: "child_process#exec,execFile,execFileSync,execSync,fork,spawn,spawnSync worker_threads#Worker #process.kill",
@@ -18,18 +18,21 @@ const HARMFUL = {
 const UNSTEADY = {
   process: "#process.exit,process.abort,process.emitWarning,process.stdout.write,process.stderr.write",
   stdin: "readline#createInterface #process.stdin.on,process.stdin.read",
-  environment: "os#homedir,hostname,platform,arch,cpus,userInfo,release,tmpdir #console.log,console.info,console.warn,console.error,console.debug",
+  environment: "os#homedir,hostname,platform,arch,cpus,availableParallelism,userInfo,release,tmpdir,totalmem,freemem #console.log,console.info,console.warn,console.error,console.debug",
   randomness: "crypto#randomUUID,randomBytes,randomInt #crypto.randomUUID",
   clock: "#performance.now,process.uptime",
 };
 // For each kind of access, the functions of `fs` that make it with their first argument.
 const FILE_CALLS = {
   file: "readFile createReadStream",
-  folder: "readdir opendir",
+  folder: "readdir opendir glob watch",
   either: "stat lstat exists access readlink realpath open copyFile cp",
   write: "writeFile appendFile createWriteStream mkdir mkdtemp rm rmdir unlink chmod chown utimes truncate rename",
 };
 const SECOND_IS_WRITTEN = /^(copyFile|cp|rename|link|symlink)$/;
+
+/** @param {string} file */
+const absent = (file) => Object.assign(new Error(`ENOENT: no such file or directory, '${file}'`), { code: "ENOENT" });
 
 /**
  * The object and key behind a target such as `fs#statSync` or `#process.exit`.
@@ -58,10 +61,20 @@ class Guard {
     /** @type {Map<string, string>} */
     this.looked = new Map();
     this.usedFolder = false;
+    this.isLoading = false;
+    /** The project's files whose code must run anew in each test, since it has looked at the world. @type {Set<string>} */
+    this.lookers = new Set();
+    /** @type {import("./moves.cjs").Moves | null} */
+    this.moves = null;
+    /** Set where no test can know the paths that the code will use, so that only mocks are safe. */
+    this.forbidsFiles = false;
+    /** What `mkdtemp` makes has a name of its own, so it is nobody's data. @type {string[]} */
+    this.ownPrefixes = [];
   }
 
   reset() {
-    Object.assign(this, { attempts: [], looked: new Map(), usedFolder: false });
+    Object.assign(this, { attempts: [], looked: new Map(), usedFolder: false, lookers: new Set() });
+    this.moves?.reset();
   }
 
   /** @param {boolean} withUnsteady */
@@ -71,7 +84,7 @@ class Guard {
         for (const [module, names] of groups.split(" ").map((group) => group.split("#"))) {
           for (const target of names.split(",").map((name) => `${module}#${name}`)) {
             const isHarmless = table === UNSTEADY && !/exit|abort/.test(target);
-            this.wrap(target, () => (isHarmless ? this.noteUnsteady(effect, target) : this.refuse(effect, target)));
+            this.wrap(target, () => void (isHarmless ? this.noteUnsteady(effect, target) : this.refuse(effect, target)));
           }
         }
       }
@@ -79,19 +92,32 @@ class Guard {
     for (const [kind, names] of Object.entries({ ...FILE_CALLS, none: "link symlink" })) {
       for (const name of names.split(" ")) {
         for (const target of [`fs#${name}`, `fs#${name}Sync`, `fs#promises.${name}`]) {
-          this.wrap(target, (first, second) => {
-            const opensToWrite = name === "open" && second !== undefined && !/^(r|0|function.*)$/s.test(String(second));
-            if (kind !== "none") this.touch(first, opensToWrite ? "write" : kind, target);
-            if (SECOND_IS_WRITTEN.test(name)) this.touch(second, "write", target);
+          this.wrap(target, (passed) => {
+            const opensToWrite = name === "open" && passed[1] !== undefined && !/^(r|0|function.*)$/s.test(String(passed[1]));
+            if (kind !== "none") passed[0] = this.touch(passed[0], opensToWrite ? "write" : kind, target);
+            if (SECOND_IS_WRITTEN.test(name)) passed[1] = this.touch(passed[1], "write", target);
           });
         }
       }
     }
-    this.wrap("#process.cwd", () => void (this.usedFolder ||= this.folder !== ""));
+    this.wrap("#process.cwd", () => void (this.usedFolder = this.noteLook() || this.usedFolder));
+    for (const target of ["os#homedir", "os#tmpdir"]) this.leadToFolder(target);
     syncBuiltinESMExports();
   }
 
-  /** @param {string} target @param {(...passed: any[]) => void} before */
+  /** What a module builds on the user's folders as it loads is built on the test's. @param {string} target */
+  leadToFolder(target) {
+    const [owner, key] = patchPoint(target);
+    const original = owner[key];
+    owner[key] = () => {
+      if (!this.armed || !this.isLoading || !this.noteLook()) return original();
+      this.moves?.calls.add(target);
+      this.usedFolder = true;
+      return this.folder;
+    };
+  }
+
+  /** `before` may change the arguments. @param {string} target @param {(passed: any[]) => void} before */
   wrap(target, before) {
     const [owner, key] = patchPoint(target);
     if (typeof owner?.[key] !== "function") return;
@@ -100,7 +126,7 @@ class Guard {
       if (!this.armed) return;
       this.armed = false;
       try {
-        before(...passed);
+        before(passed);
       } finally {
         this.armed = true;
       }
@@ -119,35 +145,90 @@ class Guard {
 
   /** The files on the stack, nearest first, without the shims and Node's own. */
   callers(stack = new Error().stack ?? "") {
-    const files = [...stack.matchAll(/^\s+at (?:.*? \()?(?:file:\/\/)?(\/.*?):\d+:\d+\)?$/gm)].map((frame) => frame[1]);
+    const frames = [...stack.matchAll(/^\s+at (?:.*? \()?(file:\/\/)?(\/.*?):\d+:\d+\)?$/gm)];
+    const files = frames.map(([, scheme, file]) => (scheme ? fileURLToPath(scheme + file) : file));
     return files.filter((file) => !file.startsWith(__dirname));
   }
 
-  /** @param {any} given @param {string} kind @param {string} target */
+  /** The project's files on whose behalf the running function looks. A library that is being loaded looks for itself. */
+  askers() {
+    const [nearest] = (new Error().stack ?? "").split(/^.*(?:node:internal\/modules|shims\/loader\.cjs|jest-runtime).*$/m);
+    return this.callers(nearest).filter((file) => this.isProject(file));
+  }
+
+  /** Notes who keeps what is looked at now. False for a library that looks for itself as the module loads. */
+  noteLook() {
+    if (!this.isLoading) return this.folder !== "";
+    const askers = this.askers();
+    askers.forEach((file) => this.lookers.add(file));
+    return askers.length > 0;
+  }
+
+  /** @param {string | URL | Buffer} given */
+  resolved(given) {
+    return path.resolve(given instanceof URL ? fileURLToPath(given) : String(given));
+  }
+
+  /** Gives what the call is to use in the path's place. @param {any} given @param {string} kind @param {string} target */
   touch(given, kind, target) {
-    if (typeof given !== "string" && !(given instanceof URL) && !Buffer.isBuffer(given)) return;
-    const written = given instanceof URL ? fileURLToPath(given) : String(given);
-    const whole = path.resolve(written) + path.sep;
-    const { root, scratch, mirror, hidden } = this.places;
-    const isIn = (/** @type {string} */ folder) => whole.startsWith(folder + path.sep);
+    if (typeof given !== "string" && !(given instanceof URL) && !Buffer.isBuffer(given)) return given;
+    const [written, whole] = [String(given), this.resolved(given)];
+    const { root, scratch, temporary, hidden } = this.places;
+    const isIn = (/** @type {string} */ folder) => (whole + path.sep).startsWith(folder + path.sep);
     if (this.folder && isIn(this.folder)) {
-      const inside = whole.slice(this.folder.length + 1, -1);
-      this.usedFolder = true;
-      if (this.looked.size < 24 && (this.looked.get(inside) ?? "either") === "either") this.looked.set(inside, kind);
-    } else if (isIn(scratch) && !isIn(mirror) && !isIn(path.join(scratch, "home"))) {
-      return;
+      if (this.forbidsFiles && !this.isLoading) this.refuse("files", target, written);
+      // A library may take settings from the working folder as it loads, as dotenv does.
+      if (this.isLoading && !this.noteLook() && kind === "file") this.lookers.add(path.join(root, this.places.source));
+      this.noteInFolder(whole, kind);
+    } else if (isIn(temporary) && target.includes("mkdtemp")) {
+      this.ownPrefixes.push(whole);
+    } else if (this.ownPrefixes.some((prefix) => whole.startsWith(prefix) && whole !== prefix) || isIn(__dirname)) {
+      return given;
+    } else if (this.moves && this.isProject(whole + path.sep) && !isIn(scratch)) {
+      return this.touchProject(whole, kind, target) ?? given;
     } else if (kind === "write") {
       this.refuse("files", target, written);
     } else if (!isIn(scratch) && hidden.some(isIn)) {
-      throw Object.assign(new Error(`ENOENT: no such file or directory, '${written}'`), { code: "ENOENT" });
-    } else if (this.folder && !isIn(root) && !whole.includes("/node_modules/") && !this.folder.startsWith(whole.replace("//", "/"))) {
-      this.refuse("files", target, written);
+      throw absent(written);
+    } else if (!whole.includes("/node_modules") && !(kind === "either" && this.folder.startsWith(whole))) {
+      this.readOutside(whole, target);
     }
+    return given;
+  }
+
+  /** @param {string} whole @param {string} kind */
+  noteInFolder(whole, kind) {
+    const inside = whole.slice(this.folder.length + 1);
+    this.usedFolder = true;
+    if (this.looked.size < 24 && (this.looked.get(inside) ?? "either") === "either") this.looked.set(inside, kind);
+  }
+
+  /** What is absent here may be the user's data there, so a look at the project is moved or refused. @param {string} whole @param {string} kind @param {string} target */
+  touchProject(whole, kind, target) {
+    const [moves, askers] = [/** @type {import("./moves.cjs").Moves} */ (this.moves), this.askers()];
+    if (kind !== "write" && (askers.length === 0 || moves.isShipped(whole, this.isLoading))) {
+      if (this.places.hidden.some((hidden) => `${whole}/`.startsWith(`${hidden}/`))) throw absent(whole);
+      return undefined;
+    }
+    const canMove = this.isLoading || (!this.forbidsFiles && (moves.settings.movesForLibraries || this.callers()[0] === askers[0]));
+    const moved = canMove && askers.length > 0 ? moves.move(whole, target, this.isLoading) : undefined;
+    // A module may list the code around it as it loads.
+    if (moved === undefined) return this.isLoading && kind !== "write" ? undefined : this.refuse("files", target, whole);
+    askers.forEach((file) => this.lookers.add(file));
+    this.noteInFolder(moved, kind);
+    return moved;
+  }
+
+  /** @param {string} whole @param {string} target */
+  readOutside(whole, target) {
+    if (!this.isLoading) return this.refuse("files", target, whole);
+    // Settings from outside the project, such as /etc's, may name any path.
+    this.forbidsFiles ||= this.askers().length > 0 && !/^\/(proc|sys|dev|usr)\//.test(whole);
   }
 
   /** @param {string} effect @param {string} target */
   noteUnsteady(effect, target) {
-    if (this.folder && this.isProject(this.callers()[0] ?? "")) this.refuse(effect, target);
+    if (!this.isLoading && this.isProject(this.callers()[0] ?? "")) this.refuse(effect, target);
   }
 
   /** @param {string} effect @param {string} target @param {string} file @returns {never | void} */

@@ -12,7 +12,7 @@ const RUNNER = ["import", "dynamic_import", "exports", "exportAll", "import_meta
 
 class Loader {
   /**
-   * @param {{ root: string, source: string, modules: Record<string, Compiled>, replaced: string[], freezesImports: boolean }} settings
+   * @param {{ root: string, source: string, hidden: string[], modules: Record<string, Compiled>, replaced: string[], freezesImports: boolean }} settings
    * @param {(target: string, original: any) => any} replace gives what the source sees in place of a mocked import
    */
   constructor(settings, replace) {
@@ -22,6 +22,8 @@ class Loader {
     this.loaded = new Map();
     /** @type {Map<string, Function>} */
     this.functions = new Map();
+    /** The project's modules that were asked for and are not there, such as local settings. @type {Set<string>} */
+    this.absent = new Set();
   }
 
   /** @param {string} file @returns {Promise<any>} */
@@ -55,7 +57,21 @@ class Loader {
   /** What `require(specifier)` gives in a file. @param {string} file @param {string} specifier */
   required(file, specifier) {
     const found = this.settings.modules[file].imports[specifier];
+    if (found === undefined && specifier.startsWith(".") && !this.exists(file, specifier)) {
+      this.absent.add(path.join(path.dirname(file), specifier));
+      throw Object.assign(new Error(`Cannot find module '${specifier}'`), { code: "MODULE_NOT_FOUND" });
+    }
     return found in this.settings.modules ? this.require(found) : createRequire(this.whole(file))(specifier);
+  }
+
+  /** @param {string} file @param {string} specifier */
+  exists(file, specifier) {
+    try {
+      const found = createRequire(this.whole(file)).resolve(specifier);
+      return !this.settings.hidden.some((hidden) => `${found}/`.startsWith(`${hidden}/`));
+    } catch {
+      return false;
+    }
   }
 
   /** @param {string} file @param {string} specifier */

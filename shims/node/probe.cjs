@@ -1,7 +1,7 @@
 // The probe: loads the module and serves cases. Requests and replies are lines of JSON.
 "use strict";
 
-const { mkdtempSync, readFileSync, readSync, writeSync } = require("node:fs");
+const fs = require("node:fs");
 const path = require("node:path");
 const { Run } = require("./case.cjs");
 const { Clock } = require("./clock.cjs");
@@ -9,7 +9,11 @@ const { Counters, hooks, state } = require("./counters.cjs");
 const { Describer } = require("./describe.cjs");
 const { Guard } = require("./guard.cjs");
 const { Loader } = require("./loader.cjs");
+const { pretend } = require("./machine.cjs");
+const { Moves } = require("./moves.cjs");
+const { ProcessState } = require("./process.cjs");
 
+const { mkdtempSync, readFileSync, readSync, readdirSync, rmSync, writeSync } = fs;
 // The site of a hint that `JSON.parse` was given a text.
 const JSON_SITE = -1;
 const { parse, stringify } = JSON;
@@ -37,6 +41,7 @@ class Probe {
     this.guard = new Guard(settings);
     this.clock = new Clock();
     this.folder = mkdtempSync(path.join(settings.folder, "case-"));
+    this.moves = this.guard.moves = new Moves(settings, this.folder);
     /** What the running case has put in place of the mocked imports. @type {Map<string, any>} */
     this.replacements = new Map();
     this.loader = new Loader(settings, (target, original) => this.standIn(target, original));
@@ -46,7 +51,13 @@ class Probe {
     this.environment = { NODE_ENV: "test" };
     /** @type {Set<string>} */
     this.variables = new Set();
-    this.hasStrayError = false;
+    this.readsAllVariables = this.readsDate = this.hasStrayError = false;
+    /** The variables as loading leaves them. @type {Record<string, string>} */
+    this.loadedEnvironment = {};
+    /** Whether loading makes files, which each case must then find. */
+    this.fillsFolder = false;
+    /** As the first load leaves it. @type {ProcessState | null} */
+    this.processState = null;
   }
 
   /** @param {string} target @param {any} original */
@@ -70,30 +81,78 @@ class Probe {
     process.env = new Proxy(this.environment, {
       get: (all, name) => (typeof name === "string" && this.guard.armed && this.noteVariable(name), Reflect.get(all, name)),
       set: (all, name, value) => (this.noteVariable(String(name)), Reflect.set(all, name, String(value))),
+      has: (all, name) => (this.guard.armed && this.noteVariable(String(name)), Reflect.has(all, name)),
+      ownKeys: (all) => ((this.readsAllVariables ||= this.guard.armed && this.guard.noteLook()), Reflect.ownKeys(all)),
     });
     JSON.parse = (text, reviver) => (state.counters.hint(JSON_SITE, null, text), parse(text, reviver));
     for (const event of ["uncaughtException", "unhandledRejection"]) process.on(event, () => (this.hasStrayError = true));
+    pretend(this.settings.machine);
+    this.maskSecretFiles();
     this.guard.install(true);
-    this.clock.install();
+    this.clock.install(() => void (this.readsDate ||= this.guard.isLoading && this.guard.noteLook()));
+  }
+
+  maskSecretFiles() {
+    const { root, secrets } = this.settings;
+    const files = secrets.files.flatMap((/** @type {string} */ file) => [path.join(root, file), path.join(this.folder, file)]);
+    if (files.length === 0) return;
+    Reflect.set(fs, "readFileSync", (/** @type {any} */ file, /** @type {any} */ options) => {
+      const content = readFileSync(file, options);
+      if (typeof file === "number" || !files.includes(this.guard.resolved(file))) return content;
+      const masked = secrets.swaps.reduce((/** @type {string} */ text, /** @type {string[]} */ swap) => text.replaceAll(swap[0], swap[1]), String(content));
+      return typeof content === "string" ? masked : Buffer.from(masked);
+    });
   }
 
   /** @param {string} name */
   noteVariable(name) {
-    if (/^\w+$/.test(name) && name !== "toJSON" && this.variables.size < 40) this.variables.add(name);
+    if (!/^\w+$/.test(name) || name === "toJSON" || !this.guard.noteLook()) return;
+    if (this.variables.size < 40) this.variables.add(name);
+    else this.readsAllVariables ||= !this.variables.has(name);
   }
 
-  /** @param {boolean} isThorough whether what the module imports is loaded anew, too */
+  /** @param {Record<string, string>} environment */
+  begin(environment) {
+    Object.keys(this.environment).forEach((name) => delete this.environment[name]);
+    Object.assign(this.environment, environment);
+    this.environment.HOME = this.guard.folder = this.folder;
+    process.chdir(this.folder);
+    this.guard.reset();
+    this.variables.clear();
+    this.readsAllVariables = this.hasStrayError = false;
+  }
+
+  emptyFolder() {
+    readdirSync(this.folder).forEach((name) => rmSync(path.join(this.folder, name), { recursive: true, force: true }));
+  }
+
+  /** What a test must arrange for that which has run since `begin`. */
+  needs() {
+    const { guard, moves, settings } = this;
+    return {
+      looked: [...guard.looked],
+      variables: [...this.variables].map((name) => [name, true]),
+      whole_environment: this.readsAllVariables,
+      used_folder: guard.usedFolder,
+      moved_paths: [...moves.paths],
+      moved_calls: [...moves.calls],
+      reloaded: [...guard.lookers].map((file) => path.relative(settings.root, file)),
+    };
+  }
+
+  /** Loads the module as a test's hook does, in its folder. @param {boolean} isThorough whether its imports are loaded anew, too */
   async load(isThorough, mutant = -1) {
     if (isThorough) this.loader.loaded.clear();
     this.loader.loaded.delete(this.settings.source);
     state.counters = new Counters(mutant, null, 1e6);
-    Object.assign(this.environment, { NODE_ENV: "test", HOME: path.join(this.settings.scratch, "home") });
+    this.begin({ NODE_ENV: "test", ...(isThorough ? {} : this.loadedEnvironment) });
+    this.clock.reset();
     this.clock.seed(this.settings.lane + 1);
-    Object.assign(this.guard, { folder: "", armed: true });
+    Object.assign(this.guard, { isLoading: true, armed: true });
     try {
       await this.loader.import(this.settings.source);
     } finally {
-      this.guard.armed = false;
+      Object.assign(this.guard, { isLoading: false, armed: false });
     }
     this.describer = new Describer(this.settings, this.loader);
     this.clock.fixRandom();
@@ -101,27 +160,39 @@ class Probe {
 
   /** @param {import("./case.cjs").Case} given @param {string} mode @param {boolean} isApart */
   async run(given, mode, isApart) {
-    if (isApart || this.settings.reloads) await this.load(isApart);
-    Object.keys(this.environment).forEach((name) => delete this.environment[name]);
-    this.environment.HOME = this.guard.folder = this.folder;
-    process.chdir(this.folder);
-    this.guard.reset();
+    if (isApart || this.fillsFolder || this.settings.reloads) await this.load(isApart || this.fillsFolder);
+    this.begin(this.loadedEnvironment);
+    this.guard.usedFolder = this.fillsFolder;
     this.replacements.clear();
-    this.variables.clear();
-    this.hasStrayError = false;
-    return new Run(this, given, mode !== "explore").perform();
+    return new Run(this, given, mode).perform();
   }
 
   async serve() {
     this.install();
+    const { guard } = this;
     try {
       await this.load(true);
-      if (this.guard.attempts.length > 0) throw new Error("an attempt");
+      if (guard.attempts.length > 0) throw new Error("an attempt");
     } catch (error) {
-      return reply({ failed: "import", cause: String(error).split("\n")[0], attempts: this.guard.attempts });
+      return reply({ failed: "import", cause: String(error).split("\n")[0], attempts: guard.attempts });
     }
+    this.processState = new ProcessState();
+    // Only jest can hide a module from its importer.
+    const absent = [...this.loader.absent];
+    guard.forbidsFiles ||= absent.length > 0 && !this.settings.hidesModules;
+    // Native code makes files unseen, so nobody knows which module it was.
+    this.fillsFolder = readdirSync(this.folder).length > 0;
+    if (this.fillsFolder) {
+      guard.usedFolder = true;
+      this.loader.loaded.forEach((_, file) => guard.lookers.add(path.join(this.settings.root, file)));
+    }
+    this.loadedEnvironment = { ...this.environment };
+    if (!this.variables.has("NODE_ENV")) delete this.loadedEnvironment.NODE_ENV;
     const { main, isWhole } = this.describer;
-    reply({ api: this.describer.api(), points: [...state.counters.points], facts: { main, isWhole } });
+    const needs = { ...this.needs(), used_clock: this.readsDate };
+    const facts = { main, isWhole, needs, absent, copies: [...this.moves.copies], texts: this.describer.texts() };
+    reply({ api: this.describer.api(), points: [...state.counters.points], facts });
+    this.emptyFolder();
     for (const { cases, mode, apart } of requests()) {
       for (const given of cases) reply(await this.run(given, mode, apart));
     }

@@ -1,20 +1,47 @@
 // Preloaded into a framework that verifies generated tests: records what the code under test still attempts.
 "use strict";
 
-const { appendFileSync, readFileSync } = require("node:fs");
+const fs = require("node:fs");
 const { Guard } = require("./guard.cjs");
+const { pretend } = require("./machine.cjs");
 
+const { appendFileSync, existsSync, readFileSync, renameSync } = fs;
 const settings = JSON.parse(readFileSync(process.env.AQE_VERIFY ?? "", "utf8"));
+const { journal, mirror } = settings;
 
 class TestGuard extends Guard {
+  /** @override @param {any} given @param {string} kind @param {string} target */
+  touch(given, kind, target) {
+    // Only what stands for the user's data counts here. The tests' own folders are in the temporary one.
+    const file = typeof given === "string" || given instanceof URL ? this.resolved(given) : "";
+    const isIn = (/** @type {string} */ folder) => `${file}/`.startsWith(`${folder}/`);
+    const isUsers = !isIn(settings.scratch) || isIn(mirror) || isIn(settings.home);
+    const isDecoy = settings.decoys.some(isIn) && this.askers().length > 0;
+    if (file && (isDecoy || (kind === "write" && isUsers && !file.includes("/node_modules/")))) this.refuse("files", target, file);
+    return given;
+  }
+
   /** @override @param {string} effect @param {string} target @param {string} file */
   refuse(effect, target, file = "") {
     // The framework has its own reasons to start processes.
-    if (this.callers().some((caller) => caller.includes(`/${settings.source}`))) super.refuse(effect, target, file);
+    const isOurs = (/** @type {string} */ caller) => settings.modules.includes(caller.slice(mirror.length + 1).replace(/\?.*/, ""));
+    if (this.callers().some(isOurs)) super.refuse(effect, target, file);
   }
 }
 
-const guard = new TestGuard({ ...settings, hidden: [] });
-guard.onAttempt = (/** @type {{ name: string }} */ attempt) => appendFileSync(settings.attempts, `${attempt.name}\n`);
+const guard = new TestGuard(settings);
+guard.onAttempt = (/** @type {{ name: string, path: string }} */ attempt) => {
+  appendFileSync(existsSync(journal) ? journal : `${journal}-loading`, `${JSON.stringify(`${attempt.name} ${attempt.path}`)}\n`);
+};
+if (settings.machine) pretend(settings.machine);
 guard.install(false);
 guard.armed = true;
+
+// The test file calls these. A built-in module is all that a test under jest shares with the process.
+Reflect.set(fs, "_aqe", {
+  guard,
+  begin: () => appendFileSync(journal, ""),
+  /** @param {string} title */
+  finish: (title) => appendFileSync(journal, `${JSON.stringify({ title })}\n`),
+  end: () => renameSync(journal, `${journal}-ended`),
+});

@@ -11,7 +11,9 @@ import inspect
 import io
 import itertools
 import json
+import logging
 import os
+import pathlib
 import pkgutil
 import random
 import re
@@ -24,11 +26,16 @@ from collections.abc import Callable
 from typing import Any
 
 import aqe_doubles
+import aqe_process
 from aqe_counters import Endless, counters
 from aqe_describe import Describer, file_of
-from aqe_guard import SHIMS, CommandLine, Guard, Keyboard, Refused, is_open, stack
+from aqe_frames import SHIMS
+from aqe_guard import CommandLine, Guard, Keyboard, Refused, is_open
+from aqe_holders import Holders, Uses
+from aqe_machine import Replacement
 from aqe_output import Logs, Screen
-from aqe_state import MISSING, ModuleState, Neighbours
+from aqe_pins import Pins
+from aqe_state import MISSING, Globals, ModuleState
 from aqe_values import OPAQUE, Snapshot, brief, nearest_name
 
 MAX_YIELDS = 30
@@ -39,18 +46,34 @@ SLOW_CALLS = dict.fromkeys(["scrypt", "pbkdf2_hmac", "hashpw", "checkpw", "argon
 
 
 class Runner:
-    def __init__(self, module: types.ModuleType, guard: Guard, describer: Describer, folder: str) -> None:
-        self.module, self.guard, self.describer, self.base = module, guard, describer, folder
-        self.names: dict[str, Any] = {"_aqe": self, "_doubles": aqe_doubles}
-        self.machine = (guard.root[:-1], guard.scratch[:-1], sys.prefix, sys.base_prefix)
+    def __init__(
+        self, module: types.ModuleType, guard: Guard, describer: Describer, holders: Holders, settings: dict[str, Any]
+    ) -> None:
+        self.module, self.guard, self.describer, self.holders = module, guard, describer, holders
+        self.base = os.path.join(settings["folder"], str(os.getpid()))
+        # Always the same path, since the pins lead into it.
+        self.folder = os.path.join(self.base, "case")
+        os.makedirs(self.folder)
+        self.today: float = settings["machine"]["now"]
+        self.names: dict[str, Any] = {"_aqe": self, "_doubles": aqe_doubles, "tmp_path": pathlib.Path(self.folder)}
+        self.machine = (guard.places.root[:-1], guard.places.scratch[:-1], sys.prefix, sys.base_prefix)
         self.environment = dict(os.environ)
-        self.state = ModuleState(module)
+        self.pins = Pins(holders, self.folder)
         self.around: Callable[[], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
         self.logs = Logs(guard)
         self.serial = itertools.count()
-        self.folder, self.process = "", 0
+        self.process = 0
         self.seeded = random.Random(0).getstate()
+        guard.find_holders = holders.leading_to
         watch_json()
+
+    def pin(self) -> None:
+        """Sets the holders as the test file's fixture will. What stands then is what each case starts from."""
+        self.pins.apply()
+        logging.root.setLevel(logging.DEBUG)
+        self.state, self.globals = ModuleState(self.module), Globals(self.holders.modules)
+        self.state.clear_caches()
+        self.process_state = aqe_process.read_all()
 
     @staticmethod
     @functools.cache
@@ -80,31 +103,65 @@ class Runner:
         counters.reset(case.get("mutant", -1))
         counters.describe = None if self.observing else brief
         random.seed(0)
-        neighbours = Neighbours(self.module, self.guard.is_project) if mode == "confirm" else None
+        self.globals.clear_caches()
+        # The functions that the case has run, each with its module's variables.
+        self.codes: dict[types.CodeType, dict[str, Any]] = {}
+        if self.observing:
+            aqe_process.restore(self.process_state)
         with contextlib.ExitStack() as undo:
-            undo.enter_context(self.around())
-            self.caught = undo.enter_context(warnings.catch_warnings(record=True))
-            warnings.simplefilter("always")
             undo.callback(self.restore)
-            streams = self.redirect(undo)
-            with contextlib.ExitStack() as patches:
-                self.attempt(case, patches, mode == "confirm" or case.get("traced", False))
-            self.finish(streams)
-        self.report["foreign_globals"] = neighbours.rebound() if neighbours else []
+            with contextlib.ExitStack() as surroundings:
+                surroundings.enter_context(self.around())
+                self.caught = surroundings.enter_context(warnings.catch_warnings(record=True))
+                warnings.simplefilter("always")
+                filters, modules = list(warnings.filters), dict(sys.modules) if mode == "confirm" else {}
+                streams = self.redirect(surroundings)
+                with contextlib.ExitStack() as patches:
+                    self.attempt(case, patches, mode == "confirm" or case.get("traced", False))
+                self.finish(streams)
+                has_filtered = warnings.filters != filters
+                has_own_streams = {name for name, it in streams.items() if getattr(sys, name) is not it}
+                loggers = aqe_process.read_all() if mode == "confirm" else {}
+            if mode == "confirm":
+                self.note_needs(loggers, modules)
+                self.report["process_state"] += ["warnings"] * has_filtered
+                self.report["resets"].update({f"sys:{name}": "keep" for name in has_own_streams})
         return self.report
+
+    def note_needs(self, state: dict[str, Any], modules: dict[str, Any]) -> None:
+        """Says what the case's test must set beforehand and put back afterwards."""
+        uses = Uses(self.codes, self.guard.places)
+        is_swapped = any(sys.modules.get(name) is not module for name, module in modules.items())
+        is_forged = any(getattr(sys.modules[name], "__spec__", None) is None for name in sys.modules.keys() - modules)
+        changed = aqe_process.differences(self.process_state, state)
+        self.report.update(
+            pins=self.pins.needed(uses, self.guard.looked),
+            resets=self.globals.changed(uses),
+            caches=self.globals.filled_caches(),
+            process_state=changed + ["modules"] * ("modules" in uses.in_project and (is_swapped or is_forged)),
+        )
 
     def prepare_folder(self) -> None:
         if self.process != os.getpid():
             self.process, self.guard.descriptors = os.getpid(), set(filter(is_open, range(128)))
             self.guard.temporary = os.path.join(self.base, f"{self.process}-temporary", "")
             os.mkdir(self.guard.temporary)
-        if not self.folder:
-            self.folder = os.path.join(self.base, f"{os.getpid()}-{next(self.serial)}")
-            os.mkdir(self.folder)
+            self.empty_folder()
         os.chdir(self.folder)
         os.environ["HOME"] = self.folder
         tempfile.tempdir = self.guard.temporary[:-1]
         self.guard.folder = self.folder + os.sep
+
+    def empty_folder(self) -> None:
+        with contextlib.suppress(OSError):
+            if os.stat(self.folder).st_mode & 0o700 == 0o700 and not os.listdir(self.folder):
+                return
+        # A case may have left what cannot be removed, so the folder first gets out of the way.
+        used = os.path.join(self.base, f"{self.process}-{next(self.serial)}")
+        with contextlib.suppress(OSError):
+            os.rename(self.folder, used)
+        os.mkdir(self.folder)
+        shutil.rmtree(used, ignore_errors=True)
 
     def redirect(self, undo: contextlib.ExitStack) -> dict[str, Any]:
         streams = {
@@ -150,15 +207,30 @@ class Runner:
             elif kind == "file":
                 with open(path, "wb") as file:
                     file.write(content if isinstance(content, bytes) else content.encode())
+        # In a test the files are of that test's day.
+        for path in {str(it) for path, *_ in case["files"] for it in (path, *pathlib.PurePath(path).parents)}:
+            os.utime(path, (self.today, self.today), follow_symlinks=False)
         self.files = self.read_files() if self.observing and case["files"] else {}
         os.environ.update((name, eval(compiled(code), names)) for name, code in case["env"])
         self.variables = dict(os.environ._data)  # type: ignore[attr-defined]
-        found = [(*patch_point(target), code) for target, code in case["mocks"]]
-        for owner, name, code in found:
+        held = [
+            (self.holders.by_key[target], code) for target, code in case["mocks"] if target in self.holders.locations
+        ]
+        for holder, code in held:
+            patches.callback(holder.set, self.pins.current(holder.key))
+            holder.set(eval(compiled(code), names))
+        found = [(*patch_point(it), code) if it not in self.holders.locations else None for it, code in case["mocks"]]
+        for point in found:
+            if point is None:
+                self.report["specs"].append(False)
+                continue
+            owner, name, code = point
             original, value = inspect.getattr_static(owner, name, MISSING), eval(compiled(code), names)
             if original is MISSING and not hasattr(builtins, name):
                 raise LookupError(f"nothing to patch at {name}")
-            function = getattr(original, "__wrapped__", original) if type(original).__name__ == "Watched" else original
+            function = original
+            while isinstance(function, Replacement):
+                function = function.__wrapped__  # type: ignore[attr-defined]
             if isinstance(value, aqe_doubles.Recorder) and inspect.iscoroutinefunction(function):
                 value._aqe_async = True
             self.report["specs"].append(
@@ -168,26 +240,16 @@ class Runner:
             setattr(owner, name, value)
 
     def on_call(self, frame: types.FrameType, event: str, function: Any) -> None:
-        """Sees what cannot be wrapped: the methods of patterns and of `datetime`."""
-        self.report["calls_made"] += event in ("call", "c_call")
-        if event == "c_call":
-            self.report["calls_made"] += SLOW_CALLS.get(function.__name__, 0)
+        """Sees which functions run, and what cannot be wrapped: the methods of patterns."""
+        if event == "call":
+            self.report["calls_made"] += 1
+            self.codes[frame.f_code] = frame.f_globals
+        elif event == "c_call":
+            self.report["calls_made"] += 1 + SLOW_CALLS.get(function.__name__, 0)
             owner = getattr(function, "__self__", None)
             if type(owner) is re.Pattern and not frame.f_code.co_filename.startswith(SHIMS):
                 patterns = self.report.setdefault("patterns", [])
                 patterns += [brief(owner)["pattern"]] * (len(patterns) < 12)
-            elif function.__name__ in ("now", "utcnow", "today") and isinstance(owner, type):
-                callers = [it for it in stack(frame, 3) if self.guard.is_project(it.f_code.co_filename)]
-                if callers:
-                    patch = clock_patch(frame, owner)
-                    self.guard.attempts.append(
-                        {
-                            "effect": "clock",
-                            "name": f"datetime.{owner.__name__}",
-                            "patches": [patch],
-                            "point": counters.last,
-                        }
-                    )
 
     def settle(self, value: Any, is_last: bool) -> Any:
         """Does with a result what a test would: awaits it, and drains or enters the last one."""
@@ -301,9 +363,8 @@ class Runner:
 
     def finish(self, streams: dict[str, Any]) -> None:
         guard, report = self.guard, self.report
-        foreign = {
-            name: ours for name, ours in guard.variables.items() if name not in self.environment or name == "HOME"
-        }
+        # Native code uses the folder unseen.
+        guard.used_folder = guard.used_folder or not os.path.isdir(self.folder) or bool(os.listdir(self.folder))
         report.update(
             points=list(counters.points),
             reached=list(counters.reached),
@@ -313,7 +374,11 @@ class Runner:
             uses=aqe_doubles.uses[:],
             attempts=guard.attempts,
             looked=list(guard.looked.items()),
-            variables=[it for it in foreign.items() if not it[0].startswith(("PYTHON", "PYTEST"))],
+            variables=[
+                (name, is_ours)
+                for name, is_ours in guard.variables.items()
+                if name not in self.environment and (is_ours or not name.startswith(("PYTHON", "PYTEST")))
+            ],
             whole_environment=guard.whole_environment,
             used_folder=guard.used_folder,
             used_temporary=guard.used_temporary,
@@ -380,16 +445,16 @@ class Runner:
     def restore(self) -> None:
         self.guard.folder = None
         self.state.restore()
+        if not self.pins.restore():
+            self.pin()
         if self.guard.used_temporary:
             shutil.rmtree(self.guard.temporary, ignore_errors=True)
             os.makedirs(self.guard.temporary, exist_ok=True)
         for name in [name for name in os.environ._data if os.fsdecode(name) not in self.environment]:  # type: ignore[attr-defined]
             del os.environ[os.fsdecode(name)]
         os.environ.update((name, value) for name, value in self.environment.items() if os.environ.get(name) != value)
-        if self.guard.used_folder and (not os.path.isdir(self.folder) or os.listdir(self.folder)):
-            os.chdir(self.base)
-            shutil.rmtree(self.folder, ignore_errors=True)
-            self.folder = ""
+        if self.guard.used_folder:
+            self.empty_folder()
 
 
 def watch_json() -> None:
@@ -401,14 +466,6 @@ def watch_json() -> None:
         return loads(text, **options)
 
     json.loads = watched  # type: ignore[assignment]
-
-
-def clock_patch(frame: types.FrameType, kind: type) -> str:
-    """Where the code that asks `kind` for the time finds that class."""
-    for name in frame.f_code.co_names:
-        if frame.f_globals.get(name) is kind:
-            return f"{frame.f_globals['__name__']}.{name}"
-    return f"datetime.{kind.__name__}"
 
 
 def patch_point(target: str) -> tuple[Any, str]:

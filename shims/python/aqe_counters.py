@@ -1,10 +1,8 @@
-"""The globals that instrumented code calls, and the hook that serves it in place of a module's file."""
+"""The globals that instrumented code calls."""
 
 from __future__ import annotations
 
 import builtins
-import importlib.machinery
-import os
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
@@ -90,17 +88,3 @@ def install_hooks() -> None:
     }
     for letter, hook in hooks.items():
         setattr(builtins, f"_aqe_{letter}", hook)
-
-
-def serve_instrumented(path: str, text: str) -> None:
-    """Makes every import of the file at `path` run `text` instead."""
-    install_hooks()
-    code = compile(text, path, "exec", dont_inherit=True)
-    loader: Any = importlib.machinery.SourceFileLoader
-    get_code, name = loader.get_code, os.path.basename(path)
-
-    def get_instrumented(self: Any, module: str) -> Any:
-        is_target = self.path.endswith(name) and os.path.realpath(self.path) == path
-        return code if is_target else get_code(self, module)
-
-    loader.get_code = get_instrumented

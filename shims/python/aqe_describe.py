@@ -36,7 +36,12 @@ class Names(dict):  # type: ignore[type-arg]
 
 class Describer:
     def __init__(self, module: types.ModuleType, guard: Guard) -> None:
-        self.module, self.target, self.is_project, self.steady = module, guard.target, guard.is_project, guard.steady
+        self.module, self.target, self.is_project, self.steady = (
+            module,
+            guard.target,
+            guard.is_project,
+            guard.places.steady,
+        )
         self.waiting: list[type] = []
         self.typing_only: dict[str, Any] = {}
 

@@ -16,10 +16,14 @@ from types import FrameType, ModuleType
 from typing import Any
 
 from aqe_counters import MAX_STEPS, counters
+from aqe_frames import import_patch_names, is_importing, module_of, patch_name, stack
+from aqe_looks import RESOLVERS, Looks
+from aqe_machine import replace
+from aqe_places import Places, exists, real_getcwd
 
-SHIMS = os.path.dirname(__file__)
 WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 IMPORT_SECONDS = 20
+MAX_LOOKED, MAX_VARIABLES = 24, 40
 
 EVENTS = {
     event: effect
@@ -49,16 +53,21 @@ CHANGES: dict[str, list[tuple[int, int | None]]] = {
 # Calls without an audit event whose results differ from one run or machine to the next.
 UNSTEADY = {
     "sleep": "time.sleep asyncio.sleep signal.alarm signal.pause",
-    "clock": "time.time time.time_ns time.monotonic time.perf_counter time.process_time time.localtime time.gmtime",
+    "clock": "time.time time.time_ns time.monotonic time.perf_counter time.process_time time.localtime time.gmtime "
+    "time.ctime time.asctime time.strftime",
     "randomness": "uuid.uuid1 uuid.uuid4 os.urandom secrets.token_hex secrets.token_bytes secrets.token_urlsafe",
     "environment": "shutil.which shutil.get_terminal_size shutil.disk_usage os.get_terminal_size os.getpid os.getppid "
     "os.getuid os.geteuid os.getlogin os.cpu_count os.isatty os.uname getpass.getuser socket.gethostname "
     "platform.system platform.machine platform.node platform.platform platform.release platform.python_version "
-    "ssl.create_default_context",
+    "os.sched_getaffinity os.process_cpu_count multiprocessing.cpu_count ssl.create_default_context locale.getlocale "
+    "locale.getdefaultlocale locale.getpreferredencoding locale.getencoding locale.localeconv locale.setlocale",
     "stdin": "getpass.getpass",
-    "process": "os._exit os.abort os.umask signal.signal atexit.register",
+    "process": "os._exit os.abort os.umask signal.signal signal.setitimer atexit.register os.nice resource.setrlimit "
+    "sys.settrace sys.addaudithook time.tzset mimetypes.add_type codecs.register csv.register_dialect os.putenv",
 }
-real_fstat, real_getcwd, real_exit = os.fstat, os.getcwd, os._exit
+# With this many arguments these are given a time, and read no clock.
+FORMATTERS = {"time.strftime": 2, "time.asctime": 1, "time.gmtime": 1}
+real_fstat, real_exit = os.fstat, os._exit
 
 
 class Refused(PermissionError):
@@ -67,20 +76,16 @@ class Refused(PermissionError):
 
 class Guard:
     def __init__(self, settings: dict[str, Any]) -> None:
-        self.root, self.scratch, self.mirror = (settings[name] + os.sep for name in ("root", "scratch", "mirror"))
-        self.target: str = settings["target"]
-        ignored = [path[len(self.root) :] + os.sep for path in settings["hidden"]]
-        # The temporary folder may itself lie in an ignored one.
-        hidden = (top + path for top in (self.root, self.mirror) for path in ignored)
-        self.hidden = tuple(path for path in hidden if not self.scratch.startswith(path))
-        libraries = {sys.prefix, sys.base_prefix, *(path for path in sys.path if "-packages" in path)}
-        self.libraries = tuple(path + os.sep for path in libraries)
-        # The interpreter's environment may lie in an ignored folder too, as tox's does.
-        self.own_libraries = tuple(it for it in self.libraries if it.startswith(self.root) and it != self.root)
-        self.public = (*self.libraries, "/usr/share/zoneinfo/", "/usr/share/locale/", "/dev/urandom/")
-        # These stand for places of the user's, which a test must leave alone.
-        self.outside = (self.mirror, os.path.join(self.scratch, "home", ""))
+        self.places = Places(settings)
+        self.is_project, self.target = self.places.is_project, self.places.target
+        self.looks = Looks(self.places)
+        # Gives the variables of the project's that a test could change, to move a path into its own folder.
+        self.find_holders: Callable[[str], list[list[Any]]] = lambda _: []
+        # What `tempfile` has made has a name of its own, so it is nobody's data.
+        self.made: tuple[str, ...] = ()
         self.armed = False
+        # Set while an import goes through all variables, of which none is then its own look.
+        self.is_copying = False
         # Set while a case runs; before that only harm counts, since the project's tests start the same way.
         self.folder: str | None = None
         # The case's own stand-in for the system's temporary folder.
@@ -102,6 +107,7 @@ class Guard:
         for name in "close dup dup2 fchmod fstat fsync ftruncate lseek read write".split() if unsteady else ():
             self.wrap(os, name, functools.partial(self.on_descriptor, f"os.{name}"))
         self.wrap(os, "getcwd", lambda *_: setattr(self, "used_folder", True))
+        self.wrap(os, "getcwdb", lambda *_: setattr(self, "used_folder", True))
         for effect, names in UNSTEADY.items() if unsteady else ():
             for name in names.split():
                 module, _, function = name.partition(".")
@@ -123,20 +129,12 @@ class Guard:
         setattr(kind, name, wait)
 
     def wrap(self, module: ModuleType, name: str, before: Callable[..., None]) -> None:
-        original = getattr(module, name)
-        wrapper = Watched(self, original, before)
-        for known in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
-            if original in known:
-                known.add(wrapper)
-        setattr(module, name, wrapper)
-        # Python 3.9 and 3.10 give pathlib its own references.
-        accessor = getattr(sys.modules.get("pathlib"), "_NormalAccessor", None)
-        if module is os and hasattr(accessor, name):
-            setattr(accessor, name, wrapper)
+        def watched(original: Callable[..., Any], *arguments: Any, **options: Any) -> Any:
+            if self.armed:
+                before(*arguments, **options)
+            return original(*arguments, **options)
 
-    def is_project(self, path: str) -> bool:
-        is_inside = path.startswith(self.mirror if path.startswith(self.scratch) else self.root)
-        return is_inside and not path.startswith(self.libraries)
+        replace(module, name, watched)
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
         if not self.armed:
@@ -154,7 +152,7 @@ class Guard:
                 if folder is None or arguments[folder] in (None, -1):
                     self.touch(arguments[path], "write", event)
         elif event == "sqlite3.connect" and not any(word in str(arguments[0]) for word in (":memory:", "mode=memory")):
-            self.touch(str(arguments[0]).replace("file:", "", 1), "write", event)
+            self.touch(str(arguments[0]).replace("file:", "", 1).partition("?")[0] or ".", "write", event)
         elif event == "socket.bind" and self.folder is None and arguments[1][1:2] == (0,):
             # urllib3 binds a free port to learn whether there is IPv6.
             raise Refused(errno.EACCES, "no network")
@@ -175,38 +173,84 @@ class Guard:
             self.refuse("files", name)
 
     def on_unsteady(self, effect: str, name: str, *arguments: Any, **_: Any) -> None:
-        caller = sys._getframe(2)
+        if len(arguments) == FORMATTERS.get(name) and arguments[-1] is not None:
+            return
+        caller = next(stack(sys._getframe()))
         is_wait = effect == "sleep" and arguments[:1] != (0,)
         is_direct = effect != "sleep" and self.is_project(caller.f_code.co_filename)
-        if self.folder is not None and (is_wait or is_direct) and not is_importing(caller):
+        if self.folder is None and effect == "environment" and "pid" not in name and self.looks.note_machine():
+            self.looks.sets_locale |= name == "locale.setlocale"
+        elif self.folder is not None and (is_wait or is_direct) and not is_importing(caller):
             self.refuse(effect, name)
+
+    def on_machine_look(self, clock: type | None) -> bool:
+        """Whether time stands still, as it does for the project's imports."""
+        if self.armed and self.folder is None:
+            return self.looks.note_machine()
+        frames = list(stack(sys._getframe(), 3)) if self.armed and clock else []
+        is_near = any(self.is_project(frame.f_code.co_filename) for frame in frames)
+        if clock and is_near and (patch := clock_patch(frames[0], clock)):
+            name = f"datetime.{'datetime' if hasattr(clock, 'now') else 'date'}"
+            self.attempts.append({"effect": "clock", "name": name, "patches": [patch], "point": counters.last})
+        return False
 
     def touch(self, path: Any, kind: str, event: str) -> None:
         if not isinstance(path, (str, bytes, os.PathLike)):
             return
-        written = os.fsdecode(path)
+        written, places = os.fsdecode(path), self.places
         whole = os.path.normpath(os.path.join(real_getcwd(), written)) + os.sep
         if self.folder is not None and whole.startswith(self.folder):
             self.used_folder = True
-            if len(self.looked) < 24 and self.looked.get(whole[len(self.folder) : -1], "either") == "either":
-                self.looked[whole[len(self.folder) : -1]] = kind
+            self.note_in_folder(whole[len(self.folder) : -1], kind)
+            # The system follows `..` only through a folder that is there.
+            if written.startswith(self.folder) and "/../" in written:
+                self.note_in_folder(os.path.normpath(written[len(self.folder) :].partition("/../")[0]), "folder")
         elif whole.startswith(self.temporary):
             self.used_folder = self.used_temporary = True
-        elif whole.startswith(self.hidden) and not whole.startswith(self.own_libraries) and kind != "write":
-            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), written)
-        elif whole == "/dev/null/" or (whole.startswith(self.scratch) and not whole.startswith(self.outside)):
+        elif whole.startswith(places.harmless) or whole.startswith(self.made):
             return
-        elif kind == "write":
-            self.refuse("files", event, written)
-        elif self.folder is not None and not (whole.startswith(self.public) or self.is_project(whole)):
+        elif kind != "write":
+            self.look_outside(whole, kind, event, written)
+        elif whole.startswith(places.temporary) and module_of(next(stack(sys._getframe()))) == "tempfile":
+            self.made += (whole,) * (whole != places.temporary)
+        else:
+            self.refuse("files", event, whole)
+
+    def note_in_folder(self, path: str, kind: str) -> None:
+        if len(self.looked) < MAX_LOOKED and self.looked.get(path, "either") == "either":
+            self.looked[path] = kind
+
+    def look_outside(self, whole: str, kind: str, event: str, written: str) -> None:
+        """What is absent or empty here may be the user's data there, so no look counts as harmless for that."""
+        places = self.places
+        is_hidden = places.is_hidden(whole)
+        if not is_hidden and whole.startswith(places.public):
+            return
+        asker = self.looks.asker()
+        is_alike_everywhere = asker is None or (kind != "folder" and places.is_shipped(whole))
+        if self.folder is None:
+            if asker and not is_alike_everywhere and (is_hidden or kind == "folder" or not exists(whole[:-1])):
+                self.looks.note_path(asker, whole, kind)
+            elif asker and whole.startswith(places.decoys):
+                self.on_decoy(asker, whole, kind, event)
+        elif places.is_project(whole):
+            if not is_alike_everywhere:
+                self.refuse("files", event, whole)
+        elif not (kind == "either" and self.folder.startswith(whole.replace("//", "/"))):
             frames = list(stack(sys._getframe()))
-            is_resolving = any(frame.f_code.co_name in ("realpath", "checkcache", "updatecache") for frame in frames)
-            if not is_resolving and not is_importing(frames[0]):
-                self.refuse("files", event, written)
+            is_resolving = any(it.f_code.co_name in (*RESOLVERS, "checkcache", "updatecache") for it in frames)
+            if not is_resolving and (asker or not is_importing(frames[0])):
+                self.refuse("files", event, whole)
+        if is_hidden:
+            raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), written)
+
+    def on_decoy(self, asker: FrameType, whole: str, kind: str, event: str) -> None:
+        """An import may read the user's settings, since the tests then set what came of them."""
+        self.looks.note_path(asker, whole, kind)
 
     def refuse(self, effect: str, name: str, path: str = "") -> None:
         self.note(effect, name, path)
-        raise Refused(errno.EACCES, f"aqe does not let generation reach the outside world ({name})", path or None)
+        raise Refused(errno.EACCES, f"aqe does not let generation reach the outside world ({name})", path[:-1] or None)
 
     def note(self, effect: str, name: str, path: str = "") -> None:
         """Records an attempt with the names under which the project's code made it."""
@@ -215,52 +259,61 @@ class Guard:
         in_target = [at for at in own if frames[at].f_code.co_filename == self.target]
         armed, self.armed = self.armed, False
         if len(self.attempts) < 4:
-            patches = [patch_name(frames[at], frames[at - 1] if at else None, name) for at in own[:1] + in_target[:1]]
             if self.folder is None and own:
-                # A module cannot be patched before it is imported, but the library that it calls can.
-                callee = frames[own[0] - 1] if own[0] else None
-                is_function = callee is None or callee.f_code.co_name in callee.f_globals
-                patches = [f"{callee.f_globals['__name__']}.{callee.f_code.co_name}" if callee else name] * is_function
-            what = {"effect": effect, "name": name, "path": self.steady(path)}
-            self.attempts.append({**what, "patches": patches, "point": counters.last})
+                patches = import_patch_names(frames[own[0]], frames[: own[0]], name)
+            else:
+                callers = own[:1] + in_target[:1]
+                patches = [patch_name(frames[at], frames[at - 1] if at else None, name) for at in callers]
+            what = {"effect": effect, "name": name, "path": self.places.steady(path)[:-1], "point": counters.last}
+            self.attempts.append({**what, "patches": patches, "holders": self.find_holders(path) if path else []})
         self.armed = armed
 
-    def steady(self, path: str) -> str:
-        """The path without the name of the probe's folder, which differs from run to run."""
-        return path.replace(self.scratch, os.sep)
+    def on_variable(self, name: str) -> None:
+        if self.folder is None:
+            return self.looks.note_variable(name)
+        if name not in self.variables and len(self.variables) == MAX_VARIABLES:
+            self.whole_environment = True
+            return
+        callers = (frame.f_code.co_filename for frame in stack(sys._getframe(), 4))
+        self.variables[name] = self.variables.get(name, False) or any(map(self.is_project, callers))
+        self.forbid_late_settings()
+
+    def forbid_late_settings(self) -> None:
+        """A module that a function imports keeps what it reads, and another test may have imported it before."""
+        asker = self.looks.asker()
+        if asker and is_importing(asker):
+            self.attempts.append({"effect": "environment", "name": "a late import", "patches": [], "point": -1})
 
     def watch_environment(self) -> None:
         kind: Any = type(os.environ)
         get, put, walk = kind.__getitem__, kind.__setitem__, kind.__iter__
 
         def read(environ: Any, name: Any) -> Any:
-            if self.armed and isinstance(name, str) and len(self.variables) < 40:
-                callers = (frame.f_code.co_filename for frame in stack(sys._getframe(), 4))
-                self.variables[name] = self.variables.get(name, False) or any(map(self.is_project, callers))
+            if self.armed and isinstance(name, (str, bytes)) and not self.is_copying:
+                self.on_variable(os.fsdecode(name))
             return get(environ, name)
 
-        def whole(method: Callable[..., Any]) -> Callable[..., Any]:
+        def changing(method: Callable[..., Any]) -> Callable[..., Any]:
             def call(*arguments: Any) -> Any:
                 self.whole_environment |= self.armed
                 return method(*arguments)
 
             return call
 
-        kind.__getitem__, kind.__setitem__, kind.__iter__ = read, whole(put), whole(walk)
-        kind.__delitem__ = whole(kind.__delitem__)
+        def iterate(environ: Any) -> Iterator[Any]:
+            if self.armed and self.folder is None:
+                self.looks.note_all_variables()
+            elif self.armed:
+                self.whole_environment = True
+                self.forbid_late_settings()
+            try:
+                self.is_copying = self.folder is None
+                yield from walk(environ)
+            finally:
+                self.is_copying = False
 
-
-class Watched:
-    """A function behind a check. An object, so that it does not turn into a method inside a class."""
-
-    def __init__(self, guard: Guard, original: Callable[..., Any], before: Callable[..., None]) -> None:
-        functools.update_wrapper(self, original)
-        self.guard, self.original, self.before = guard, original, before
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        if self.guard.armed:
-            self.before(*arguments, **options)
-        return self.original(*arguments, **options)
+        kind.__getitem__, kind.__iter__ = read, iterate
+        kind.__setitem__, kind.__delitem__ = changing(put), changing(kind.__delitem__)
 
 
 class Keyboard(io.TextIOBase):
@@ -303,49 +356,10 @@ def is_open(descriptor: int) -> bool:
         return False
 
 
-def stack(frame: FrameType | None, most: int = 200) -> Iterator[FrameType]:
-    """The frames from `frame` outwards, without the shims' own."""
-    while frame is not None and most:
-        if not frame.f_code.co_filename.startswith(SHIMS):
-            most -= 1
-            yield frame
-        frame = frame.f_back
-
-
-def is_importing(frame: FrameType) -> bool:
-    return any(outer.f_code.co_filename.startswith("<frozen importlib") for outer in stack(frame))
-
-
-def patch_name(caller: FrameType, callee: FrameType | None, event: str) -> str | None:
-    """The name at which `caller` looks up what it is calling. Without a `callee` that is the event's own function."""
-    if event in ("sys.stdin", "sys.argv"):
-        return event
-    module, names = caller.f_globals.get("__name__", ""), caller.f_code.co_names
-    owner, _, last = event.rpartition(".")
-
-    def is_called(value: Any) -> bool:
-        if callee is None:
-            return value is not None and value is getattr(sys.modules.get(owner), last, None)
-        function = value.__init__ if isinstance(value, type) else value  # type: ignore[misc]
-        chain = [function, getattr(function, "__func__", None), getattr(function, "__wrapped__", None)]
-        return any(getattr(link, "__code__", None) is callee.f_code for link in chain)
-
-    def search(path: str, value: Any, depth: int) -> str | None:
-        if isinstance(value, ModuleType) and depth:
-            found = (search(f"{path}.{name}", vars(value)[name], depth - 1) for name in names if name in vars(value))
-            return next(filter(None, found), None)
-        return path if callable(value) and is_called(value) else None
-
-    starts = [(f"{module}.{name}", caller.f_globals[name]) for name in names if name in caller.f_globals]
-    starts += [(value.__name__, value) for value in caller.f_locals.values() if isinstance(value, ModuleType)]
-    found = next(filter(None, (search(path, value, 2) for path, value in starts)), None)
-    if found or callee is None:
-        return found or (f"{module}.{last}" if owner == "builtins" else event if last in names else None)
-    name = callee.f_code.co_name
-    receiver = callee.f_locals.get(callee.f_code.co_varnames[0]) if callee.f_code.co_argcount else None
-    for kind in (receiver if isinstance(receiver, type) else type(receiver)).__mro__:
-        if name in names and hasattr(kind, name) and "pathlib" in kind.__module__:
-            return f"pathlib.Path.{name}"
-        if name in vars(kind) and is_called(getattr(kind, name)) and "<" not in kind.__qualname__:
-            return f"{kind.__module__}.{kind.__qualname__}" + ("" if name == "__init__" else f".{name}")
-    return f"{callee.f_globals.get('__name__')}.{name}" if is_called(callee.f_globals.get(name)) else None
+def clock_patch(frame: FrameType, kind: type) -> str | None:
+    """Where the code that asks `kind` for the time finds that class. A method taken earlier has no such place."""
+    names = frame.f_code.co_names
+    if {"now", "utcnow", "today"}.isdisjoint(names):
+        return None
+    own = (f"{module_of(frame)}.{name}" for name in names if frame.f_globals.get(name) is kind)
+    return next(own, f"datetime.{kind.__name__}" if vars(sys.modules["datetime"]).get(kind.__name__) is kind else None)

@@ -18,21 +18,24 @@ import os
 import signal
 import sys
 import traceback
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Iterator
 from pathlib import Path
 from typing import Any
-from unittest import mock
 
-from aqe_counters import counters, serve_instrumented
+import aqe_order
+from aqe_counters import counters, install_hooks
 from aqe_guard import Guard, real_exit
+from aqe_loader import Loader
+from aqe_machine import Machine
 
 CPU_SECONDS = 0.5
 WALL_SECONDS = 3.0
 # What cases leave behind in other modules goes with the worker.
 CASES_PER_WORKER = 1000
-# What aqe sets to start Python. A test will not find these values.
-FIXED_VARIABLES = ("PATH", "LANG", "TMPDIR", "PYTHONUSERBASE", "PYTHONHASHSEED", "PYTHONPATH", "LD_LIBRARY_PATH")
-decode = json.loads
+# A test finds these as a case does. It removes any other that it reads, whoever has set it.
+KEPT_VARIABLES = ("TZ", "PYTEST_CURRENT_TEST", "DJANGO_SETTINGS_MODULE")
+# A case may replace these.
+decode, encode = json.loads, json.dumps
 
 
 class Probe:
@@ -46,11 +49,12 @@ class Probe:
         self.needs_path = self.is_shadowed = False
         self.worker: Worker | None = None
         self.served = 0
+        self.factory_variables: list[str] = []
         # How many cases of the batch are answered. Shared with the worker.
         self.done = memoryview(mmap.mmap(-1, 4)).cast("i")
 
     def reply(self, message: dict[str, Any]) -> None:
-        line = memoryview(json.dumps(message, separators=(",", ":")).encode() + b"\n")
+        line = memoryview(encode(message, separators=(",", ":")).encode() + b"\n")
         while line:
             line = line[os.write(self.replies, line) :]
 
@@ -63,9 +67,13 @@ class Probe:
         with open(self.settings["instrumented"], encoding="utf-8") as file:
             text = file.read()
         try:
-            serve_instrumented(self.settings["target"], text)
+            Loader(self.guard.places, self.settings["secrets"]).install(text)
         except (SyntaxError, ValueError, RecursionError, MemoryError) as error:
             return self.fail("syntax", str(error))
+        install_hooks()
+        aqe_order.install(self.settings["machine"]["is_backwards"])
+        Machine(self.settings["machine"], self.guard.on_machine_look).install()
+        self.guard.places.lead_imports_to_copy(self.settings["python_root"])
         try:
             import pytest
         except ImportError:
@@ -78,7 +86,7 @@ class Probe:
 
     def fixture_watch(self, pytest: Any) -> object:
         """A plugin that keeps the name of the fixture being set up in a file, since the sandbox may end us there."""
-        mark, guard = self.settings["unfinished_fixture"], self.guard
+        mark, guard, probe = self.settings["unfinished_fixture"], self.guard, self
 
         class Watch:
             @pytest.hookimpl(hookwrapper=True)  # type: ignore[misc]
@@ -86,11 +94,23 @@ class Probe:
                 is_ours = guard.is_project(inspect.unwrap(fixturedef.func).__code__.co_filename)
                 if is_ours:
                     Path(mark).write_text(fixturedef.argname, encoding="utf-8")
-                outcome = yield
+                with probe.watching_factory() if fixturedef.argname == "flask_app" else contextlib.nullcontext():
+                    outcome = yield
                 if is_ours and not outcome.excinfo:
                     Path(mark).unlink(missing_ok=True)
 
         return Watch()
+
+    @contextlib.contextmanager
+    def watching_factory(self) -> Iterator[None]:
+        """aqe's own fixture calls the application's factory, which is held to the rules of an import."""
+        looks = self.guard.looks
+        at_import, looks.variables, self.guard.armed = looks.variables, {}, True
+        yield
+        self.factory_variables = sorted(looks.variables)
+        looks.variables, self.guard.armed = {**at_import, **looks.variables}, False
+        if self.guard.attempts:
+            self.fail("factory", "")
 
     def pytest_collection(self) -> None:
         # What conftest.py tries is the project's own affair, with or without the new tests.
@@ -103,11 +123,9 @@ class Probe:
         with contextlib.suppress(ValueError):
             spec = importlib.util.find_spec(top)
         places = [*(spec.submodule_search_locations or [spec.origin or ""])] if spec else []
-        wanted = (os.path.join(root, top), os.path.join(root, top + ".py"))
-        own = self.guard.mirror, self.guard.root
-        self.needs_path = not any(
-            os.path.realpath(place.replace(*own)) in map(os.path.realpath, wanted) for place in places
-        )
+        originals = [place.replace(self.guard.places.mirror, self.guard.places.root) for place in places]
+        wanted = [os.path.realpath(os.path.join(root, name)) for name in (top, top + ".py")]
+        self.needs_path = not any(os.path.realpath(place) in wanted for place in places + originals)
         if self.needs_path:
             sys.path.insert(0, root)
             self.is_shadowed = top in sys.modules and top not in ("pytest", "_pytest", "pluggy")
@@ -117,49 +135,83 @@ class Probe:
     def load(self) -> None:
         """Called by the stand-in test file where the real one will import the module."""
         self.guard.reset()
+        entries = set(os.listdir())
         try:
-            with contextlib.ExitStack() as patches:
-                for target, is_refused in self.settings["import_patches"]:
-                    patches.enter_context(mock.patch(target, side_effect=PermissionError if is_refused else None))
-                self.module = importlib.import_module(self.settings["module"])
+            self.module = importlib.import_module(self.settings["module"])
         except BaseException as error:
             self.guard.armed = False
             return self.fail("import", "".join(traceback.format_exception_only(type(error), error)).strip())
-        self.guard.armed = False
         if self.guard.attempts:
+            self.fail("attempt", "")
+        self.load_late_imports()
+        self.guard.armed = False
+        for name in set(os.listdir()) - entries:
+            self.guard.attempts.append({"effect": "files", "name": "write", "path": name, "patches": [], "point": -1})
             self.fail("attempt", "")
         if os.path.realpath(getattr(self.module, "__file__", None) or "") != self.settings["target"]:
             self.fail("import", f"that name leads to {getattr(self.module, '__file__', self.module)}")
+
+    def load_late_imports(self) -> None:
+        """Loads the project's modules that functions import, so that what they hold can be pinned too."""
+        for name in self.settings["late_imports"]:
+            known = set(sys.modules)
+            with contextlib.suppress(BaseException):
+                whole = importlib.util.resolve_name(name, self.module.__package__)
+                top = importlib.util.find_spec(whole.partition(".")[0])
+                if top and self.guard.is_project(top.origin or next(iter(top.submodule_search_locations or [""]))):
+                    importlib.import_module(whole)
+            for spoilt in set(sys.modules) - known if self.guard.attempts else ():
+                if self.guard.is_project(getattr(sys.modules[spoilt], "__file__", None) or ""):
+                    del sys.modules[spoilt]
+            self.guard.reset()
 
     def serve(self, flask_app: Any = None, is_django: bool = False) -> None:
         from aqe_case import Runner
         from aqe_describe import Describer
         from aqe_django import add_to, rolled_back
         from aqe_flask import in_request
+        from aqe_holders import Holders
 
-        points = list(counters.points)
+        points, looks = list(counters.points), self.guard.looks
         describer = Describer(self.module, self.guard)
         self.guard.armed = True
         api = describer.describe(self.settings["type_imports"], self.settings["caught"])
         self.guard.armed = False
         if is_django:
             add_to(api)
-        for name in FIXED_VARIABLES:
-            os.environ.pop(name, None)
-        runner = self.runner = Runner(self.module, self.guard, describer, self.settings["folder"])
+        holders = Holders(self.guard.places, looks, flask_app)
+        for name in set(os.environ).difference(KEPT_VARIABLES):
+            del os.environ[name]
+        runner = self.runner = Runner(self.module, self.guard, describer, holders, self.settings)
+        runner.names["flask_app"] = flask_app
         runner.around = rolled_back if is_django else runner.around
         runner.around = functools.partial(in_request, flask_app) if flask_app else runner.around
-        facts = {"needs_path": self.needs_path, "is_shadowed": self.is_shadowed}
-        self.reply({"api": api, "points": points, "facts": facts})
-        gc.freeze()
+        facts = {
+            "needs_path": self.needs_path,
+            "is_shadowed": self.is_shadowed,
+            "sets_locale": looks.sets_locale,
+            "factory_variables": self.factory_variables,
+            "holders": list(holders.described.values()),
+        }
+        self.reply({"api": api, "points": points, "facts": facts, "looks": looks.report()})
         for line in self.requests:
             request = decode(line)
             if "define" in request:
                 with contextlib.suppress(Exception):
                     exec(request["define"], runner.names)
+            elif "pins" in request:
+                self.pin(request)
             else:
                 self.run_batch(request)
         real_exit(0)
+
+    def pin(self, request: dict[str, Any]) -> None:
+        """aqe's last word before the first case."""
+        names = dict(self.runner.names)
+        exec(request["fixture"], names)
+        self.runner.pins.keys, self.runner.pins.fixture = request["pins"], names["pinned"]
+        self.runner.pin()
+        gc.freeze()
 
     def run_batch(self, request: dict[str, Any]) -> None:
         cases, self.done[0] = request["cases"], 0

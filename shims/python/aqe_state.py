@@ -1,4 +1,4 @@
-"""Puts a module's variables back between cases."""
+"""Puts a module's variables back between cases, and tells a test which variables it must put back."""
 
 from __future__ import annotations
 
@@ -6,12 +6,14 @@ import contextlib
 import copy
 import sys
 import types
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
-from aqe_values import name_of
+from aqe_holders import Uses
+from aqe_values import OPAQUE, name_of, scalar
 
 MISSING = object()
+MAX_ITEMS = 500
 
 
 class ModuleState:
@@ -30,11 +32,11 @@ class ModuleState:
             (prefix + name, it) for prefix, _, saved in self.owners for name, it in saved.items() if name[:2] != "__"
         ]
         self.containers = [
-            (name, it, copy.copy(it))
+            (name, it, copied(it))
             for name, it in variables
-            if issubclass(type(it), (dict, list, set)) and len(it) < 500
+            if issubclass(type(it), (dict, list, set)) and len(it) < MAX_ITEMS
         ]
-        self.caches = [it for _, it in variables if hasattr(type(it), "cache_clear")]
+        self.caches = [(name, it) for name, it in variables if hasattr(type(it), "cache_clear")]
 
     def rebound(self) -> Iterator[tuple[str, Any, str, Any]]:
         for prefix, owner, saved in self.owners:
@@ -58,22 +60,75 @@ class ModuleState:
                 delattr(owner, name) if saved is MISSING else setattr(owner, name, saved)
         for _, container, saved in list(self.filled()):
             container.clear()
-            (container.extend if isinstance(container, list) else container.update)(saved)
-        for cache in self.caches:
+            (container.extend if isinstance(container, list) else container.update)(copied(saved))
+        self.clear_caches()
+
+    def clear_caches(self) -> None:
+        for _, cache in self.caches:
             cache.cache_clear()
 
 
-class Neighbours:
-    """The variables of the project's other modules, where a test could leave a mock's reply for the next one."""
+class Globals:
+    """The variables of the project's modules and of the libraries that they import, as no case has changed them."""
 
-    def __init__(self, module: types.ModuleType, is_project: Callable[[str], bool]) -> None:
-        others = [it for it in list(sys.modules.values()) if type(it) is types.ModuleType and it is not module]
-        self.saved = [(it, dict(vars(it))) for it in others if is_project(vars(it).get("__file__") or "")]
+    def __init__(self, modules: list[types.ModuleType]) -> None:
+        self.states = {module.__name__: ModuleState(module) for module in modules}
+        imported = {it.__name__: it for module in modules for it in vars(module).values() if type(it) is type(sys)}
+        libraries = {name: it for name, it in {**imported, "sys": sys}.items() if name not in self.states}
+        self.libraries = {name: ModuleState(it) for name, it in libraries.items() if sys.modules.get(name) is it}
+        self.cached = [state for state in self.states.values() if state.caches]
 
-    def rebound(self) -> list[str]:
-        return [
-            f"{module.__name__}:{name}"
-            for module, saved in self.saved
-            for name, value in saved.items()
-            if vars(module).get(name) is not value and name[:2] != "__"
-        ]
+    def clear_caches(self) -> None:
+        for state in self.cached:
+            state.clear_caches()
+
+    def filled_caches(self) -> list[str]:
+        caches = [(module, name, it) for module, state in self.states.items() for name, it in state.caches]
+        first = {id(it): f"{module}:{name}" for module, name, it in reversed(caches) if it.cache_info().currsize}
+        return sorted(first.values())
+
+    def changed(self, uses: Uses) -> dict[str, Any]:
+        """By `module:name`, how a test gives each changed variable a value that it can spare."""
+        resets: dict[str, Any] = {}
+        first_names: dict[int, str] = {}
+        for module, state in {**self.states, **self.libraries}.items():
+            # A library's own caches are its own affair.
+            def is_ours(name: str, module: str = module) -> bool:
+                is_spelled = name.rpartition(".")[2] in uses.in_project
+                return module in self.states or (is_spelled and f"{module}.{name}" not in ("sys.path", "sys.modules"))
+
+            for prefix, owner, name, saved in state.rebound():
+                if saved is MISSING and is_ours(name):
+                    resets[f"{module}:{prefix}{name}"] = "declare" if isinstance(owner, type) else "remove"
+                elif is_ours(name):
+                    resets[f"{module}:{prefix}{name}"] = literal(saved) or "keep"
+            for name, container, saved in state.filled():
+                if is_ours(name):
+                    first = first_names.setdefault(id(container), f"{module}:{name}")
+                    is_nested = any(type(it) in (dict, list, set) for it in values_of(saved))
+                    own = literal(saved) or ("copy_deeply" if is_nested else "copy")
+                    resets[f"{module}:{name}"] = own if first == f"{module}:{name}" else {"share": first}
+        return resets
+
+
+def literal(value: Any) -> Any:
+    """The reset to a value that is short to write. Earlier tests then have no say in it."""
+    if type(value) in (dict, list, set):
+        return None if value else {"set": {"map" if type(value) is dict else type(value).__name__: []}}
+    if value is None or type(value) is bool:
+        return {"set": value}
+    return {"set": scalar(value)} if type(value) in (int, float) and scalar(value) != OPAQUE else None
+
+
+def values_of(container: Any) -> Any:
+    return container.values() if isinstance(container, dict) else container
+
+
+def copied(container: Any, depth: int = 3) -> Any:
+    """A copy of it and of the plain containers in it, with the same objects in them."""
+    fresh = copy.copy(container)
+    places = dict.items(fresh) if isinstance(fresh, dict) else enumerate(fresh) if isinstance(fresh, list) else ()
+    for key, item in list(places) if depth and type(fresh).__module__ in ("builtins", "collections") else ():
+        if type(item) in (dict, list, set) and len(item) < MAX_ITEMS:
+            fresh[key] = copied(item, depth - 1)
+    return fresh

@@ -22,7 +22,7 @@ from collections.abc import Callable
 from typing import Any
 
 from aqe_doubles import Recorder, Spy
-from aqe_guard import Watched
+from aqe_machine import Replacement
 
 OPAQUE: dict[str, Any] = {"opaque": None}
 MAX_ITEMS = 40
@@ -141,7 +141,7 @@ class Snapshot:
         if isinstance(value, (type, types.FunctionType, types.BuiltinFunctionType, types.MethodType, Recorder)):
             name = name_of(value)
             return {"name": name} if name else {"function": None}
-        if not depth or isinstance(value, (types.ModuleType, Spy, Watched)):
+        if not depth or isinstance(value, (types.ModuleType, Spy, Replacement)):
             return OPAQUE
         return self.by_constructor(value, depth) or self.collection(value, depth) or self.instance(value, depth)
 

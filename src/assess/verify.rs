@@ -154,9 +154,9 @@ impl<'a> Trial<'a> {
             include_str!("../../shims/node/traced.cjs").replace("\"AQE_TRACE\"", &serde_json::json!(trace).to_string());
         let strictness = if source.text.contains("use strict") { "\"use strict\";\n" } else { "" };
         let woven = &source.woven.text;
-        workspace.copy(
-            COPY,
-            &source.path,
+        workspace.copy(COPY)?;
+        workspace.write(
+            &format!("{COPY}/{}", source.path),
             &if source.language.is_python() {
                 woven.clone()
             } else {

@@ -70,7 +70,7 @@ impl Generate {
                 .and_then(|file| self.deliver(&index, out, output.as_ref(), &file, sources.len()).map(|()| file))
             {
                 // Not every file of a folder has something to test.
-                Ok(file) if file.tests == 0 && (scopes.iter().any(|it| it == path) || !file.skipped.is_empty()) => {
+                Ok(file) if file.tests == 0 && (scopes.iter().any(|it| it == path) || file.has_targets) => {
                     fail(&Error::Failed(format!("no test could be written for {path}")));
                     files.push(file);
                 }
@@ -147,7 +147,10 @@ fn summary(file: &Generated, is_written: bool) -> String {
     };
     let notes = [
         (is_written && *tests > 0, format!("Wrote {}.", file.path)),
-        (file.dropped > 0, format!("Left out {} that {} did not pass.", file.dropped, file.framework)),
+        (
+            file.dropped > 0,
+            format!("Left out {} that {} did not pass in every twin of the project.", file.dropped, file.framework),
+        ),
         (file.out_of_time, "The time budget ended the search, so another run may differ.".into()),
         (
             file.similarity == Some(Mode::Lexical),

@@ -4,17 +4,23 @@ mod api;
 mod batch;
 mod case;
 mod code;
+mod decoys;
 mod engine;
+mod hostile;
 mod input;
+mod machine;
 mod placement;
 mod plan;
 mod probe;
 mod python;
 mod runtime;
 mod script;
+mod secrets;
 mod source;
 mod value;
+mod verification;
 mod wire;
+mod workspace;
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
@@ -24,17 +30,20 @@ use std::time::Duration;
 
 pub use batch::{generate_all, sources, write};
 pub use case::Case;
-use engine::{Engine, Measured};
+use engine::Engine;
 pub use engine::{Skipped, Suspect};
+use hostile::HostileTwin;
 pub(crate) use placement::framework as framework_for;
-pub use plan::{Access, Check, Needs, Plan, Rendered, Root, Subject, Test, TestFile, TestGenerator, Title};
+pub use plan::{Access, Check, Needs, Plan, Rendered, Reset, Root, Subject, Test, TestFile, TestGenerator, Title};
 use runtime::Runtime;
-pub(crate) use runtime::Workspace;
+use secrets::Secrets;
 use serde::{Deserialize, Serialize};
 pub use source::Coverage;
 pub(crate) use source::Source;
 pub use value::{Argument, Call, FOLDER, Float, Form, Name, Object, Value, Wrapper};
+use verification::Verification;
 pub use wire::Mode;
+pub(crate) use workspace::Workspace;
 
 use crate::error::{Error, Result};
 use crate::index::{Context, Index};
@@ -95,6 +104,9 @@ pub struct Generated {
     pub coverage: Coverage,
     pub mutation: Mutation,
     pub skipped: Vec<Skipped>,
+    /// Whether the file has anything that a test could call.
+    #[serde(skip)]
+    pub has_targets: bool,
     pub suspects: Vec<Suspect>,
     /// How many times the probe ran a case.
     pub runs: usize,
@@ -204,20 +216,23 @@ fn generate_from(
     generator: Option<&dyn TestGenerator>,
 ) -> Result<Generated> {
     let project = index.project();
-    let source = Source::read(project, path)?;
+    let source = Source::read_without(project, path, Secrets::find(project))?;
     let framework = placement::framework(project, &source, options.framework)?;
     let test_path = options.test_path.clone().map_or_else(|| placement::test_path(project, &source, framework), Ok)?;
     let workspace = Workspace::new(project, !options.no_sandbox)?;
+    let mut twin = HostileTwin::new(&workspace);
     let (runtime, mut probes): (Box<dyn Runtime>, _) = if source.language.is_python() {
-        let (python, probes) = python::Python::start(project, &workspace, &source, &test_path, context, options)?;
+        let (python, probes) =
+            python::Python::start(project, &workspace, &mut twin, &source, &test_path, context, options)?;
         (Box::new(python), probes)
     } else {
         let options = GenerateOptions { framework: Some(framework), ..options.clone() };
-        let (script, probes) = script::Script::start(project, &workspace, &source, &test_path, context, &options)?;
+        let (script, probes) =
+            script::Script::start(project, &workspace, &mut twin, &source, &test_path, context, &options)?;
         (Box::new(script), probes)
     };
     let mut engine = Engine::new(&source, &*runtime, &mut probes, options);
-    let (outcome, out_of_time) = (engine.run(context)?, engine.out_of_time);
+    let (mut outcome, out_of_time) = (engine.run(context)?, engine.out_of_time);
     if options.cancel.load(std::sync::atomic::Ordering::Relaxed) {
         return Err(Error::Failed("the generation was cancelled".into()));
     }
@@ -231,8 +246,13 @@ fn generate_from(
         tests: Vec::new(),
     };
     let planned = outcome.tests.len();
-    let (file, kept) =
-        verified(&*runtime, generator.unwrap_or(runtime.generator()), &plan, outcome.tests, context.clone())?;
+    let generator = generator.unwrap_or(runtime.generator());
+    let verification =
+        Verification { runtime: &*runtime, generator, twin: &mut twin, plan: &plan, context: context.clone() };
+    let (file, kept) = verification.run(outcome.tests, &mut outcome.obstacles)?;
+    if source.secrets.is_in(&file.code) {
+        return Err(Error::internal(format!("the tests for {path} would hold a secret, so none are written")));
+    }
     let points = kept.iter().flat_map(|it| &it.points).chain(runtime.loaded_points()).copied();
     Ok(Generated {
         source: plan.source,
@@ -247,54 +267,12 @@ fn generate_from(
             mutants: source.woven.mutants.len(),
             killed: kept.iter().flat_map(|it| &it.kills).collect::<BTreeSet<_>>().len(),
         },
-        skipped: outcome.skipped,
+        skipped: engine::skipped(&source, runtime.api(), &kept, &outcome.obstacles, &options.only),
+        has_targets: outcome.has_targets,
         suspects: outcome.suspects,
         runs,
         dropped: planned - kept.len(),
         out_of_time,
         similarity: (!options.no_kg).then_some(context.similar_code.mode),
     })
-}
-
-/// Renders the tests and drops those that fail, until the real framework passes the whole file in two variants.
-fn verified(
-    runtime: &dyn Runtime,
-    generator: &dyn TestGenerator,
-    plan: &Plan,
-    mut tests: Vec<Measured>,
-    mut context: Context,
-) -> Result<(TestFile, Vec<Measured>)> {
-    for round in 0..6 {
-        let plan = Plan { tests: tests.iter().map(|it| it.test.clone()).collect(), ..plan.clone() };
-        let file = generator.render(&plan, &context.dependencies, &context.similar_code);
-        if tests.is_empty() {
-            return Ok((TestFile::default(), tests));
-        }
-        let (first, second) =
-            rayon::join(|| runtime.verify(&file, 2 * round + 1), || runtime.verify(&file, 2 * round + 2));
-        let not_run = |cause| {
-            Error::Failed(format!("{} cannot run the tests for {}: {cause}", generator.framework(), plan.source))
-        };
-        let passes = [first?.map_err(not_run)?, second?.map_err(not_run)?];
-        let fails = |at: usize| passes.iter().any(|passed| passed.get(at) != Some(&true));
-        let failed: Vec<&Rendered> =
-            file.tests.iter().enumerate().filter(|(at, _)| fails(*at)).map(|(_, it)| it).collect();
-        if failed.is_empty() {
-            let rendered = tests
-                .into_iter()
-                .zip(0..)
-                .filter(|(_, at)| file.tests.contains(&Rendered::Test(*at)))
-                .map(|(test, _)| test)
-                .collect();
-            return Ok((file, rendered));
-        }
-        context.dependencies.consumers.retain(|it| !failed.contains(&&Rendered::Consumer(it.path.clone())));
-        tests = tests
-            .into_iter()
-            .zip(0..)
-            .filter(|(_, at)| !failed.contains(&&Rendered::Test(*at)))
-            .map(|(test, _)| test)
-            .collect();
-    }
-    Err(Error::Failed(format!("the tests for {} do not pass reliably", plan.source)))
 }

@@ -1,10 +1,12 @@
 //! What the engine hands to a [`TestGenerator`]: cases with their checks, free of any language.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
+
+use serde::Deserialize;
 
 use super::case::Case;
 use super::value::{Name, Value};
-use super::wire::{Mode, Recorded};
+use super::wire::{Mode, Recorded, Report};
 use crate::index::{KGDependencyContext, KGSimilarCodeContext};
 use crate::project::Framework;
 
@@ -81,8 +83,38 @@ pub struct Needs {
     pub whole_environment: bool,
     pub random: bool,
     pub clock: bool,
-    /// Module variables that it changes. Those of another module are written `module:name`.
-    pub globals: BTreeSet<String>,
+    /// The module variables that it changes, as `module:name`.
+    pub globals: BTreeMap<String, Reset>,
+    /// The functions whose caches it fills, as `module:name`.
+    pub caches: BTreeSet<String>,
+    /// What it changes of the whole process, such as `decimal` or `signal:SIGINT`.
+    pub process_state: BTreeSet<String>,
+    /// The values from the time of import that it must set, since they may be the user's own.
+    pub pins: BTreeSet<String>,
+    /// The paths that it looks for, in its own folder, each with what it takes them for.
+    pub looked: BTreeMap<String, String>,
+    /// For scripts: the project paths that must be moved into its folder, and the functions that are called on them.
+    pub moved_paths: BTreeSet<String>,
+    pub moved_calls: BTreeSet<String>,
+    /// For scripts: the project's modules that must be loaded after all that is arranged.
+    pub reloaded: BTreeSet<String>,
+}
+
+/// How a test gives a module variable a value that it may change.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reset {
+    /// To what the import gave it.
+    Set(Value),
+    /// It is only bound anew, so its value can stay.
+    Keep,
+    Copy,
+    CopyDeeply,
+    /// It is another name for this variable.
+    Share(String),
+    /// The import does not make it: on an object or module, and on a class.
+    Remove,
+    Declare,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -90,6 +122,8 @@ pub enum Check {
     /// The last step raises this, with this message if there is one to rely on.
     Raises(Name, Option<String>),
     Equals(Subject, Value),
+    /// The text has this part. The rest of it is a secret.
+    Contains(Subject, String),
     IsInstance(Subject, Name),
     IsCallable(Subject),
     /// All calls of the mock at this position of [`Case::values`]. [`Value::Opaque`] stands for any argument.
@@ -127,12 +161,17 @@ pub enum Access {
     AsList,
     AsSet,
     AsMap,
+    /// The items in rising order, where their own order is by chance.
+    Sorted,
 }
 
 impl Check {
     pub fn subject(&self) -> Option<&Subject> {
         match self {
-            Self::Equals(subject, _) | Self::IsInstance(subject, _) | Self::IsCallable(subject) => Some(subject),
+            Self::Equals(subject, _)
+            | Self::Contains(subject, _)
+            | Self::IsInstance(subject, _)
+            | Self::IsCallable(subject) => Some(subject),
             _ => None,
         }
     }
@@ -172,20 +211,58 @@ impl Subject {
     }
 }
 
+impl Needs {
+    pub(crate) fn of(report: &Report) -> Self {
+        let read = report.variables.iter().map(|(name, _)| name);
+        let variables = read.clone().chain(report.environment.iter().map(|(name, _)| name));
+        Self {
+            folder: report.used_folder || read.clone().any(|name| name == "HOME"),
+            temporary: report.used_temporary,
+            variables: variables.filter(|name| *name != "HOME").cloned().collect(),
+            whole_environment: report.whole_environment,
+            random: report.used_random,
+            clock: report.used_clock,
+            globals: report.resets.clone(),
+            caches: report.caches.clone(),
+            process_state: report.process_state.clone(),
+            pins: report.pins.clone(),
+            looked: report.looked.iter().cloned().collect(),
+            moved_paths: report.moved_paths.clone(),
+            moved_calls: report.moved_calls.clone(),
+            reloaded: report.reloaded.clone(),
+        }
+    }
+
+    pub(crate) fn and(mut self, other: &Self) -> Self {
+        let other = other.clone();
+        self.folder |= other.folder;
+        self.temporary |= other.temporary;
+        self.whole_environment |= other.whole_environment;
+        self.random |= other.random;
+        self.clock |= other.clock;
+        self.variables.extend(other.variables);
+        for (name, reset) in other.globals {
+            // One test may bind a variable anew while another changes its contents.
+            let known = self.globals.entry(name).or_insert(Reset::Keep);
+            if *known == Reset::Keep {
+                *known = reset;
+            }
+        }
+        self.caches.extend(other.caches);
+        self.process_state.extend(other.process_state);
+        self.pins.extend(other.pins);
+        self.looked.extend(other.looked);
+        self.moved_paths.extend(other.moved_paths);
+        self.moved_calls.extend(other.moved_calls);
+        self.reloaded.extend(other.reloaded);
+        self
+    }
+}
+
 impl Plan {
     /// What any of the tests needs.
     pub fn needs(&self) -> Needs {
-        let mut all = Needs::default();
-        for needs in self.tests.iter().map(|test| &test.needs) {
-            all.temporary |= needs.temporary;
-            all.folder |= needs.folder;
-            all.whole_environment |= needs.whole_environment;
-            all.random |= needs.random;
-            all.clock |= needs.clock;
-            all.variables.extend(needs.variables.iter().cloned());
-            all.globals.extend(needs.globals.iter().cloned());
-        }
-        all
+        self.tests.iter().fold(Needs::default(), |all, test| all.and(&test.needs))
     }
 
     /// Each file outside the tests that imports names from the module, with those names.

@@ -1,4 +1,4 @@
-//! Two warm, sandboxed processes that run cases. They differ in hash seed and time zone.
+//! Two warm, sandboxed processes that run cases. They stand for two machines, which differ in all that they can.
 
 use std::io::{BufRead, BufReader, Write};
 use std::process::{ChildStdin, Command, Stdio};
@@ -10,6 +10,7 @@ use serde_json::{Value as Json, json};
 
 use super::api::Api;
 use super::case::Case;
+use super::decoys::Looks;
 use super::value::{Value, Wrapper};
 use super::wire::{Attempt, Report};
 use crate::error::{Error, Result};
@@ -53,6 +54,7 @@ pub struct Greeting {
     pub api: Api,
     /// Those that loading reached.
     pub points: Vec<u32>,
+    pub looks: Looks,
     /// What the language's own set-up wants to know.
     pub facts: Json,
 }
@@ -95,7 +97,7 @@ impl Lane {
         Ok(Self { child, requests, replies, log, recipe, sandbox, limit, definitions: Vec::new() })
     }
 
-    fn greeting(&self) -> Result<Greeting> {
+    pub fn greeting(&self) -> Result<Greeting> {
         let Ok(line) = self.replies.recv_timeout(START_LIMIT) else {
             let cause = self.child.refused().map_or_else(|| self.last_words(), |what| format!("it tries to {what}"));
             return Ok(Greeting { failed: "import".into(), cause, ..Greeting::default() });
@@ -171,19 +173,19 @@ pub fn encoded(case: &Case, steps: Vec<String>, mut spell: impl FnMut(&Value) ->
 }
 
 impl Probes {
-    /// With the greeting of a lane that failed, if one did.
-    pub fn start(start: impl FnMut(u32) -> Result<Lane>, encode: Encoder) -> Result<(Self, Greeting)> {
-        let lanes = (0..LANES as u32).map(start).collect::<Result<Vec<_>>>()?;
+    /// With each lane's greeting. That of a lane that failed comes first.
+    pub fn start(start: impl FnMut(usize) -> Result<Lane>, encode: Encoder) -> Result<(Self, Vec<Greeting>)> {
+        let lanes = (0..LANES).map(start).collect::<Result<Vec<_>>>()?;
         let mut greetings = lanes.iter().map(Lane::greeting).collect::<Result<Vec<_>>>()?;
-        let at = greetings.iter().position(|greeting| !greeting.failed.is_empty()).unwrap_or(0);
-        Ok((Self { lanes, encode, runs: 0, deaths: 0 }, greetings.swap_remove(at)))
+        greetings.sort_by_key(|greeting| greeting.failed.is_empty());
+        Ok((Self { lanes, encode, runs: 0, deaths: 0 }, greetings))
     }
 
-    /// Makes a helper known to later cases.
-    pub fn define(&mut self, code: &str) {
+    /// Sends a request that has no reply and holds for all later cases.
+    pub fn define(&mut self, definition: &Json) {
         for lane in &mut self.lanes {
-            lane.send(&json!({"define": code}));
-            lane.definitions.push(json!({"define": code}));
+            lane.send(definition);
+            lane.definitions.push(definition.clone());
         }
     }
 

@@ -1,5 +1,6 @@
 //! The file under test, as far as its own text tells.
 
+use super::secrets::Secrets;
 use crate::error::{Error, Result};
 use crate::language::Language;
 use crate::project::{Project, read_source};
@@ -12,6 +13,8 @@ pub struct Source {
     pub text: String,
     pub facts: FileFacts,
     pub woven: Instrumented,
+    /// Those of the whole project. `text` has stand-ins for them.
+    pub secrets: Secrets,
     /// The innermost symbol of each line.
     owners: Vec<SymbolId>,
 }
@@ -24,12 +27,17 @@ pub struct Coverage {
 
 impl Source {
     pub fn read(project: &Project, path: &str) -> Result<Self> {
+        Self::read_without(project, path, Secrets::default())
+    }
+
+    pub(super) fn read_without(project: &Project, path: &str, secrets: Secrets) -> Result<Self> {
         let unsupported =
             || Error::Input(format!("{path} is not Python, JavaScript or TypeScript; name a source file"));
         let language = Language::of(path).ok_or_else(unsupported)?;
         let refused = |reason| Error::Input(format!("cannot read {path}: {reason}"));
         let text = read_source(&project.root().join(path), language, project.settings().index.max_file_bytes)
             .map_err(refused)?;
+        let text = secrets.masked(&text);
         let facts = syntax::with_deep_stacks(|| syntax::extract(&text, language)).map_err(refused)?;
         let woven = instrument(&text, language, &super::script::Modules::new(project).typed_neighbours(path))
             .map_err(refused)?;
@@ -45,7 +53,7 @@ impl Source {
         for ((first, last), symbol) in spans {
             owners.iter_mut().take(last as usize + 1).skip(first as usize).for_each(|owner| *owner = symbol);
         }
-        Ok(Self { path: path.into(), language, text, facts, woven, owners })
+        Ok(Self { path: path.into(), language, text, facts, woven, secrets, owners })
     }
 
     pub fn symbol_at(&self, line: u32) -> SymbolId {

@@ -81,6 +81,8 @@ pub enum Wrapper {
     CallBack,
     /// An error with the attributes of a fake.
     Error,
+    /// The text that a list of texts and names makes together. The names are those of secrets.
+    Joined,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]

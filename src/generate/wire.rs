@@ -1,14 +1,21 @@
 //! What a probe reports about a case. The shims write this.
 
+use std::collections::{BTreeMap, BTreeSet};
+use std::sync::LazyLock;
+
 use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
 use super::api::Function;
+use super::plan::Reset;
 use super::value::{Argument, Call, Form, Name, Object, Value};
 use crate::graph::Effect;
 
 /// The site of a hint that a text was parsed as JSON.
 pub const JSON_SITE: i32 = -1;
+
+/// The probes live on other days, so this date comes from a clock that they do not reach, such as SQLite's.
+static TODAY: LazyLock<String> = LazyLock::new(|| format!("{:.10}", jiff::Timestamp::now().to_string()));
 
 #[derive(Debug, Default, Clone, Deserialize)]
 #[serde(default)]
@@ -62,11 +69,18 @@ pub struct Report {
     pub warnings: Vec<Name>,
     /// A module variable, whether it was bound anew, and its value.
     pub globals: Vec<(String, bool, Value)>,
-    /// Those that it rebound in other modules of the project, as `module:name`.
-    pub foreign_globals: Vec<String>,
     pub environment: Vec<(String, Value)>,
     /// A path, before and after: its text, true for a folder, or null.
     pub files: Vec<(String, Value, Value)>,
+
+    // While confirming, for [`super::Needs`]:
+    pub resets: BTreeMap<String, Reset>,
+    pub caches: BTreeSet<String>,
+    pub process_state: BTreeSet<String>,
+    pub pins: BTreeSet<String>,
+    pub moved_paths: BTreeSet<String>,
+    pub moved_calls: BTreeSet<String>,
+    pub reloaded: BTreeSet<String>,
 }
 
 /// A call of a mock: the positional arguments and those by keyword.
@@ -135,6 +149,9 @@ pub struct Attempt {
     pub point: i64,
     /// Where it can be patched: first nearest to the outside world, last in the file under test.
     pub patches: Vec<Option<String>>,
+    /// The variables from which its path may stem, the likeliest first, each with a value in the test's folder.
+    #[serde(default)]
+    pub holders: Vec<(String, Value)>,
 }
 
 impl Attempt {
@@ -195,7 +212,11 @@ fn tagged_value(tag: &str, json: &Json) -> Option<Value> {
         "spy" => spy(json.as_array()?)?,
         "new" => {
             let argument = |(name, value): (String, Value)| Argument { by_keyword: !name.is_empty(), name, value };
-            let arguments = named(&json[1])?.into_iter().map(argument).collect();
+            let arguments: Vec<Argument> = named(&json[1])?.into_iter().map(argument).collect();
+            let day = arguments.iter().take(3).filter_map(|it| Some(format!("{:02}", it.value.as_number()?)));
+            if day.collect::<Vec<_>>().join("-") == *TODAY {
+                return None;
+            }
             Value::Call(Box::new(Call { name: name(&json[0])?, form: Form::New, arguments }))
         }
         "object" => {
@@ -216,4 +237,6 @@ pub fn spy(path: &[Json]) -> Option<Value> {
 fn is_volatile(text: &str) -> bool {
     text.len() > 8
         && [" at 0x", "<Mock ", "/aqe-", "_aqe", "aqe_", "namespace(", "Fake("].iter().any(|mark| text.contains(mark))
+        || text.contains("PRIVATE KEY-----")
+        || text.contains(&*TODAY)
 }

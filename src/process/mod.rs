@@ -36,6 +36,14 @@ pub struct Sandbox {
     pub listable: Vec<PathBuf>,
     pub writable: PathBuf,
     pub conduct: Conduct,
+    pub protection: Option<Protection>,
+}
+
+/// Parts of the writable folder that are out of reach whenever the journal exists. Refusals are added to that file.
+#[derive(Debug, Clone)]
+pub struct Protection {
+    pub paths: Vec<PathBuf>,
+    pub journal: PathBuf,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]

@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::ffi::OsStr;
 use std::fs::{self, File};
+use std::io::Write;
 use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::FileExt;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex};
 
 use libc::*;
@@ -13,7 +14,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::process::{Pid, Signal, getpgid, kill_process};
 use seccompiler::{BackendError, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
 
-use super::{Conduct, Sandbox};
+use super::{Conduct, Protection, Sandbox};
 use crate::locked;
 
 /// A system call that waits for its answer.
@@ -32,6 +33,7 @@ pub enum Answer {
 pub struct Supervisor {
     writable: PathBuf,
     conduct: Conduct,
+    protection: Option<Protection>,
     /// Landlock's first version refuses every rename between folders, so there the supervisor does them.
     does_renames: bool,
     refused: Arc<Mutex<Option<String>>>,
@@ -163,7 +165,8 @@ pub fn rules() -> Result<BTreeMap<i64, Vec<SeccompRule>>, BackendError> {
 
 impl Supervisor {
     pub fn new(sandbox: &Sandbox, does_renames: bool, refused: Arc<Mutex<Option<String>>>) -> Self {
-        Self { writable: sandbox.writable.clone(), conduct: sandbox.conduct, does_renames, refused, started: false }
+        let Sandbox { writable, conduct, protection, .. } = sandbox.clone();
+        Self { writable, conduct, protection, does_renames, refused, started: false }
     }
 
     pub fn answer(&mut self, request: &Request) -> Answer {
@@ -174,6 +177,11 @@ impl Supervisor {
             (Verdict::Allow, _) => Answer::Proceed,
             (Verdict::Deny, _) => Answer::Finish(EACCES),
             (Verdict::Attempt(what), _) => {
+                if let Some(Ok(mut journal)) =
+                    self.protection.as_ref().map(|it| File::options().append(true).open(&it.journal))
+                {
+                    _ = journal.write_all(format!("{}\n", what.escape_debug()).as_bytes());
+                }
                 *locked(&self.refused) = Some(what);
                 if self.conduct == Conduct::Strict && self.started {
                     Pid::from_raw(request.thread).inspect(|&process| _ = kill_process(process, Signal::KILL));
@@ -242,8 +250,16 @@ impl Supervisor {
         verdicts.find(|verdict| !matches!(verdict, Verdict::Allow)).unwrap_or(Verdict::Allow)
     }
 
+    fn is_protected(&self, path: &Path) -> bool {
+        // Frameworks keep their caches among the libraries.
+        let is_data =
+            |top: &PathBuf| path.strip_prefix(top).is_ok_and(|rest| rest.iter().all(|it| it != "node_modules"));
+        self.protection.as_ref().is_some_and(|it| it.paths.iter().any(is_data) && it.journal.exists())
+    }
+
     fn judge_file(&self, path: Option<PathBuf>) -> Verdict {
         match path {
+            Some(path) if self.is_protected(&path) => Verdict::Attempt(format!("change {}", path.display())),
             Some(path) if path.starts_with(&self.writable) || path == OsStr::new("/dev/null") => Verdict::Allow,
             Some(path) if path.starts_with("/dev") || path.starts_with("/proc") => Verdict::Deny,
             Some(path) => Verdict::Attempt(format!("change {}", path.display())),

@@ -33,11 +33,15 @@ impl Sample {
         // Spaces and accents, as in real paths.
         let sample = Self { root: folder.path().canonicalize().unwrap().join("my projét"), _folder: folder };
         fs::create_dir_all(sample.root.join(".git")).unwrap();
+        sample.add(files);
+        sample
+    }
+
+    pub fn add(&self, files: &str) {
         for file in format!("\n{files}").split("\n--- ").skip(1) {
             let (path, text) = file.split_once('\n').unwrap_or((file, ""));
-            sample.write(path, format!("{text}\n"));
+            self.write(path, format!("{text}\n"));
         }
-        sample
     }
 
     pub fn fixture(name: &str) -> Self {

@@ -6,6 +6,7 @@ mod freshness;
 mod generate_python;
 mod generate_script;
 mod graph;
+mod harm;
 mod mcp;
 mod queries;
 mod robustness;

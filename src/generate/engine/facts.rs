@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 
 use crate::generate::case::Case;
 use crate::generate::plan::{Access, Check, Root, Subject};
+use crate::generate::secrets::Secrets;
 use crate::generate::source::Source;
 use crate::generate::value::{FOLDER, Form, Object, Value, is_private};
 use crate::generate::wire::{Recorded, Report};
@@ -17,6 +18,8 @@ pub struct Fact {
     pub check: Check,
     pub rank: Rank,
     pub is_chosen: bool,
+    /// It says less than this check, and counts only if that one does not hold in both probes.
+    instead_of: Option<Check>,
 }
 
 /// The later ones are asserted only to kill a mutant.
@@ -33,7 +36,7 @@ pub enum Rank {
 pub fn agreed(source: &Source, case: &Case, first: &Report, second: &Report) -> Vec<Fact> {
     let also: FxHashSet<Check> = of(source, case, second).into_iter().map(|fact| fact.check).collect();
     let mut facts = of(source, case, first);
-    facts.retain(|fact| also.contains(&fact.check));
+    facts.retain(|fact| also.contains(&fact.check) && fact.instead_of.as_ref().is_none_or(|it| !also.contains(it)));
     if facts.iter().any(|fact| matches!(fact.check, Check::Raises(_, Some(_)))) {
         facts.retain(|fact| !matches!(fact.check, Check::Raises(_, None)));
     }
@@ -103,7 +106,7 @@ fn loosened(check: Check) -> Check {
 }
 
 fn of(source: &Source, case: &Case, report: &Report) -> Vec<Fact> {
-    let mut facts = Facts::default();
+    let mut facts = Facts::new(&source.secrets);
     let last = case.steps.len() - 1;
     if let Some(error) = &report.error {
         let message = error
@@ -135,21 +138,60 @@ fn of(source: &Source, case: &Case, report: &Report) -> Vec<Fact> {
     facts.list
 }
 
-#[derive(Default)]
-struct Facts {
+struct Facts<'s> {
+    secrets: &'s Secrets,
     list: Vec<Fact>,
     known: FxHashSet<Check>,
+    /// What the facts that are being added stand in for.
+    instead_of: Option<Check>,
 }
 
-impl Facts {
+impl<'s> Facts<'s> {
+    fn new(secrets: &'s Secrets) -> Self {
+        Self { secrets, list: Vec::new(), known: FxHashSet::default(), instead_of: None }
+    }
+
+    /// Adds the check, and behind it what can still be said if it does not hold everywhere.
+    fn add_or_else(&mut self, check: Check, rank: Rank, weaker: impl FnOnce(&mut Self)) {
+        self.add(check.clone(), rank);
+        let outer = self.instead_of.replace(check);
+        weaker(self);
+        self.instead_of = outer;
+    }
+
+    /// What holds of a value whatever its secrets are, and whatever the order of the set that it was made from.
+    fn describe_loosely(&mut self, subject: Subject, value: &Value, rank: Rank, depth: usize) {
+        let referring = self.secrets.has_stand_in(value).then(|| self.secrets.referring(value));
+        match (referring, value) {
+            (Some(referring), _) if referring.is_spellable() => self.add(Check::Equals(subject, referring), rank),
+            (Some(_), Value::Text(text)) => {
+                let parts = self.secrets.parts(text);
+                for part in parts.iter().filter_map(Value::as_text).filter(|part| part.len() > 1) {
+                    self.add(Check::Contains(subject.clone(), part.into()), rank);
+                }
+            }
+            (Some(_), _) => self.describe_parts(subject, value, rank, depth),
+            (None, Value::List(items) | Value::Tuple(items)) if items.len() > 1 => {
+                let texts = items.iter().map(|it| it.as_text().filter(|text| text.is_ascii()));
+                if let Some(mut texts) =
+                    texts.collect::<Option<Vec<_>>>().filter(|_| matches!(items[0], Value::Text(_)))
+                {
+                    texts.sort_unstable();
+                    let sorted = Value::List(texts.into_iter().map(Value::text).collect());
+                    self.add(Check::Equals(subject.then(Access::Sorted), sorted), rank);
+                }
+            }
+            _ => {}
+        }
+    }
+
     fn add(&mut self, check: Check, rank: Rank) {
         if self.known.insert(check.clone()) {
-            self.list.push(Fact { check, rank, is_chosen: false });
+            self.list.push(Fact { check, rank, is_chosen: false, instead_of: self.instead_of.clone() });
         }
     }
 
     fn describe(&mut self, subject: Subject, value: &Value, rank: Rank, depth: usize) {
-        let lesser = |at: usize, most: usize| if at < most && depth < 2 { rank } else { rank.max(Rank::Useful) };
         match value {
             Value::Opaque | Value::Pattern(_) | Value::Spy(..) => {}
             Value::Function => self.add(Check::IsCallable(subject), rank.max(Rank::Useful)),
@@ -157,12 +199,19 @@ impl Facts {
             _ if value.is_spellable() => {
                 let is_itself = matches!((&subject.root, value), (Root::Value(a), Value::Same(b)) | (Root::Result(a), Value::Result(b)) if a == b);
                 if !is_itself || !subject.path.is_empty() {
-                    self.add(
-                        Check::Equals(subject, value.clone()),
-                        if size(value) > 900 { rank.max(Rank::Useful) } else { rank },
-                    );
+                    let rank = if size(value) > 900 { rank.max(Rank::Useful) } else { rank };
+                    self.add_or_else(Check::Equals(subject.clone(), value.clone()), rank, |facts| {
+                        facts.describe_loosely(subject, value, rank, depth)
+                    });
                 }
             }
+            _ => self.describe_parts(subject, value, rank, depth),
+        }
+    }
+
+    fn describe_parts(&mut self, subject: Subject, value: &Value, rank: Rank, depth: usize) {
+        let lesser = |at: usize, most: usize| if at < most && depth < 2 { rank } else { rank.max(Rank::Useful) };
+        match value {
             Value::List(items) | Value::Tuple(items) | Value::Set(items) => {
                 self.add(Check::Equals(subject.then(Access::Length), Value::Int(items.len() as i64)), rank);
                 for (at, item) in items.iter().enumerate().take(if matches!(value, Value::Set(_)) { 0 } else { 6 }) {
@@ -237,12 +286,14 @@ impl Facts {
         };
         for (subject, before, after) in report.changes.iter().filter(|(_, before, after)| before != after) {
             let Some(subject) = root(subject) else { continue };
-            let (mut old, mut new) = (Facts::default(), Facts::default());
+            let (mut old, mut new) = (Facts::new(self.secrets), Facts::new(self.secrets));
             old.describe(subject.clone(), before, Rank::Expected, 0);
             new.describe(subject, after, Rank::Expected, 0);
             for fact in new.list.into_iter().filter(|fact| !old.known.contains(&fact.check)) {
+                self.instead_of = fact.instead_of;
                 self.add(fact.check, if fact.rank == Rank::Private { Rank::Private } else { Rank::Expected });
             }
+            self.instead_of = None;
         }
         // What an earlier step returns is for that step's own test.
         let has_state = |(subject, state): &&(String, Value)| {
@@ -294,23 +345,26 @@ impl Facts {
         let mut expected_left = if has_outcome { 1 } else { 3 };
         for (&(mock, count), (_, calls)) in report.counts.iter().zip(&report.calls) {
             if (1..=MAX_LISTED_CALLS).contains(&count) {
-                let spelled = |value: &Value| {
-                    if value.is_spellable() && size(value) < 400 { value.clone() } else { Value::Opaque }
-                };
-                let spell = |(positional, named): &Recorded| {
-                    (
-                        positional.iter().map(spelled).collect(),
-                        named.iter().map(|(name, it)| (name.clone(), spelled(it))).collect(),
-                    )
+                let spelled =
+                    |value: Value| if value.is_spellable() && size(&value) < 400 { value } else { Value::Opaque };
+                let listed = |change: &dyn Fn(&Value) -> Value| {
+                    let spell = |(positional, named): &Recorded| {
+                        (
+                            positional.iter().map(|it| spelled(change(it))).collect(),
+                            named.iter().map(|(name, it)| (name.clone(), spelled(change(it)))).collect(),
+                        )
+                    };
+                    Check::Calls(mock, calls.iter().map(spell).collect())
                 };
                 let has_arguments = calls.iter().any(|(positional, named)| positional.len() + named.len() > 0);
                 let is_expected =
                     expected_left > 0 && (has_arguments || !has_outcome) && (count < 3 || !is_patch(mock));
                 expected_left -= usize::from(is_expected);
-                self.add(
-                    Check::Calls(mock, calls.iter().map(spell).collect()),
-                    if is_expected { Rank::Expected } else { Rank::Incidental },
-                );
+                let rank = if is_expected { Rank::Expected } else { Rank::Incidental };
+                let exact = listed(&Value::clone);
+                let has_secret = exact.expected().into_iter().any(|it| self.secrets.has_stand_in(it));
+                let referring = has_secret.then(|| listed(&|it| self.secrets.referring(it)));
+                self.add_or_else(exact, rank, |facts| referring.into_iter().for_each(|check| facts.add(check, rank)));
             }
             self.add(Check::CallCount(mock, count), Rank::Useful);
         }

@@ -4,6 +4,7 @@ mod explore;
 mod facts;
 mod kill;
 mod shrink;
+mod skipped;
 mod titles;
 mod world;
 
@@ -12,6 +13,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use serde::Serialize;
+pub use skipped::{Obstacles, Skipped, skipped};
 
 use super::GenerateOptions;
 use super::api::{Function, Role};
@@ -24,6 +26,7 @@ use super::source::Source;
 use super::wire::{Origin, Report};
 use crate::error::Result;
 use crate::index::Context;
+use crate::syntax::SymbolId;
 use crate::syntax::instrument::PointKind;
 
 pub struct Engine<'a> {
@@ -35,6 +38,7 @@ pub struct Engine<'a> {
     /// The work that one case costs, on average, in units of the simplest one.
     case_work: f32,
     deadline: Instant,
+    obstacles: Obstacles,
     pub out_of_time: bool,
 }
 
@@ -58,26 +62,24 @@ struct Draft {
     mutant: Option<u32>,
     consumer: Option<String>,
     facts: Vec<facts::Fact>,
+    needs: Needs,
     kills: Vec<u32>,
 }
 
 pub struct Measured {
     pub test: Test,
     pub points: Vec<u32>,
+    /// Those of the file that it runs.
+    pub functions: Vec<SymbolId>,
     pub kills: Vec<u32>,
 }
 
 pub struct Outcome {
     pub tests: Vec<Measured>,
-    pub skipped: Vec<Skipped>,
+    pub obstacles: Obstacles,
+    /// Whether the file has anything that a test could call.
+    pub has_targets: bool,
     pub suspects: Vec<Suspect>,
-}
-
-/// A function that got no test.
-#[derive(Debug, Clone, Serialize)]
-pub struct Skipped {
-    pub id: String,
-    pub reason: String,
 }
 
 /// A crash on input that the function's own types allow.
@@ -97,7 +99,17 @@ impl<'a> Engine<'a> {
     ) -> Self {
         let inventor = Inventor::new(runtime.api(), source, runtime.vocabulary(), options.seed);
         let deadline = Instant::now() + options.budget;
-        Self { source, runtime, probes, inventor, options, case_work: 1.0, deadline, out_of_time: false }
+        Self {
+            source,
+            runtime,
+            probes,
+            inventor,
+            options,
+            case_work: 1.0,
+            deadline,
+            obstacles: Obstacles::new(),
+            out_of_time: false,
+        }
     }
 
     pub fn run(&mut self, context: &Context) -> Result<Outcome> {
@@ -105,6 +117,7 @@ impl<'a> Engine<'a> {
         self.plan_patches(&context.dependencies);
         let examples = self.inventor.study(context, &targets);
         let archive = self.explore(&targets, examples)?;
+        self.note_obstacles(&targets, &archive);
         let mut drafts = self.cover(&archive);
         drafts = self.settle(drafts)?;
         // A case that fails to confirm leaves its points to the next best.
@@ -112,7 +125,9 @@ impl<'a> Engine<'a> {
         drafts.extend(self.settle(spare)?);
         self.strengthen(&mut drafts, &archive)?;
         let tests = self.finish(drafts);
-        Ok(Outcome { skipped: self.skipped(&targets, &archive, &tests), suspects: self.suspects(&archive), tests })
+        let (obstacles, suspects) = (std::mem::take(&mut self.obstacles), self.suspects(&archive));
+        let has_targets = !targets.is_empty() || self.inventor.api.functions.iter().any(|it| it.needs_dom);
+        Ok(Outcome { tests, obstacles, has_targets, suspects })
     }
 
     fn targets(&self) -> Vec<Arc<Function>> {
@@ -206,15 +221,35 @@ impl<'a> Engine<'a> {
         self.shrink(&mut drafts)?;
         drafts.iter_mut().for_each(|draft| self.complete(draft));
         let reports = self.run_all(drafts.iter().flat_map(|draft| [&draft.case; 2]), Purpose::Confirm)?;
-        let confirm = |(mut draft, pair): (Draft, &[Report])| {
+        let mut confirmed = Vec::new();
+        for (mut draft, pair) in drafts.into_iter().zip(reports.chunks(2)) {
             let ending = |report: &Report| report.error.as_ref().map(|error| error.class.clone());
             let is_steady = pair.iter().all(|it| is_sound(&draft.case, it)) && ending(&pair[0]) == ending(&pair[1]);
-            (draft.report, draft.facts) =
-                (pair[0].clone(), facts::agreed(self.source, &draft.case, &pair[0], &pair[1]));
-            draft.report.points.retain(|point| pair[1].points.contains(point));
-            (is_steady && draft.facts.iter().any(|fact| fact.is_chosen)).then_some(draft)
-        };
-        Ok(drafts.into_iter().zip(reports.chunks(2)).filter_map(confirm).collect())
+            draft.facts = facts::agreed(self.source, &draft.case, &pair[0], &pair[1]);
+            if is_steady && draft.facts.iter().any(|fact| fact.is_chosen) {
+                draft.report = pair[0].clone();
+                draft.report.points.retain(|point| pair[1].points.contains(point));
+                draft.needs = Needs::of(&pair[0]).and(&Needs::of(&pair[1]));
+                confirmed.push(draft);
+                continue;
+            }
+            let unsound =
+                pair.iter().filter(|it| !is_sound(&draft.case, it)).find_map(|it| skipped::obstacle(&draft.case, it));
+            let reason = unsound.unwrap_or_else(|| {
+                "nothing that it gives or does can be written down and is the same on every machine and day".into()
+            });
+            for function in self.functions_run(&draft) {
+                self.obstacles.insert(function, reason.clone());
+            }
+        }
+        Ok(confirmed)
+    }
+
+    fn functions_run(&self, draft: &Draft) -> Vec<SymbolId> {
+        // A function that only has a docstring has no point.
+        let called = draft.case.steps.iter().filter_map(|step| self.inventor.function(step)).filter(|it| it.is_here);
+        let called = called.map(|function| self.source.symbol_at(function.line));
+        skipped::functions_at(self.source, &draft.report.points).chain(called).collect()
     }
 
     fn finish(&self, mut drafts: Vec<Draft>) -> Vec<Measured> {
@@ -249,61 +284,29 @@ impl<'a> Engine<'a> {
         });
         let titles = titles::of(self.source, &drafts);
         let measured = |(draft, title): (Draft, _)| {
-            let Draft { case, report, consumer, facts, kills, .. } = draft;
-            let needs = Needs {
-                folder: report.used_folder || report.variables.iter().any(|(name, _)| name == "HOME"),
-                variables: report
-                    .variables
-                    .iter()
-                    .map(|it| &it.0)
-                    .chain(report.environment.iter().map(|it| &it.0))
-                    .filter(|name| *name != "HOME")
-                    .cloned()
-                    .collect(),
-                temporary: report.used_temporary,
-                whole_environment: report.whole_environment,
-                random: report.used_random,
-                clock: report.used_clock,
-                globals: report.globals.iter().map(|it| it.0.clone()).chain(report.foreign_globals).collect(),
-            };
+            let functions = self.functions_run(&draft);
+            let Draft { case, report, consumer, facts, kills, needs, .. } = draft;
             let modes =
                 report.steps.into_iter().map(|step| step.modes).chain(report.error.map(|error| error.modes)).collect();
             let checks = facts::chosen(facts);
             Measured {
                 test: Test { title, case, modes, checks, specs: report.specs, needs, consumer },
                 points: report.points,
+                functions,
                 kills,
             }
         };
         drafts.into_iter().zip(titles).map(measured).collect()
     }
 
-    fn skipped(&self, targets: &[Arc<Function>], archive: &explore::Archive, tests: &[Measured]) -> Vec<Skipped> {
-        let ran: Vec<_> =
-            tests.iter().flat_map(|test| &test.points).map(|&point| self.source.symbol_of(point)).collect();
-        let components = self.inventor.api.functions.iter().filter(|it| it.needs_dom);
-        let mut skipped: Vec<Skipped> = components
-            .map(|it| Skipped {
-                id: self.source.id_of(&it.name.path),
-                reason: "it is a component, and needs a DOM".into(),
-            })
-            .collect();
-        for ((target, obstacle), returning) in
-            targets.iter().zip(&archive.obstacles).zip(&archive.best[archive.pools.len()..])
-        {
-            let symbol = self.source.symbol_at(target.line);
-            let id = self.source.id_of(&self.source.facts.symbol(symbol).qualname);
-            let is_tested =
-                ran.contains(&symbol) || tests.iter().any(|it| it.test.case.last_step().name == target.name);
-            if !is_tested && skipped.iter().all(|known| known.id != id) {
-                let obstacle = obstacle.clone().filter(|_| returning.is_none());
-                skipped.push(Skipped {
-                    id,
-                    reason: obstacle.unwrap_or("nothing that it does is the same in two runs".into()),
-                });
-            }
+    fn note_obstacles(&mut self, targets: &[Arc<Function>], archive: &explore::Archive) {
+        let fallback = match self.out_of_time {
+            true => "the time budget ran out before an input was found for it",
+            false => "no input was found for it",
+        };
+        for (target, obstacle) in targets.iter().zip(&archive.obstacles) {
+            self.obstacles.insert(self.source.symbol_at(target.line), obstacle.clone().unwrap_or(fallback.into()));
         }
-        skipped
     }
 
     fn suspects(&self, archive: &explore::Archive) -> Vec<Suspect> {
@@ -319,7 +322,16 @@ impl<'a> Engine<'a> {
 
 impl Draft {
     fn new(case: Case, report: Report, points: Vec<u32>) -> Self {
-        Self { case, report, points, mutant: None, consumer: None, facts: Vec::new(), kills: Vec::new() }
+        Self {
+            case,
+            report,
+            points,
+            mutant: None,
+            consumer: None,
+            facts: Vec::new(),
+            needs: Needs::default(),
+            kills: Vec::new(),
+        }
     }
 }
 

@@ -106,20 +106,21 @@ fn outcome(source: &Source, draft: &Draft) -> String {
             spoken(crate::paths::file_name(path))
         ),
         Check::Variable(name, _) => format!("sets {}", spoken(name)),
-        Check::Equals(subject, _) | Check::IsInstance(subject, _) | Check::IsCallable(subject) => {
-            match (&subject.root, subject.path.first()) {
-                (Root::Result(step), _) if *step == last && case.last_step().form != Form::New => {
-                    format!(
-                        "returns {}",
-                        brief(source, &draft.report.result).unwrap_or_else(|| kind(source, &draft.report.result))
-                    )
-                }
-                (Root::Global(name), _) | (_, Some(Access::Attribute(name))) => format!("sets {}", spoken(name)),
-                (Root::Value(_), _) => "changes its argument".into(),
-                _ if case.last_step().form == Form::New => "is created".into(),
-                _ => "changes the contents".into(),
+        Check::Equals(subject, _)
+        | Check::Contains(subject, _)
+        | Check::IsInstance(subject, _)
+        | Check::IsCallable(subject) => match (&subject.root, subject.path.first()) {
+            (Root::Result(step), _) if *step == last && case.last_step().form != Form::New => {
+                format!(
+                    "returns {}",
+                    brief(source, &draft.report.result).unwrap_or_else(|| kind(source, &draft.report.result))
+                )
             }
-        }
+            (Root::Global(name), _) | (_, Some(Access::Attribute(name))) => format!("sets {}", spoken(name)),
+            (Root::Value(_), _) => "changes its argument".into(),
+            _ if case.last_step().form == Form::New => "is created".into(),
+            _ => "changes the contents".into(),
+        },
     }
 }
 
@@ -132,6 +133,7 @@ fn brief(source: &Source, value: &Value) -> Option<String> {
         Value::Int(number @ 0..100_000) => number.to_string(),
         Value::Int(..0) => "negative".into(),
         Value::Name(name) => spoken(name.last()),
+        _ if source.secrets.has_stand_in(value) => return None,
         Value::Text(text)
             if text.len() <= 20
                 && !text.is_empty()

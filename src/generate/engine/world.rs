@@ -63,9 +63,13 @@ impl Engine<'_> {
     pub(super) fn shielded(&mut self, case: &Case, attempt: &Attempt) -> Option<Case> {
         let is_our_doing = |it: &Value| {
             it.as_text()
-                .is_some_and(|text| text.starts_with(['/', '.']) && attempt.path.starts_with(text) && text != ".")
+                .is_some_and(|text| text.starts_with("..") || (text.starts_with('/') && attempt.path.starts_with(text)))
         };
-        if attempt.effect == Effect::Files && case.outermost().any(|value| value.any(&is_our_doing)) {
+        let is_altered = |(target, value): &(String, Value)| {
+            self.inventor.patch(target).is_some_and(|it| matches!(&it.declared, Type::Literal(only) if only != value))
+        };
+        let is_invented = case.outermost().any(|value| value.any(&is_our_doing)) || case.patches.iter().any(is_altered);
+        if attempt.effect == Effect::Files && is_invented {
             return None;
         }
         let mut options: Vec<&String> =
@@ -73,7 +77,12 @@ impl Engine<'_> {
         if self.options.test_type == TestType::Unit {
             options.reverse();
         }
-        let patch = self.moved_constant(attempt).filter(|patch| !case.has_patch(&patch.target)).or_else(|| {
+        // A path that was fixed at import is better moved into the test's folder than its use mocked.
+        let moved = attempt.holders.iter().find(|(holder, _)| !case.has_patch(holder)).map(|(holder, path)| {
+            let inside = path.children().first().map_or(path.clone(), |text| (*text).clone().wrapped(Wrapper::Path));
+            Patch::new(holder.clone(), Standing::Needed, Type::Literal(inside))
+        });
+        let patch = moved.or_else(|| {
             let target = *options.first()?;
             Some(Patch::new(target.clone(), Standing::Needed, self.runtime.stand_in(target, &attempt.name)))
         })?;
@@ -84,22 +93,6 @@ impl Engine<'_> {
         });
         self.inventor.apply_patch(&mut shielded, &target);
         Some(shielded)
-    }
-
-    /// A path that the module fixed at import is better moved into the test's folder than its use mocked.
-    fn moved_constant(&self, attempt: &Attempt) -> Option<Patch> {
-        let moved = |(name, value): &(String, Value)| {
-            let is_object = matches!(value, Value::Call(_));
-            let path = if is_object { value.children().first()?.as_text()? } else { value.as_text()? };
-            let is_used = path.starts_with('/') && path.len() > 1 && crate::paths::is_within(&attempt.path, path);
-            let inside = Value::text(crate::paths::file_name(path));
-            let declared = Type::Literal(if is_object { inside.wrapped(Wrapper::Path) } else { inside });
-            Some((
-                path.len(),
-                Patch::new(self.runtime.own_target(name).filter(|_| is_used)?, Standing::Needed, declared),
-            ))
-        };
-        self.inventor.api.constants.iter().filter_map(moved).max_by_key(|(length, _)| *length).map(|(_, patch)| patch)
     }
 
     /// Gives each mock one reply for each call, and adds the patches that keep a changed module harmless.
@@ -125,14 +118,6 @@ impl Engine<'_> {
         }
         draft.case.patches.retain(|(target, _)| !idle.contains(target));
         let ran: Vec<SymbolId> = draft.report.points.iter().map(|&point| self.source.symbol_of(point)).collect();
-        // Only a traced run shows a look at the clock, so the search may have done without these.
-        for patch in self.inventor.patches.iter().filter(|it| it.symbols.iter().any(|symbol| ran.contains(symbol))) {
-            if let (Type::Literal(frozen @ Value::Name(_)), false) =
-                (&patch.declared, draft.case.has_patch(&patch.target))
-            {
-                draft.case.patches.push((patch.target.clone(), frozen.clone()));
-            }
-        }
         let own = self.inventor.function(draft.case.last_step()).map(|it| self.source.symbol_at(it.line));
         let is_close =
             |patch: &&Patch| patch.is_safeguard && patch.symbols.iter().any(|it| Some(*it) == own && ran.contains(it));

@@ -135,7 +135,8 @@ impl<'a> Inventor<'a> {
 
     fn add_constant(&mut self, symbol: SymbolId, value: Value) {
         // Long texts with many words are messages, which no input is compared with.
-        if value.as_text().is_none_or(|text| text.len() <= 80 && text.split(' ').count() <= 4) {
+        let is_short = value.as_text().is_none_or(|text| text.len() <= 80 && text.split(' ').count() <= 4);
+        if is_short && !self.source.secrets.has_stand_in(&value) {
             remember(&mut self.constants[symbol as usize], value.clone(), 200);
             remember(&mut self.all_constants, value, 2000);
         }

@@ -262,7 +262,7 @@ impl Inventor<'_> {
             return Some(changed);
         }
         let (written, role) = &report.looked[at];
-        let mut path = written.replace("**/", "").replace(['*', '?'], "a");
+        let mut path = crate::generate::decoys::example_of(written);
         let mut is_folder = match role.as_str() {
             "folder" => true,
             "file" => self.chance(8),

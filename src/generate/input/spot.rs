@@ -66,7 +66,7 @@ impl Spot {
         let promised = |it: &Type| if let Type::Promise(result) = it { Some((**result).clone()) } else { None };
         match wrapper {
             Wrapper::Json => data("json", "data", Type::Any),
-            Wrapper::Encoded => data("decoded", &self.name, Type::Str),
+            Wrapper::Joined | Wrapper::Encoded => data("decoded", &self.name, Type::Str),
             Wrapper::Stream if self.name == "stdin" => data("content", "answer", Type::Str),
             Wrapper::Stream => data("content", "content", Type::Union([Type::Str, Type::Bytes].into())),
             Wrapper::Path => data("path", &format!("{}_path", self.name), Type::Str),

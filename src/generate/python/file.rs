@@ -1,10 +1,10 @@
 //! The pytest generator: a plan as a test module.
 
-use super::Setup;
 use super::helpers::{self, DJANGO_DATABASE, DJANGO_NAMES};
 use super::imports::Imports;
 use super::literal::{Speller, keyword, string};
 use super::test::Writer;
+use super::{Setup, isolation, shields};
 use crate::generate::code::{Code, Namer, Style, code};
 use crate::generate::plan::{Check, Plan, Rendered, Root, Subject, Test, TestFile, TestGenerator};
 use crate::generate::value::{Form, Value};
@@ -67,7 +67,7 @@ impl<'p> Module<'p> {
 
     fn test(&mut self, at: usize) {
         let test = &self.plan.tests[at];
-        let mut body = Writer::new(&mut self.imports, &self.plan.module, &test.case, &test.checks).body(test);
+        let mut body = Writer::new(&mut self.imports, self.setup, &test.case, &test.checks).body(test);
         body.lines.splice(
             0..0,
             test.consumer.iter().map(|path| format!("    \"\"\"Called as in {}.\"\"\"", in_docstring(path))),
@@ -94,7 +94,7 @@ impl<'p> Module<'p> {
         parameters.push(names.pick(&["expected".into()], "_"));
         let (mut entries, mut operator) = (Vec::new(), "==");
         for test in rows.iter().map(|&row| &self.plan.tests[row]) {
-            let mut writer = Writer::new(&mut self.imports, &self.plan.module, &test.case, &[]);
+            let mut writer = Writer::new(&mut self.imports, self.setup, &test.case, &[]);
             let mut values: Vec<Code> =
                 test.case.last_step().arguments.iter().map(|it| writer.value(&it.value)).collect();
             let expectation = writer.expectation(test.checks[0].expected()[0]);
@@ -141,54 +141,10 @@ impl<'p> Module<'p> {
     }
 
     fn fixtures(&mut self) {
-        let (needs, imports, module) = (self.plan.needs(), &mut self.imports, &self.plan.module);
-        let mut lines: Vec<String> = Vec::new();
-        if needs.whole_environment {
-            lines.push(format!("for name in list({}):\n        monkeypatch.delenv(name)", imports.of("os", "environ")));
-        } else if !needs.variables.is_empty() {
-            let names = Code::List("[", needs.variables.iter().map(|name| string(name).into()).collect(), "]");
-            lines.push(
-                code!["for name in ", names, ":\n        monkeypatch.delenv(name, raising=False)"]
-                    .lay_out(4, &STYLE)
-                    .trim_start()
-                    .into(),
-            );
-        }
-        if needs.folder {
-            lines.extend(["monkeypatch.chdir(tmp_path)".into(), "monkeypatch.setenv(\"HOME\", str(tmp_path))".into()]);
-        }
-        lines.extend(needs.temporary.then(|| "monkeypatch.setattr(\"tempfile.tempdir\", str(tmp_path))".into()));
-        for name in &needs.globals {
-            let (home, name) = name.split_once(':').unwrap_or((module, name));
-            let (copy, module_name) = (imports.of("copy", "copy"), imports.module(home));
-            let (owner, last) = name
-                .rsplit_once('.')
-                .map_or((module_name.clone(), name), |(class, last)| (format!("{module_name}.{class}"), last));
-            let fresh = Code::call(copy, [format!("getattr({owner}, {}, None)", string(last)).into()]);
-            let arguments = [owner.into(), string(last).into(), fresh, "raising=False".into()];
-            lines.push(Code::call("monkeypatch.setattr", arguments).lay_out(4, &STYLE).trim_start().into());
-        }
-        lines.extend(self.setup.api.caches.iter().map(|name| format!("{}.cache_clear()", imports.of(module, name))));
-        lines.extend(needs.random.then(|| format!("{}(0)", imports.of("random", "seed"))));
-        if needs.whole_environment {
-            // What the code adds to the environment must go again, which `monkeypatch` does not see to.
-            let (patch, environ) = (imports.of("unittest.mock", "patch"), imports.of("os", "environ"));
-            lines.push(format!("with {patch}.dict({environ}):\n        yield"));
-        }
-        if !lines.is_empty() {
-            let used =
-                ["tmp_path", "monkeypatch"].into_iter().filter(|name| lines.iter().any(|line| line.contains(name)));
-            let head = format!(
-                "@{}(autouse=True)\ndef isolated({}):\n",
-                imports.of("pytest", "fixture"),
-                used.collect::<Vec<_>>().join(", ")
-            );
-            self.blocks.push(
-                head + "    \"\"\"Keeps each test apart from the machine and from the others.\"\"\"\n"
-                    + &lines.iter().map(|line| format!("    {line}\n")).collect::<String>(),
-            );
-        }
-        for block in self.setup.silenced.iter().map(|name| helpers::silencer(name)).chain(self.setup.flask.clone()) {
+        let imports = &mut self.imports;
+        self.blocks.extend(isolation::for_tests(self.setup, &self.plan.needs(), imports));
+        let flask = self.setup.flask.as_ref().map(|flask| flask.fixtures(imports));
+        for block in self.setup.silenced.iter().map(|name| helpers::silencer(name)).chain(flask) {
             imports.of("pytest", "fixture");
             self.blocks.push(block);
         }
@@ -243,27 +199,17 @@ impl<'p> Module<'p> {
             helper.code.replacen("BASE", &helper.base.map_or(String::new(), |base| self.imports.spell(&base)), 1)
         };
         let helpers: Vec<String> = used.into_iter().map(spell).collect();
-        let patch = |(target, is_refused): &(String, bool)| {
-            format!(
-                "{}({}{})",
-                self.imports.of("unittest.mock", "patch"),
-                string(target),
-                if *is_refused { ", side_effect=PermissionError" } else { "" }
-            )
-        };
-        let patches: Vec<String> = setup.import_patches.iter().map(patch).collect();
-        let is_tool = |module: &str| matches!(module, "pytest" | "django") && !is_standard_module(module);
+        let shielded = shields::head(&setup.shields, &mut self.imports, 0);
+        // These are needed before the project's modules are imported.
+        let is_tool = |module: &str| matches!(module, "pytest" | "django" | "sqlalchemy" | "sqlalchemy.pool");
         let mut own = self.imports.lines(|module| !is_standard_module(module) && !is_tool(module));
-        if !patches.is_empty() {
+        if let Some(head) = shielded {
             let inside = own
                 .iter()
                 .flat_map(|statement| statement.lines())
                 .map(|line| format!("\n    {line}"))
                 .collect::<String>();
-            own = vec![format!(
-                "# Importing the module would otherwise reach the outside world.\nwith {}:{inside}",
-                patches.join(", ")
-            )];
+            own = vec![format!("# Importing the module would otherwise reach the outside world.\n{head}{inside}")];
         } else if !preamble.is_empty() {
             own = own
                 .iter()

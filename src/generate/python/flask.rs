@@ -4,20 +4,18 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
+use super::file::STYLE;
+use super::imports::Imports;
 use super::interpreter::Interpreter;
+use super::literal::string;
+use super::shields::{self, Shield};
+use crate::generate::code::{Code, code};
 use crate::generate::source::Source;
 use crate::language::is_test_code;
 use crate::paths;
 use crate::project::{Project, read_text};
 
-const APP: &str = r#"@pytest.fixture(scope="module")
-def flask_app(tmp_path_factory):
-    from MODULE import NAME
-
-    with pytest.MonkeyPatch.context() as patched:
-        patched.chdir(tmp_path_factory.mktemp("app"))
-        application = EXPRESSION
-        patched.setitem(application.config, "TESTING", True)
+const SETTINGS: &str = r#"        patched.setitem(application.config, "TESTING", True)
         patched.setitem(application.config, "LOGIN_DISABLED", True)
         patched.setitem(application.config, "WTF_CSRF_ENABLED", False)
 "#;
@@ -42,31 +40,68 @@ const EMPTYING: &str = r#"        database = flask_app.extensions["sqlalchemy"]
         database.session.commit()
 "#;
 
-/// The fixtures for a file that uses the Flask application of its package, which is imported from `root`.
-pub fn fixtures(project: &Project, source: &Source, root: &str, interpreter: &Interpreter) -> Option<String> {
-    static MAKER: LazyLock<Regex> = LazyLock::new(|| {
-        Regex::new(r"(?m)^(?:(\w+)(?:: \w+)? = (?:flask\.)?Flask\(|def ((?:create|make)_app)\()").expect("valid")
-    });
-    let is_user = ["flask", "db.session", "db.Model"].iter().any(|word| source.text.contains(word));
-    if !is_user || !interpreter.packages.iter().any(|it| it == "flask") {
-        return None;
+pub struct Flask {
+    /// The module and name of the application, or of its factory.
+    module: String,
+    name: String,
+    is_factory: bool,
+    has_database: bool,
+    /// What must be patched while it is made, and the variables that must not be set then.
+    pub shields: Vec<Shield>,
+    pub variables: Vec<String>,
+}
+
+impl Flask {
+    /// For a file that uses the Flask application of its package, which is imported from `root`.
+    pub fn detect(project: &Project, source: &Source, root: &str, interpreter: &Interpreter) -> Option<Self> {
+        static MAKER: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"(?m)^(?:(\w+)(?:: \w+)? = (?:flask\.)?Flask\(|def ((?:create|make)_app)\()").expect("valid")
+        });
+        let is_user = ["flask", "db.session", "db.Model"].iter().any(|word| source.text.contains(word));
+        if !is_user || !interpreter.packages.iter().any(|it| it == "flask") {
+            return None;
+        }
+        let sources = project.list().ok()?.sources.into_iter().map(|it| it.0);
+        let read = |path: String| Some((read_text(&project.root().join(&path)).ok()?, path));
+        let mut texts: Vec<(String, String)> = sources
+            .filter(|path| path.ends_with(".py") && paths::is_within(path, root) && !is_test_code(path))
+            .filter_map(read)
+            .collect();
+        texts.sort_by_key(|(_, path)| (!paths::is_within(&source.path, paths::parent(path)), path.len()));
+        let (found, path) = texts
+            .iter()
+            .filter(|it| it.0.contains("Flask("))
+            .find_map(|(text, path)| Some((MAKER.captures(text)?, path)))?;
+        let (is_factory, has_database) =
+            (found.get(1).is_none(), texts.iter().any(|(text, _)| text.contains("SQLAlchemy(")));
+        // A factory may fill its database, whose address can come from anywhere.
+        let engine = Shield { target: "sqlalchemy.engine_from_config".into(), is_refused: false };
+        Some(Self {
+            module: super::module::dotted(path, root),
+            name: found.get(1).or(found.get(2))?.as_str().into(),
+            is_factory,
+            has_database,
+            shields: Vec::from_iter((is_factory && has_database).then_some(engine)),
+            variables: Vec::new(),
+        })
     }
-    let sources = project.list().ok()?.sources.into_iter().map(|it| it.0);
-    let read = |path: String| Some((read_text(&project.root().join(&path)).ok()?, path));
-    let mut texts: Vec<(String, String)> = sources
-        .filter(|path| path.ends_with(".py") && paths::is_within(path, root) && !is_test_code(path))
-        .filter_map(read)
-        .collect();
-    texts.sort_by_key(|(_, path)| (!paths::is_within(&source.path, paths::parent(path)), path.len()));
-    let (found, path) = texts
-        .iter()
-        .filter(|it| it.0.contains("Flask("))
-        .find_map(|(text, path)| Some((MAKER.captures(text)?, path)))?;
-    let name = found.get(1).or(found.get(2))?.as_str();
-    let expression = if found.get(1).is_some() { name.to_owned() } else { format!("{name}()") };
-    let app = APP
-        .replace("EXPRESSION", &expression)
-        .replace("MODULE import NAME", &format!("{} import {name}", super::module::dotted(path, root)));
-    let has_database = texts.iter().any(|(text, _)| text.contains("SQLAlchemy("));
-    Some(if has_database { [&app, DATABASE, REQUEST, EMPTYING].concat() } else { app + REQUEST })
+
+    pub fn fixtures(&self, imports: &mut Imports) -> String {
+        let Self { module, name, .. } = self;
+        let mut lines = vec![
+            "@pytest.fixture(scope=\"module\")\ndef flask_app(tmp_path_factory):".to_owned(),
+            "    with pytest.MonkeyPatch.context() as patched:\n        patched.chdir(tmp_path_factory.mktemp(\"app\"))".into(),
+        ];
+        if !self.variables.is_empty() {
+            let names = Code::List("[", self.variables.iter().map(|name| string(name).into()).collect(), "]");
+            lines.push(code!["for name in ", names, ":"].lay_out(8, &STYLE));
+            lines.push("            patched.delenv(name, raising=False)".into());
+        }
+        let head = shields::head(&self.shields, imports, 8);
+        let (margin, call) = (" ".repeat(if head.is_some() { 12 } else { 8 }), if self.is_factory { "()" } else { "" });
+        lines.extend(head);
+        lines.push(format!("{margin}from {module} import {name}\n\n{margin}application = {name}{call}\n"));
+        let rest: &[&str] = if self.has_database { &[DATABASE, REQUEST, EMPTYING] } else { &[REQUEST] };
+        lines.join("\n") + SETTINGS + &rest.concat()
+    }
 }

@@ -4,9 +4,10 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::Setup;
+use super::imports::Imports;
 use super::interpreter::Interpreter;
 use super::literal::string;
+use super::{Setup, shields};
 use crate::generate::api::{Api, Type};
 use crate::generate::source::Source;
 use crate::generate::value::Name;
@@ -161,24 +162,30 @@ pub fn silencer(fixture: &str) -> String {
 
 /// The test file in whose place the probe runs.
 pub fn stand_in(setup: &Setup) -> String {
-    let start = "import os\n\nimport aqe_probe\nimport pytest\n\naqe_probe.probe.find()\n";
-    let start = start.to_owned() + &setup.silenced.iter().map(|name| silencer(name)).collect::<String>();
-    let Some(django) = &setup.django else {
-        let (fixtures, app) = setup.flask.as_ref().map_or(("", ""), |fixtures| (fixtures, "flask_app"));
-        // The probe makes a request for each case by itself.
-        let fixtures = fixtures.replace("autouse=True", "");
-        return format!(
-            "{start}aqe_probe.probe.load()\n{fixtures}\ndef test_probe({app}):\n    aqe_probe.probe.serve({app})\n"
-        );
+    let mut imports = Imports::new();
+    let load = shields::head(&setup.shields, &mut imports, 0).map_or(String::new(), |head| head + "\n    ");
+    let mut fixtures: String = setup.silenced.iter().map(|name| silencer(name)).collect();
+    let (parameter, argument) = match (&setup.django, &setup.flask) {
+        (Some(Django { settings: Some(_) }), _) => {
+            fixtures.extend(DJANGO_NAMES.iter().map(|(module, name)| format!("from {module} import {name}\n")));
+            fixtures += DJANGO_DATABASE;
+            ("", "is_django=True")
+        }
+        (Some(_), _) => {
+            fixtures += "pytestmark = pytest.mark.django_db\n";
+            ("", "is_django=True")
+        }
+        (None, Some(flask)) => {
+            // The probe makes a request for each case by itself.
+            fixtures += &flask.fixtures(&mut imports).replace("autouse=True", "");
+            ("flask_app", "flask_app")
+        }
+        (None, None) => ("", ""),
     };
-    let imports: String = DJANGO_NAMES.iter().map(|(module, name)| format!("from {module} import {name}\n")).collect();
-    let database = if django.settings.is_some() {
-        format!("{imports}\n{DJANGO_DATABASE}")
-    } else {
-        "pytestmark = pytest.mark.django_db\n".into()
-    };
+    let django = setup.django.as_ref().map_or(String::new(), |it| format!("import django\n{}", it.start()));
     format!(
-        "{start}import django\n{}aqe_probe.probe.load()\n{database}\n\ndef test_probe():\n    aqe_probe.probe.serve(is_django=True)\n",
-        django.start()
+        "import os\nimport aqe_probe\nimport pytest\n{}\naqe_probe.probe.find()\n{django}{load}aqe_probe.probe.load()\n{fixtures}\n\
+         def test_probe({parameter}):\n    aqe_probe.probe.serve({argument})\n",
+        imports.lines(|_| true).join("\n")
     )
 }

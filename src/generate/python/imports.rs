@@ -8,7 +8,14 @@ use crate::generate::code::{Code, Namer};
 use crate::generate::value::Name;
 
 /// These read better with their module's name.
-const WHOLE: [&str; 14] = [
+const WHOLE: [&str; 21] = [
+    "csv",
+    "gc",
+    "locale",
+    "signal",
+    "socket",
+    "sqlite3",
+    "warnings",
     "asyncio",
     "copy",
     "django",
@@ -26,7 +33,7 @@ const WHOLE: [&str; 14] = [
 ];
 const RESERVED: &str = "all any bool bytes callable dict filter float format \
     id input int isinstance iter len list map max min next object open print range repr set str sum tuple type \
-    tmp_path monkeypatch capsys caplog request result isolated";
+    tmp_path monkeypatch capsys caplog request result isolated decimal flask_app";
 
 #[derive(Default, Clone)]
 pub struct Imports {
@@ -51,6 +58,11 @@ impl Imports {
             "" => {
                 self.helpers.insert(top.into());
                 name.path.clone()
+            }
+            // Its classes read better without.
+            "decimal" if top.ends_with("context") => {
+                self.whole.insert("decimal".into());
+                format!("decimal.{}", name.path)
             }
             module if WHOLE.contains(&module) => format!("{}.{}", self.module(module), name.path),
             module => {

@@ -1,5 +1,6 @@
 //! Values and calls as Python expressions, for the probe and for tests alike.
 
+use super::imports::Imports;
 use crate::generate::code::{Code, code};
 use crate::generate::value::{Call, FOLDER, Form, Name, Value, Wrapper};
 
@@ -23,6 +24,9 @@ pub trait Speller {
     }
 
     fn plain(&mut self, value: &Value) -> Code {
+        if let Some(path) = path_in_folder(value) {
+            return path.into();
+        }
         match value {
             Value::Bool(truth) => if *truth { "True" } else { "False" }.into(),
             Value::Int(number) => grouped(&number.to_string()).into(),
@@ -55,6 +59,7 @@ pub trait Speller {
                     Wrapper::Context => ("contextlib", "nullcontext"),
                     Wrapper::Iterator => ("builtins", "iter"),
                     Wrapper::AsyncIterator => ("", "async_items"),
+                    Wrapper::Joined => return Code::call("\"\".join", [inner]),
                     Wrapper::Async | Wrapper::Raise | Wrapper::CallBack | Wrapper::Error => return inner,
                 };
                 self.library(module, path, vec![inner])
@@ -86,6 +91,33 @@ pub trait Speller {
                     .unwrap_or_else(|| Code::call(code![receiver, format!(".{member}")], arguments))
             }
         }
+    }
+}
+
+/// Spells plain data, outside any test.
+pub struct Plain<'i>(pub &'i mut Imports);
+
+impl Speller for Plain<'_> {
+    fn name(&mut self, name: &Name) -> Code {
+        self.0.spell(name).into()
+    }
+
+    fn result(&mut self, _: usize) -> Code {
+        "None".into()
+    }
+
+    fn special(&mut self, _: &Value) -> Option<Code> {
+        None
+    }
+}
+
+/// A `Path` in the test's folder, as people write it.
+fn path_in_folder(value: &Value) -> Option<String> {
+    let is_path = matches!(value, Value::Wrap(Wrapper::Path, _))
+        || matches!(value, Value::Call(call) if call.name.path == "Path");
+    match is_path.then(|| value.children())?.first()?.as_text()?.strip_prefix(FOLDER)? {
+        "" => Some("tmp_path".into()),
+        rest => Some(format!("tmp_path / {}", string(rest.strip_prefix('/')?))),
     }
 }
 

@@ -1,7 +1,7 @@
 //! The project's modules as code that the probe's loader runs: no types, no JSX, and imports as calls.
 
 use std::collections::BTreeMap;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use oxc::allocator::Allocator;
 use oxc::codegen::Codegen;
@@ -22,7 +22,7 @@ use crate::syntax;
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub struct Compiled {
-    code: String,
+    pub code: String,
     pub is_module: bool,
     /// By specifier: a project path, or the whole path of a library's file.
     pub imports: BTreeMap<String, String>,
@@ -88,8 +88,8 @@ impl<'p> Modules<'p> {
         found
     }
 
-    /// The instrumented source, and every file of the project that it can load.
-    pub fn compile_all(&self, source: &Source) -> Result<BTreeMap<String, Compiled>> {
+    /// The instrumented source, and every file of the project that it can load and that is not `hidden`.
+    pub fn compile_all(&self, source: &Source, hidden: &[PathBuf]) -> Result<BTreeMap<String, Compiled>> {
         let (mut compiled, mut waiting) = (BTreeMap::new(), vec![source.path.clone()]);
         while let Some(path) = waiting.pop() {
             let Some((text, language)) = self.read(&path).filter(|_| !compiled.contains_key(&path)) else { continue };
@@ -108,8 +108,9 @@ impl<'p> Modules<'p> {
                 .into_iter()
                 .chain(["react/jsx-runtime".into()])
                 .filter(|it| code.contains(it.as_str()));
+            let is_visible = |found: &String| !hidden.iter().any(|it| self.project.root().join(found).starts_with(it));
             let imports: BTreeMap<String, String> =
-                named.filter_map(|it| Some((it.clone(), self.resolve(&path, &it)?))).collect();
+                named.filter_map(|it| Some((it.clone(), self.resolve(&path, &it).filter(is_visible)?))).collect();
             waiting.extend(imports.values().cloned());
             compiled.insert(path, Compiled { code, is_module, imports });
         }

@@ -94,6 +94,14 @@ impl Setup {
         }
     }
 
+    pub(super) fn contains(&self, imports: &mut Imports, actual: Code, part: &str) -> Code {
+        let part = [string(part).into()];
+        match self.expect(imports, &actual) {
+            Some(expect) => Code::call(code![expect, if self.is_mocha() { ".to.include" } else { ".toContain" }], part),
+            None => Self::assert(imports, "ok", [Code::call(code![actual, ".includes"], part)]),
+        }
+    }
+
     /// By its message if it has one, which says more than its class.
     pub(super) fn throws(
         &self,

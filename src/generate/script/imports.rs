@@ -15,7 +15,8 @@ pub const WHOLE: &str = "";
 const RESERVED: &str = "arguments await break case catch class const continue debugger default delete do else enum eval export extends \
     false finally for function if implements import in instanceof interface let new null package private protected public return \
     static super switch this throw true try typeof undefined var void while with yield \
-    afterEach assert beforeEach clock console describe expect exports fetch folder it jest module process require result sinon subject vi";
+    afterEach assert beforeEach clock console describe expect exports fetch folder it jest module process require result sinon subject vi \
+    exitCode keep loads moved ownPaths project realEnvironment realFolder redirect umask undo";
 
 #[derive(Clone)]
 pub struct Imports<'s> {

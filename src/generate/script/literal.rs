@@ -54,6 +54,9 @@ pub trait Speller {
             Value::Call(call) => self.call(call),
             Value::Echo => "(value) => value".into(),
             Value::Result(step) => self.result(*step),
+            Value::Wrap(Wrapper::Joined, parts) => Code::Row(
+                parts.children().into_iter().flat_map(|part| [" + ".into(), self.value(part)]).skip(1).collect(),
+            ),
             Value::Wrap(wrapper, inner) => {
                 let inner = self.value(inner);
                 match wrapper {

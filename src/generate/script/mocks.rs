@@ -95,6 +95,19 @@ impl Setup {
             }
             mocks.mocked.push(specifier.clone());
         }
+        for path in self.absent.iter().filter(|_| self.framework == Framework::Jest && !self.is_esm) {
+            let (jest, quoted) = (self.mocker(imports), string(&imports.specifier(path)));
+            mocks.top.push(format!(
+                "// The code loads this if it is there, and it may hold your own settings.
+{jest}.mock(
+  {quoted},
+  () => {{
+    throw Object.assign(new Error(\"absent\"), {{ code: \"MODULE_NOT_FOUND\" }});
+  }},
+  {{ virtual: true }},
+);"
+            ));
+        }
         if !for_esmock.is_empty() {
             imports.tool("esmock", WHOLE, "esmock");
             mocks.esmock = Some(format!("{{\n{}  }}", for_esmock.concat()));

@@ -5,7 +5,9 @@ mod dialect;
 mod encode;
 mod file;
 mod imports;
+mod isolation;
 mod literal;
+mod loading;
 mod mocks;
 mod test;
 mod verify;
@@ -22,12 +24,15 @@ use serde_json::json;
 
 use super::api::{Api, Type};
 use super::case::Case;
+use super::hostile::HostileTwin;
 use super::input::{Patch, Standing, Vocabulary};
-use super::plan::{TestFile, TestGenerator};
+use super::machine::Machine;
+use super::plan::{Needs, TestFile, TestGenerator};
 use super::probe::{Lane, Probes};
-use super::runtime::{Runtime, Workspace};
+use super::runtime::{Runtime, Verdict};
 use super::source::Source;
 use super::value::{Name, Value};
+use super::workspace::{Surroundings, Workspace, merged};
 use super::{GenerateOptions, TestType};
 use crate::error::{Error, Result};
 use crate::graph::Effect;
@@ -37,7 +42,7 @@ use crate::process::Conduct;
 use crate::project::{Framework, Project, node};
 use crate::shims::shims;
 
-const SHIMS: [(&str, &str); 10] = shims!("node": "case.cjs", "clock.cjs", "counters.cjs", "describe.cjs", "doubles.cjs", "guard.cjs", "loader.cjs", "probe.cjs", "values.cjs", "verify.cjs");
+const SHIMS: [(&str, &str); 13] = shims!("node": "case.cjs", "clock.cjs", "counters.cjs", "describe.cjs", "doubles.cjs", "guard.cjs", "loader.cjs", "machine.cjs", "moves.cjs", "probe.cjs", "process.cjs", "values.cjs", "verify.cjs");
 /// Node cannot fork, so a case that hangs costs its process.
 const CASE_LIMIT: Duration = Duration::from_secs(4);
 
@@ -72,6 +77,13 @@ pub struct Setup {
     replaced: Vec<String>,
     /// The project path behind each of the source's specifiers.
     imports: BTreeMap<String, String>,
+    /// For each module of the project that the source can load, those that it imports.
+    graph: BTreeMap<String, Vec<String>>,
+    /// What must be arranged before the module is loaded, and the project's files that it then finds in the folder.
+    loading: Needs,
+    copies: Vec<String>,
+    /// The project's modules that it tries to load and does without. The user may have them.
+    absent: Vec<String>,
     api: Api,
 }
 
@@ -87,6 +99,7 @@ impl<'a> Script<'a> {
     pub fn start(
         project: &'a Project,
         workspace: &'a Workspace,
+        twin: &mut HostileTwin,
         source: &'a Source,
         test_path: &str,
         context: &Context,
@@ -99,31 +112,14 @@ impl<'a> Script<'a> {
         for (name, text) in SHIMS {
             workspace.write(&format!("shims/{name}"), text)?;
         }
-        let modules = Modules::new(project).compile_all(source)?;
-        let setup = Setup::new(project, source, framework, test_path, &modules[&source.path]);
+        let modules = Modules::new(project).compile_all(source, &workspace.hidden)?;
+        let setup = Setup::new(project, source, framework, test_path, &modules);
         let mut script =
             Self { project, workspace, source, node, tools, test_path: test_path.into(), setup, points: Vec::new() };
         script.setup.replaced = script.replaceable(context, options.test_type);
-        let mut settings = workspace.places("project");
-        settings["source"] = json!(source.path);
-        settings["modules"] = json!(modules);
-        settings["signatures"] = json!(source.woven.signatures);
-        settings["privates"] = json!(source.woven.privates);
-        settings["replaced"] = json!(script.setup.replaced);
-        settings["reloads"] = json!(script.setup.reloads);
-        settings["freezesImports"] = json!(script.setup.is_esm && framework == Framework::Jest);
-        let sandbox = workspace.sandbox(&script.tools, Conduct::Strict);
-        let start = |lane: u32| {
-            settings["lane"] = lane.into();
-            let mut command = workspace.command(&script.node, lane);
-            command
-                .arg("--max-old-space-size=1024")
-                .arg(workspace.path("shims/probe.cjs"))
-                .current_dir(workspace.path("cases"));
-            command.arg(workspace.write(&format!("probe-{lane}.json"), &settings.to_string())?);
-            Lane::start(command, sandbox.clone(), CASE_LIMIT)
-        };
-        let (probes, greeting) = Probes::start(start, Box::new(encode::encode))?;
+        let (probes, mut greetings) =
+            Probes::start(|lane| script.start_lane(lane, &modules), Box::new(encode::encode))?;
+        let mut greeting = greetings.swap_remove(0);
         match greeting.attempts.first() {
             _ if greeting.failed.is_empty() => {}
             Some(attempt) => return Err(attempt.at_import(&source.path)),
@@ -139,9 +135,57 @@ impl<'a> Script<'a> {
         }
         script.setup.main = greeting.facts["main"].as_str().unwrap_or_default().into();
         script.setup.main_is_whole = greeting.facts["isWhole"] == true;
+        let facts = ["needs", "absent", "copies", "texts"].map(|name| greeting.facts[name].take());
+        let (report, absent, copies, texts): (_, _, _, Vec<_>) =
+            serde_json::from_value(facts.into()).map_err(Error::internal)?;
+        (script.setup.loading, script.setup.copies) = (Needs::of(&report), copies);
+        script.setup.absent = absent;
+        twin.learn(&super::decoys::Looks::of(&script.setup.loading));
+        source.secrets.name_by(&texts);
         (script.setup.api, script.points) = (greeting.api, greeting.points);
         script.setup.api.caught = vec![Some(Name::new("globalThis", "Error")); source.woven.caught.len()];
         Ok((script, probes))
+    }
+
+    fn start_lane(&self, lane: usize, modules: &BTreeMap<String, compile::Compiled>) -> Result<Lane> {
+        static WRITING: LazyLock<Regex> = LazyLock::new(|| {
+            Regex::new(r"\b(writeFile|appendFile|createWriteStream|unlink|rm|rename|truncate|(write|output)(File|Json|JSON))(Sync)?\b").expect("valid")
+        });
+        let (workspace, setup, secrets) = (self.workspace, &self.setup, &self.source.secrets);
+        let around = Surroundings::plain("project", lane as u32, Some(Machine::PROBES[lane]));
+        let masked = |(path, module): (&String, &compile::Compiled)| {
+            (path.clone(), merged(json!(module), json!({"code": secrets.masked_for(lane, &module.code)})))
+        };
+        let settings = json!({
+            "lane": lane,
+            "source": self.source.path,
+            "testPath": self.test_path,
+            "modules": modules.iter().map(masked).collect::<BTreeMap<_, _>>(),
+            "secrets": secrets.for_probe(lane),
+            "signatures": self.source.woven.signatures,
+            "privates": self.source.woven.privates,
+            "replaced": setup.replaced,
+            "reloads": setup.reloads,
+            "freezesImports": setup.is_esm && setup.framework == Framework::Jest,
+            "hidesModules": setup.framework == Framework::Jest && !setup.is_esm,
+            "writesFiles": modules.values().any(|module| WRITING.is_match(&module.code)),
+            // mocha's tests share their libraries, which may have taken the real functions for themselves.
+            "movesForLibraries": !setup.is_mocha(),
+        });
+        let settings = merged(workspace.places(&around), settings);
+        let mut command = self.node_command(&around);
+        command
+            .arg("--max-old-space-size=1024")
+            .arg(workspace.path("shims/probe.cjs"))
+            .arg(workspace.write(&format!("probe-{lane}.json"), &settings.to_string())?)
+            .current_dir(workspace.path("cases"));
+        Lane::start(command, workspace.sandbox(&self.tools, Conduct::Strict), CASE_LIMIT)
+    }
+
+    fn node_command(&self, around: &Surroundings) -> std::process::Command {
+        let mut command = self.workspace.command(&self.node, around);
+        command.envs(around.machine.map(|machine| ("LANG", format!("{}.UTF-8", machine.locale))));
+        command
     }
 
     /// `specifier#name` for a callee as the source spells it, and whether it is looked up at the call.
@@ -195,12 +239,12 @@ impl Setup {
         source: &Source,
         framework: Framework,
         test_path: &str,
-        compiled: &compile::Compiled,
+        modules: &BTreeMap<String, compile::Compiled>,
     ) -> Self {
         static STATE: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?m)^(export )?(let \w+|(const|var) \w+(:.*)? = (new (Weak)?(Map|Set)(<.*>)?\(\)|\[\]|\{\});?$)|^\s+private static \w+[?:]").expect("valid")
         });
-        let folder = paths::parent(test_path);
+        let (compiled, folder) = (&modules[&source.path], paths::parent(test_path));
         let is_typescript = !test_path.ends_with("js") && !test_path.ends_with("jsx");
         let is_module_package =
             project.nearest(folder, &["package.json"]).is_some_and(|it| project.manifest(&it)["type"] == "module");
@@ -233,6 +277,10 @@ impl Setup {
                 .filter(|(_, path)| !path.starts_with('/'))
                 .map(|(specifier, path)| (specifier.clone(), path.clone()))
                 .collect(),
+            graph: modules.iter().map(|(path, it)| (path.clone(), it.imports.values().cloned().collect())).collect(),
+            loading: Needs::default(),
+            copies: Vec::new(),
+            absent: Vec::new(),
             api: Api::default(),
         }
     }
@@ -294,7 +342,7 @@ impl Runtime for Script<'_> {
         &self.setup
     }
 
-    fn verify(&self, file: &TestFile, variant: u32) -> Result<Result<Vec<bool>, String>> {
-        self.run_framework(file, variant)
+    fn verify(&self, file: &TestFile, around: &Surroundings) -> Result<Verdict> {
+        self.run_framework(file, around)
     }
 }

@@ -1,5 +1,6 @@
 //! Runs a generated file under the project's own jest, vitest or mocha, in a mirror of the project.
 
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
@@ -7,14 +8,25 @@ use serde_json::{Value as Json, json};
 use super::Script;
 use crate::error::Result;
 use crate::generate::plan::TestFile;
+use crate::generate::runtime::{TestOutcome, Verdict};
+use crate::generate::workspace::Surroundings;
 use crate::paths;
 use crate::process::{self, Conduct};
 use crate::project::{Framework, read_text};
 
 const LIMIT: Duration = Duration::from_secs(180);
+/// Tells `verify.cjs` when the file is loaded and when each test is over. It is a text, out of a type checker's sight.
+const MARKS: &str = r#"
+    const marks = process.getBuiltinModule("node:fs")._aqe;
+    const { afterEach, afterAll = globalThis.after, expect } = framework ?? globalThis;
+    marks.begin();
+    afterEach(function () {
+        marks.finish(this?.currentTest?.fullTitle() ?? expect.getState().currentTestName.replaceAll(" > ", " "));
+    });
+    afterAll(() => marks.end());"#;
 
 impl Script<'_> {
-    pub(super) fn run_framework(&self, file: &TestFile, variant: u32) -> Result<Result<Vec<bool>, String>> {
+    pub(super) fn run_framework(&self, file: &TestFile, around: &Surroundings) -> Result<Verdict> {
         let (workspace, framework, folder) = (self.workspace, self.setup.framework, paths::parent(&self.source.path));
         let helpers = ["sinon", "esmock"].into_iter().filter(|it| file.code.contains(&format!("\"{it}\"")));
         let needs_tsx = framework == Framework::Mocha
@@ -24,16 +36,22 @@ impl Script<'_> {
         helpers
             .chain(needs_tsx.then_some(loader))
             .try_for_each(|package| self.project.require(folder, package).map(drop))?;
-        let mirror = format!("checkout-{variant}");
-        let test = workspace.copy(&mirror, &self.test_path, &file.code)?;
+        let (mirror, variant) = (&around.checkout, around.variant);
+        if around.decoys.is_none() {
+            workspace.copy(mirror)?;
+        }
+        let test = workspace.write(&format!("{mirror}/{}", self.test_path), &(file.code.clone() + &self.marks()))?;
         let package = paths::ancestors(&self.test_path)
             .find(|it| self.project.frameworks_in(it).contains(&framework))
             .map(String::from);
         let package = package.or_else(|| self.project.nearest(folder, &["package.json"])).unwrap_or_default();
-        let [report, attempts] = ["report", "attempts"].map(|name| workspace.path(&format!("{name}-{variant}.json")));
-        let mut settings = workspace.places(&mirror);
-        (settings["source"], settings["attempts"]) = (json!(self.source.path), json!(attempts));
-        let mut command = workspace.command(&self.node, variant);
+        let (report, journal) = (workspace.path(&format!("report-{variant}.json")), workspace.journal(around));
+        let [ended, loading] =
+            ["ended", "loading"].map(|stage| PathBuf::from(format!("{}-{stage}", journal.display())));
+        [&report, &journal, &ended, &loading].into_iter().for_each(|old| _ = std::fs::remove_file(old));
+        let mut settings = workspace.places(around);
+        settings["modules"] = self.setup.graph.keys().cloned().collect();
+        let mut command = self.node_command(around);
         let (test, report_path, is_shuffled) =
             (test.display().to_string(), report.display(), variant.is_multiple_of(2));
         let mut arguments: Vec<String> = match framework {
@@ -63,26 +81,29 @@ impl Script<'_> {
         arguments.extend(
             needs_tsx.then(|| if loader == "tsx" { "--import=tsx" } else { "--require=ts-node/register" }.into()),
         );
+        if framework == Framework::Mocha && around.decoys.is_some() {
+            arguments.push(format!("--require={}", self.earlier_test(around)?.display()));
+        }
         arguments.extend(flags.split(' ').map(String::from).chain([test]));
         let preload = json!(workspace.path("shims/verify.cjs"));
         let modules = if framework == Framework::Jest && self.setup.is_esm { " --experimental-vm-modules" } else { "" };
         command
             .arg(self.project.program(folder, framework)?)
             .args(arguments)
-            .current_dir(workspace.path(&mirror).join(package));
+            .current_dir(workspace.path(mirror).join(package));
         command.env("NODE_OPTIONS", format!("--require={preload}{modules}")).envs([
             ("CI", "1"),
             ("NO_COLOR", "1"),
             ("TSX_DISABLE_CACHE", "1"),
         ]);
         command.env("AQE_VERIFY", workspace.write(&format!("verify-{variant}.json"), &settings.to_string())?);
-        let finished = process::run(command, workspace.sandbox(&self.tools, Conduct::Lenient).as_ref(), LIMIT)?;
-        if let Ok(attempted) = read_text(&attempts) {
-            return Ok(Err(format!(
-                "its mocks do not keep the code from {}",
-                attempted.lines().next().unwrap_or_default()
-            )));
+        let sandbox = workspace.guarded_sandbox(&self.tools, Conduct::Lenient, around);
+        let finished = process::run(command, sandbox.as_ref(), LIMIT)?;
+        if let Ok(attempts) = read_text(&loading) {
+            let first = attempts.lines().next().unwrap_or_default();
+            return Ok(Verdict::Unsafe(first.trim_matches('"').replace('#', ".").trim().into()));
         }
+        let harmful = harmful_titles(&read_text(&ended).or_else(|_| read_text(&journal)).unwrap_or_default());
         let report: Json =
             read_text(&report).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
         let passed = passed_titles(&report);
@@ -97,11 +118,49 @@ impl Script<'_> {
         let has_run =
             report["numTotalTests"].as_u64().or(report["stats"]["tests"].as_u64()).is_some_and(|count| count > 0);
         Ok(if has_run {
-            Ok(file.titles.iter().map(|title| passed.contains(title)).collect())
+            let outcome = |title: &String| match passed.contains(title) {
+                _ if harmful.contains(&title.replace(" > ", " ")) => TestOutcome::Harmful,
+                true => TestOutcome::Passed,
+                false => TestOutcome::Failed,
+            };
+            Verdict::Ran(file.titles.iter().map(outcome).collect())
         } else {
-            Err(said.unwrap_or_else(|| finished.last_lines(12)))
+            Verdict::NotRun(said.unwrap_or_else(|| finished.last_lines(12)))
         })
     }
+
+    fn marks(&self) -> String {
+        let (import, framework) = match self.setup.framework {
+            Framework::Vitest => ("import * as _aqeFramework from \"vitest\";", "_aqeFramework"),
+            Framework::Jest if self.setup.is_esm => {
+                ("import * as _aqeFramework from \"@jest/globals\";", "_aqeFramework")
+            }
+            _ => ("", ""),
+        };
+        format!("\n{import}\nnew Function(\"framework\", {})({framework});\n", json!(MARKS))
+    }
+
+    /// mocha's files share their modules, so one of the user's may have loaded ours among the user's own settings.
+    fn earlier_test(&self, around: &Surroundings) -> Result<PathBuf> {
+        let source = json!(self.workspace.path(&around.checkout).join(&self.source.path));
+        let code = format!(
+            "import fs from 'node:fs';\nimport {{ pathToFileURL }} from 'node:url';\nfs._aqe.guard.armed = false;\n\
+             await import(pathToFileURL({source})).catch(() => {{}});\nfs._aqe.guard.armed = true;\n"
+        );
+        self.workspace.write("shims/earlier-test.mjs", &code)
+    }
+}
+
+/// The journal has a line for each attempt, and after those one with the title of the test that made them.
+fn harmful_titles(journal: &str) -> Vec<String> {
+    let (mut harmful, mut has_attempt) = (Vec::new(), false);
+    for line in journal.lines() {
+        match serde_json::from_str::<Json>(line).unwrap_or_default()["title"].as_str() {
+            Some(title) => harmful.extend(std::mem::take(&mut has_attempt).then(|| title.trim().replace(" > ", " "))),
+            None => has_attempt = true,
+        }
+    }
+    harmful
 }
 
 fn passed_titles(report: &Json) -> Vec<String> {

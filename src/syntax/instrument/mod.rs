@@ -48,7 +48,8 @@ pub struct Point {
     pub kind: PointKind,
     /// What is so when it is reached, in words; may be empty.
     pub phrase: String,
-    pub in_function: bool,
+    /// How many functions are around it.
+    pub depth: u32,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -180,7 +181,7 @@ impl Weaver<'_> {
     }
 
     fn point(&mut self, node: Node, kind: PointKind, phrase: String) -> usize {
-        self.out.points.push(Point { line: node.line(), kind, phrase, in_function: self.functions > 0 });
+        self.out.points.push(Point { line: node.line(), kind, phrase, depth: self.functions });
         self.out.points.len() - 1
     }
 

@@ -8,6 +8,7 @@ use rustc_hash::FxBuildHasher;
 use super::{Explorer, Job, ROUND};
 use crate::generate::api::Type;
 use crate::generate::case::Case;
+use crate::generate::engine::skipped::obstacle;
 use crate::generate::engine::{Found, is_sound};
 use crate::generate::input::{Hint, ILL_TYPED, Kind};
 use crate::generate::value::{Value, Wrapper};
@@ -21,7 +22,13 @@ const WITNESSES: usize = 32;
 const MAX_REPAIRS: u8 = 8;
 
 impl Explorer<'_, '_> {
-    pub(super) fn take(&mut self, job: Job, report: Report) {
+    pub(super) fn take(&mut self, job: Job, mut report: Report) {
+        // An input that must equal a secret gets the name of its constant.
+        let secrets = &self.engine.source.secrets;
+        for operand in report.hints.iter_mut().flat_map(|(_, first, second)| [first, second]) {
+            let referring = secrets.has_stand_in(operand).then(|| secrets.referring(operand));
+            referring.filter(Value::is_spellable).into_iter().for_each(|referring| *operand = referring);
+        }
         let target = &mut self.targets[job.target];
         if job.traced && !report.died && !report.endless {
             // Rounded, so that a stray finaliser changes nothing.
@@ -250,22 +257,4 @@ fn feature((site, first, second): &Hint) -> u64 {
         holds(second, first),
         pattern,
     ))
-}
-
-fn obstacle(case: &Case, report: &Report) -> Option<String> {
-    Some(match (report.attempts.first(), &report.error) {
-        _ if report.died => "it hangs, ends its process, leaves a thread running or reaches outside the sandbox".into(),
-        _ if report.endless => "it does not end".into(),
-        (Some(attempt), _) => {
-            format!("it reaches the outside world through {}, and no patch prevents that", attempt.name)
-        }
-        (_, Some(error)) if !case.has_spy() => {
-            format!(
-                "no input was found that it accepts; the last gave {}: {}",
-                error.class.last(),
-                error.message.as_text().unwrap_or_default().lines().next().unwrap_or_default()
-            )
-        }
-        _ => return None,
-    })
 }

@@ -116,7 +116,7 @@ impl Engine<'_> {
             work: 0.0,
         };
         (0..points)
-            .filter(|&point| source.woven.points[point].in_function)
+            .filter(|&point| source.woven.points[point].depth > 0)
             .for_each(|point| explorer.open[explorer.symbols[point] as usize] += 1);
         explorer.run()?;
         let Explorer { archive, work, ran, .. } = explorer;
@@ -165,7 +165,7 @@ impl Explorer<'_, '_> {
             self.archive.best[point].as_ref().is_none_or(|best| best.cost >= ILL_TYPED && self.tries[point] < 60)
         };
         (0..self.symbols.len())
-            .filter(|&point| self.engine.source.woven.points[point].in_function)
+            .filter(|&point| self.engine.source.woven.points[point].depth > 0)
             .filter(is_open)
             .collect()
     }

@@ -12,7 +12,7 @@ impl Writer<'_> {
         let root = match &subject.root {
             Root::Result(step) => self.result(*step),
             Root::Value(position) => self.held.get(position).cloned().unwrap_or_default().into(),
-            Root::Global(name) => format!("{}.{name}", self.imports.module(self.module)).into(),
+            Root::Global(name) => format!("{}.{name}", self.imports.module(&self.setup.module)).into(),
         };
         subject.path.iter().fold(root, |code, access| match access {
             Access::Attribute(name) => code![code, format!(".{name}")],
@@ -22,6 +22,7 @@ impl Writer<'_> {
             Access::AsList => Code::call("list", [code]),
             Access::AsSet => Code::call("set", [code]),
             Access::AsMap => Code::call("dict", [code]),
+            Access::Sorted => Code::call("sorted", [code]),
         })
     }
 
@@ -61,6 +62,7 @@ impl Writer<'_> {
                 let left = self.subject(subject);
                 compared(self, left, value)
             }
+            Check::Contains(subject, part) => code![format!("assert {} in ", string(part)), self.subject(subject)],
             Check::IsInstance(subject, class) => {
                 code!["assert ", Code::call("isinstance", [self.subject(subject), self.name(class)])]
             }

@@ -4,6 +4,7 @@ mod checks;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use super::Setup;
 use super::file::STYLE;
 use super::imports::Imports;
 use super::literal::{Speller, keyword, string};
@@ -23,7 +24,7 @@ pub struct Body {
 
 pub struct Writer<'t> {
     imports: &'t mut Imports,
-    module: &'t str,
+    setup: &'t Setup,
     case: &'t Case,
     checks: &'t [Check],
     positions: Positions<'t>,
@@ -36,9 +37,9 @@ pub struct Writer<'t> {
     margin: usize,
 }
 
-pub fn one_line(case: &Case, module: &str) -> String {
+pub fn one_line(case: &Case, setup: &Setup) -> String {
     let mut imports = Imports::new();
-    let mut writer = Writer::new(&mut imports, module, case, &[]);
+    let mut writer = Writer::new(&mut imports, setup, case, &[]);
     let last = case.steps.len() - 1;
     (0..last).for_each(|at| writer.step(at, &[]));
     let call = writer.call(&case.steps[last]).flat();
@@ -52,10 +53,10 @@ pub fn one_line(case: &Case, module: &str) -> String {
 }
 
 impl<'t> Writer<'t> {
-    pub fn new(imports: &'t mut Imports, module: &'t str, case: &'t Case, checks: &'t [Check]) -> Self {
+    pub fn new(imports: &'t mut Imports, setup: &'t Setup, case: &'t Case, checks: &'t [Check]) -> Self {
         let (namer, positions) = (imports.namer.clone(), Positions(case.values()));
         let (held, results, fixtures, lines) = Default::default();
-        Self { imports, module, case, checks, positions, namer, held, results, fixtures, lines, margin: 4 }
+        Self { imports, setup, case, checks, positions, namer, held, results, fixtures, lines, margin: 4 }
     }
 
     pub fn body(mut self, test: &Test) -> Body {
@@ -137,7 +138,12 @@ impl<'t> Writer<'t> {
         let Value::Mock(replies) = mock else {
             let value = self.value(value);
             self.fixtures.insert("monkeypatch");
-            self.line(Code::call("monkeypatch.setattr", [string(target).into(), value]));
+            let line = match self.setup.holders.get(target).filter(|holder| !holder.has_dotted_name()) {
+                Some(holder) => holder.setting(value, self.imports),
+                None => Code::call("monkeypatch.setattr", [string(target).into(), value]),
+            };
+            self.fixtures.extend(line.flat().contains("(flask_app").then_some("flask_app"));
+            self.line(line);
             return None;
         };
         let name = self.variable(&format!("mock_{}", target.rsplit('.').next().unwrap_or(target)));

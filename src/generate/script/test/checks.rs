@@ -29,6 +29,7 @@ impl Writer<'_, '_> {
             Access::Length => code![code, ".length"],
             Access::AsText => Code::call("String", [code]),
             Access::AsList | Access::AsSet | Access::AsMap => code!["[...", code, "]"],
+            Access::Sorted => code!["[...", code, "].sort()"],
         })
     }
 
@@ -47,6 +48,11 @@ impl Writer<'_, '_> {
             }
             Check::File(path, content) => {
                 (self.fs("existsSync", [string(path).into()]), Value::Bool(!content.is_nothing()))
+            }
+            Check::Contains(subject, part) => {
+                let actual = self.subject(subject);
+                let code = setup.contains(self.imports, actual, part);
+                return self.line(code);
             }
             Check::IsInstance(subject, class) => {
                 let (actual, class) = (self.subject(subject), self.name(class));

@@ -1,0 +1,66 @@
+// Moves the project's own paths into the case's folder, as the test will. A script's constants cannot be patched.
+"use strict";
+
+const { cpSync, existsSync, statSync } = require("node:fs");
+const path = require("node:path");
+
+/**
+ * @typedef {{ root: string, source: string, testPath: string, hidden: string[], modules: Record<string, unknown>,
+ *   writesFiles: boolean, movesForLibraries: boolean }} Settings
+ */
+
+class Moves {
+  /** @param {Settings} settings @param {string} folder */
+  constructor(settings, folder) {
+    this.settings = settings;
+    this.folder = folder;
+    this.code = [...Object.keys(settings.modules), settings.testPath, "node_modules/"];
+    /** The outermost paths that were moved, and the functions that were called on them. @type {Set<string>} */
+    this.paths = new Set();
+    /** @type {Set<string>} */
+    this.calls = new Set();
+    /** The files that loading needs, and that the code may later write. @type {Set<string>} */
+    this.copies = new Set();
+  }
+
+  reset() {
+    this.paths.clear();
+    this.calls.clear();
+  }
+
+  /** @param {string} file */
+  isInCheckout(file) {
+    const isHidden = this.settings.hidden.some((hidden) => `${file}/`.startsWith(`${hidden}/`));
+    return !isHidden && existsSync(file) && statSync(file).isFile();
+  }
+
+  /** Whether it is in every checkout as the code is, so that a test may read it. @param {string} file @param {boolean} isLoading */
+  isShipped(file, isLoading) {
+    const { root, source, writesFiles } = this.settings;
+    const inside = path.relative(root, file);
+    const isBesideSource = source.includes("/") && inside.split("/")[0] === source.split("/")[0];
+    const isCode = /(^|\/)package\.json$|\.[cm]?[jt]sx?$/.test(inside);
+    return (isCode || (!writesFiles && (isLoading || isBesideSource))) && this.isInCheckout(file);
+  }
+
+  /**
+   * The file's place in the folder. `undefined` if code lies there, which the framework must go on finding.
+   * @param {string} file @param {string} call @param {boolean} isLoading
+   */
+  move(file, call, isLoading) {
+    const inside = path.relative(this.settings.root, file);
+    const tops = inside.split("/").map((_, at, parts) => parts.slice(0, at + 1).join("/"));
+    const top = tops.find((it) => it !== "" && !this.code.some((code) => `${code}/`.startsWith(`${it}/`)));
+    if (top === undefined) return undefined;
+    const moved = path.join(this.folder, inside);
+    if (isLoading && !existsSync(moved) && this.isInCheckout(file)) {
+      this.copies.add(inside);
+      cpSync(file, moved);
+    }
+    this.paths.add(top);
+    this.calls.add(call);
+    return moved;
+  }
+}
+
+module.exports = { Moves };

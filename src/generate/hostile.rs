@@ -1,0 +1,163 @@
+//! The hostile twin: a copy of the project in which all that the code looks for is there, as it may be for the user.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use super::decoys::{DECOY_FOLDER, Decoy, Looks, is_file_name};
+use super::machine::Machine;
+use super::workspace::{Decoys, Surroundings, Workspace};
+use crate::error::{IoContext, Result};
+
+const TOP: &str = "hostile";
+const MAX_DECOYS: usize = 400;
+
+pub struct HostileTwin<'a> {
+    workspace: &'a Workspace,
+    decoys: Vec<Decoy>,
+    /// The names of all that it has had, so that one which broke the start does not come back.
+    known: BTreeSet<String>,
+    /// What was added to the copy for the last run. `None` until the copy is made.
+    laid: Option<Vec<PathBuf>>,
+}
+
+/// The outcome of a run, or what was said by one that did not start.
+pub type Started<T> = Result<T, String>;
+
+impl<'a> HostileTwin<'a> {
+    pub fn new(workspace: &'a Workspace) -> Self {
+        Self { workspace, decoys: Vec::new(), known: BTreeSet::new(), laid: None }
+    }
+
+    /// Whether that adds a decoy.
+    pub fn learn(&mut self, looks: &Looks) -> bool {
+        let before = self.decoys.len();
+        let new = looks.decoys().into_iter().filter(|decoy| self.known.insert(decoy.name().into()));
+        self.decoys.extend(new.take(MAX_DECOYS.saturating_sub(self.decoys.len())));
+        self.decoys.len() > before
+    }
+
+    /// Runs among the decoys. One that keeps the run from starting gets another value or goes, and the rest stay.
+    pub fn run<T>(
+        &mut self,
+        variant: u32,
+        machine: Machine,
+        mut start: impl FnMut(&Surroundings) -> Result<Started<T>>,
+    ) -> Result<Started<T>> {
+        let mut start_with = |twin: &mut Self, count: usize| start(&twin.lay(count, variant, machine)?);
+        loop {
+            let cause = match start_with(self, self.decoys.len())? {
+                Err(cause) if !self.decoys.is_empty() => cause,
+                ended => return Ok(ended),
+            };
+            let mut culprits = self.named_in(&cause);
+            if culprits.is_empty() {
+                // The shortest list that fails ends in the culprit.
+                let (mut starts, mut fails) = (None, self.decoys.len());
+                while starts.map_or(fails > 0, |count| count + 1 < fails) {
+                    let count = starts.map_or(0, |count| usize::midpoint(count, fails));
+                    if start_with(self, count)?.is_ok() { starts = Some(count) } else { fails = count }
+                }
+                let Some(culprit) = starts else { return Ok(Err(cause)) };
+                culprits.push(culprit);
+            }
+            for at in culprits.into_iter().rev() {
+                let weaker = self.decoys[at].clone().weakened();
+                self.decoys.splice(at..=at, weaker);
+            }
+        }
+    }
+
+    /// An error often quotes the value that it refuses, and that saves the search.
+    fn named_in(&self, cause: &str) -> Vec<usize> {
+        let is_quoted = |decoy: &Decoy| match decoy {
+            Decoy::Variable { name, values } => values[0].contains(name) && cause.contains(&format!("/{name}'")),
+            Decoy::Path { .. } => false,
+        };
+        (0..self.decoys.len()).filter(|&at| is_quoted(&self.decoys[at])).collect()
+    }
+
+    /// Lays out the first `count` decoys, in place of those of the last run.
+    fn lay(&mut self, count: usize, variant: u32, machine: Machine) -> Result<Surroundings> {
+        let [checkout, home, temporary, folder] =
+            ["project", "home", "temporary", "decoys"].map(|it| format!("{TOP}/{it}"));
+        let workspace = self.workspace;
+        match self.laid.take() {
+            Some(laid) => laid.iter().for_each(|path| _ = fs::remove_dir_all(path).or_else(|_| fs::remove_file(path))),
+            None => workspace.copy(&checkout)?,
+        }
+        for path in [&home, &temporary].map(|name| workspace.path(name)) {
+            fs::create_dir_all(&path).cannot("create", &path)?;
+        }
+        let folder = workspace.path(&folder);
+        let (mut wanted, mut variables) = (vec![(folder.clone(), true)], Vec::new());
+        for decoy in &self.decoys[..count] {
+            match decoy {
+                Decoy::Path { path, is_folder } => wanted.push((workspace.path(TOP).join(path), *is_folder)),
+                Decoy::Variable { name, values } => {
+                    let named = values[0].split_once(DECOY_FOLDER).map(|(_, rest)| rest.trim_start_matches('/'));
+                    wanted.extend(named.map(|name| (folder.join(name), !is_file_name(name))));
+                    variables.push((name.clone(), values[0].replace(DECOY_FOLDER, &folder.to_string_lossy())));
+                }
+            }
+        }
+        // Inner paths come first, since they show that the outer ones are folders.
+        wanted.sort_by(|a, b| b.cmp(a));
+        let laid: Vec<PathBuf> =
+            wanted.iter().filter_map(|(path, is_folder)| self.lay_path(path, *is_folder, &variables)).collect();
+        self.laid = Some(laid.clone());
+        let decoys = Some(Decoys { paths: laid, variables });
+        Ok(Surroundings { checkout, home, temporary, variant, machine: Some(machine), decoys })
+    }
+
+    /// Gives the outermost path that it has made. A folder gets a file, even one that the project has.
+    fn lay_path(&self, path: &Path, is_folder: bool, variables: &[(String, String)]) -> Option<PathBuf> {
+        let file = if is_folder { path.join("decoy.txt") } else { path.into() };
+        let outermost = file.ancestors().take_while(|it| it.symlink_metadata().is_err()).last()?.to_owned();
+        let name = file.file_name()?.to_string_lossy();
+        let content = match name.rsplit('.').next() {
+            _ if name.contains(".env") => variables.iter().map(|(name, value)| format!("{name}={value}\n")).collect(),
+            Some("json") => "{}\n".to_owned(),
+            Some("txt") => "decoy\n".into(),
+            // Empty is valid as a database, and as settings in most formats.
+            _ => String::new(),
+        };
+        let write = || fs::create_dir_all(file.parent()?).and_then(|()| fs::write(&file, content)).ok();
+        self.workspace.owns(&file).then(write)?.map(|()| outermost)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::project::Project;
+
+    #[test]
+    fn only_the_decoys_that_break_the_start_go() {
+        let folder = tempfile::tempdir().unwrap();
+        fs::write(folder.path().join("aqe.toml"), "").unwrap();
+        let workspace = Workspace::new(&Project::discover(folder.path()).unwrap(), false).unwrap();
+        let mut random = fastrand::Rng::with_seed(1);
+        for _ in 0..20 {
+            let names: Vec<String> = (0..random.usize(1..12)).map(|at| format!("project/file{at}.dat")).collect();
+            let fatal: Vec<&String> = names.iter().filter(|_| random.u8(..4) == 0).collect();
+            let mut twin = HostileTwin::new(&workspace);
+            twin.learn(&Looks {
+                paths: names.iter().map(|it| (it.clone(), "file".into())).collect(),
+                ..Looks::default()
+            });
+            let is_there = |name: &&String| workspace.path(TOP).join(name).exists();
+
+            let found = twin.run(0, Machine::HOSTILE, |_| {
+                Ok(if fatal.iter().any(is_there) {
+                    Err("no".into())
+                } else {
+                    Ok(names.iter().filter(is_there).count())
+                })
+            });
+
+            assert_eq!(found.unwrap(), Ok(names.len() - fatal.len()));
+            fs::remove_dir_all(workspace.path(TOP)).unwrap();
+        }
+    }
+}
