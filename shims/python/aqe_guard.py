@@ -25,6 +25,8 @@ WRITE_FLAGS = os.O_WRONLY | os.O_RDWR | os.O_CREAT | os.O_TRUNC
 IMPORT_SECONDS = 20
 MAX_LOOKED, MAX_VARIABLES = 24, 40
 
+# Reading the stack raises these, and often.
+FRAME_EVENTS = ("object.__getattr__", "sys._getframe")
 EVENTS = {
     event: effect
     for effect, events in {
@@ -99,6 +101,8 @@ class Guard:
         self.looked: dict[str, str] = {}
         self.variables: dict[str, bool] = {}
         self.whole_environment = self.used_folder = self.used_temporary = False
+        # Whether one of the project's has been imported since. It saves most walks of the stack.
+        self.has_loaded_module = False
 
     def install(self, unsteady: bool = True) -> None:
         sys.addaudithook(self.audit)
@@ -137,7 +141,7 @@ class Guard:
         replace(module, name, watched)
 
     def audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        if not self.armed:
+        if not self.armed or event in FRAME_EVENTS:
             return
         if event in ("open", "fcntl.flock", "fcntl.fcntl", "fcntl.ioctl") and isinstance(arguments[0], int):
             self.on_descriptor(event.replace("open", "builtins.open"), arguments[0])
@@ -158,6 +162,8 @@ class Guard:
             raise Refused(errno.EACCES, "no network")
         elif event in EVENTS:
             self.refuse(EVENTS[event], event)
+        elif event == "exec" and self.is_project(getattr(arguments[0], "co_filename", "")):
+            self.has_loaded_module = True
         elif event == "import" and self.folder is not None:
             signal.setitimer(signal.ITIMER_PROF, IMPORT_SECONDS)
             signal.setitimer(signal.ITIMER_REAL, IMPORT_SECONDS)
@@ -280,7 +286,7 @@ class Guard:
 
     def forbid_late_settings(self) -> None:
         """A module that a function imports keeps what it reads, and another test may have imported it before."""
-        asker = self.looks.asker()
+        asker = self.looks.asker() if self.has_loaded_module else None
         if asker and is_importing(asker):
             self.attempts.append({"effect": "environment", "name": "a late import", "patches": [], "point": -1})
 
