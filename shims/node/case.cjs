@@ -6,14 +6,12 @@ const path = require("node:path");
 const { types } = require("node:util");
 const { Counters, ENDLESS, state, uncounted } = require("./counters.cjs");
 const doubles = require("./doubles.cjs");
-const { patchPoint } = require("./guard.cjs");
+const { isBusy, patchPoint, turn } = require("./guard.cjs");
 const { OPAQUE, Snapshot, brief, classOf } = require("./values.cjs");
 
 const MAX_YIELDS = 30;
 const MAX_TIMERS = 100;
 const { lstatSync, lutimesSync, mkdirSync, readFileSync, readdirSync, symlinkSync, writeFileSync } = fs;
-const turn = () => new Promise(setImmediate);
-const isBusy = () => process.getActiveResourcesInfo().some((resource) => /^FSReq|CloseReq|Zlib/.test(resource));
 
 /**
  * @typedef {{ files: string[][], env: string[][], mocks: string[][], steps: string[], mutant: number }} Case
@@ -243,10 +241,8 @@ class Run {
     const { guard, clock, loader, folder } = this.probe;
     const { points, reached, last, hints } = state.counters;
     const seen = { points: [...points], reached: [...reached], last, hints: [...hints], uses: [...doubles.uses] };
-    const wasBusy = isBusy();
     guard.armed = true;
-    do await turn();
-    while (isBusy());
+    const isLate = await guard.waitForFiles();
     guard.armed = false;
     this.undo.forEach((undo) => undo());
     // Native code uses the folder unseen.
@@ -259,9 +255,11 @@ class Run {
       counts: this.mocks().map(([position, calls]) => [position, calls.length]),
       ...this.report,
       ...seen,
-      endless: state.counters.stepsLeft < 0 || wasBusy || this.probe.hasStrayError,
+      endless: state.counters.stepsLeft < 0 || this.probe.hasStrayError,
       attempts: guard.attempts,
       ...needs,
+      // Files that were still being written are nothing to assert.
+      ...(isLate && { files: [], pending_files: true }),
       process_state: this.processState?.restore() ?? [],
       used_clock: clock.used,
       used_random: clock.usedRandom,

@@ -31,6 +31,8 @@ const FILE_CALLS = {
 };
 const SECOND_IS_WRITTEN = /^(copyFile|cp|rename|link|symlink)$/;
 
+const turn = () => new Promise(setImmediate);
+const isBusy = () => process.getActiveResourcesInfo().some((resource) => /^FSReq|CloseReq|Zlib/.test(resource));
 /** @param {string} file */
 const absent = (file) => Object.assign(new Error(`ENOENT: no such file or directory, '${file}'`), { code: "ENOENT" });
 
@@ -66,8 +68,7 @@ class Guard {
     this.lookers = new Set();
     /** @type {import("./moves.cjs").Moves | null} */
     this.moves = null;
-    /** Set where no test can know the paths that the code will use, so that only mocks are safe. */
-    this.forbidsFiles = false;
+    this.fileCalls = 0;
     /** What `mkdtemp` makes has a name of its own, so it is nobody's data. @type {string[]} */
     this.ownPrefixes = [];
   }
@@ -172,11 +173,11 @@ class Guard {
   /** Gives what the call is to use in the path's place. @param {any} given @param {string} kind @param {string} target */
   touch(given, kind, target) {
     if (typeof given !== "string" && !(given instanceof URL) && !Buffer.isBuffer(given)) return given;
+    this.fileCalls += 1;
     const [written, whole] = [String(given), this.resolved(given)];
     const { root, scratch, temporary, hidden } = this.places;
     const isIn = (/** @type {string} */ folder) => (whole + path.sep).startsWith(folder + path.sep);
     if (this.folder && isIn(this.folder)) {
-      if (this.forbidsFiles && !this.isLoading) this.refuse("files", target, written);
       // A library may take settings from the working folder as it loads, as dotenv does.
       if (this.isLoading && !this.noteLook() && kind === "file") this.lookers.add(path.join(root, this.places.source));
       this.noteInFolder(whole, kind);
@@ -191,7 +192,7 @@ class Guard {
     } else if (!isIn(scratch) && hidden.some(isIn)) {
       throw absent(written);
     } else if (!whole.includes("/node_modules") && !(kind === "either" && this.folder.startsWith(whole))) {
-      this.readOutside(whole, target);
+      return this.readOutside(whole, kind, target) ?? given;
     }
     return given;
   }
@@ -210,7 +211,7 @@ class Guard {
       if (this.places.hidden.some((hidden) => `${whole}/`.startsWith(`${hidden}/`))) throw absent(whole);
       return undefined;
     }
-    const canMove = this.isLoading || (!this.forbidsFiles && (moves.settings.movesForLibraries || this.callers()[0] === askers[0]));
+    const canMove = this.isLoading || moves.settings.movesForLibraries || this.callers()[0] === askers[0];
     const moved = canMove && askers.length > 0 ? moves.move(whole, target, this.isLoading) : undefined;
     // A module may list the code around it as it loads.
     if (moved === undefined) return this.isLoading && kind !== "write" ? undefined : this.refuse("files", target, whole);
@@ -219,11 +220,23 @@ class Guard {
     return moved;
   }
 
-  /** @param {string} whole @param {string} target */
-  readOutside(whole, target) {
+  /** @param {string} whole @param {string} kind @param {string} target */
+  readOutside(whole, kind, target) {
     if (!this.isLoading) return this.refuse("files", target, whole);
-    // Settings from outside the project, such as /etc's, may name any path.
-    this.forbidsFiles ||= this.askers().length > 0 && !/^\/(proc|sys|dev|usr)\//.test(whole);
+    // Settings from outside the project, such as those in /etc, may name any path.
+    const isSystems = /^\/(proc|sys|dev|usr)\//.test(whole) || `${this.places.root}/`.startsWith(whole.replace(/\/?$/, "/"));
+    if (isSystems || whole.startsWith(this.places.scratch) || !this.noteLook()) return undefined;
+    const moved = this.moves?.moveOutside(whole, target);
+    if (moved) this.noteInFolder(moved, kind);
+    return moved;
+  }
+
+  /** Lets file calls that nobody awaits come to their end. Whether there were any. */
+  async waitForFiles() {
+    const [wasBusy, calls] = [isBusy(), this.fileCalls];
+    do await turn();
+    while (isBusy());
+    return wasBusy || this.fileCalls > calls;
   }
 
   /** @param {string} effect @param {string} target */
@@ -242,4 +255,4 @@ class Guard {
   }
 }
 
-module.exports = { Guard, patchPoint };
+module.exports = { Guard, isBusy, patchPoint, turn };

@@ -22,8 +22,8 @@ class Loader {
     this.loaded = new Map();
     /** @type {Map<string, Function>} */
     this.functions = new Map();
-    /** The project's modules that were asked for and are not there, such as local settings. @type {Set<string>} */
-    this.absent = new Set();
+    /** The project's modules that were asked for and are not there, such as local settings. Each has its importer and specifier. @type {Map<string, string[]>} */
+    this.absent = new Map();
   }
 
   /** @param {string} file @returns {Promise<any>} */
@@ -58,7 +58,7 @@ class Loader {
   required(file, specifier) {
     const found = this.settings.modules[file].imports[specifier];
     if (found === undefined && specifier.startsWith(".") && !this.exists(file, specifier)) {
-      this.absent.add(path.join(path.dirname(file), specifier));
+      this.absent.set(path.join(path.dirname(file), specifier), [file, specifier]);
       throw Object.assign(new Error(`Cannot find module '${specifier}'`), { code: "MODULE_NOT_FOUND" });
     }
     return found in this.settings.modules ? this.require(found) : createRequire(this.whole(file))(specifier);

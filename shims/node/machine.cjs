@@ -11,11 +11,15 @@ function pretend({ now, cores, umask, host, user }) {
   // A worker thread shares the process's, and may not set it.
   if (isMainThread) process.umask(umask);
   const core = { model: "example", speed: 1000, times: { user: 0, nice: 0, sys: 0, idle: 0, irq: 0 } };
+  // Libraries choose by the major version, so only the last part differs.
+  Object.defineProperty(process, "version", { value: process.version.replace(/\d+$/, String(90 + cores)) });
   const { userInfo } = os;
   Object.assign(os, {
     availableParallelism: () => cores,
     cpus: () => Array(cores).fill(core),
     hostname: () => host,
+    release: () => `6.0.${cores}`,
+    totalmem: () => cores * 2 ** 31,
     userInfo: () => ({ ...userInfo(), username: user }),
   });
   // Without a date these read a clock of their own, which fake timers may leave alone.

@@ -61,6 +61,13 @@ class Moves {
     this.calls.add(call);
     return moved;
   }
+
+  /** The same for a path outside the project. @param {string} file @param {string} call */
+  moveOutside(file, call) {
+    this.paths.add(file);
+    this.calls.add(call);
+    return path.join(this.folder, file);
+  }
 }
 
 module.exports = { Moves };

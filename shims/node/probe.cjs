@@ -51,7 +51,7 @@ class Probe {
     this.environment = { NODE_ENV: "test" };
     /** @type {Set<string>} */
     this.variables = new Set();
-    this.readsAllVariables = this.readsDate = this.hasStrayError = false;
+    this.readsAllVariables = this.readsDate = this.leavesFilesPending = this.hasStrayError = false;
     /** The variables as loading leaves them. @type {Record<string, string>} */
     this.loadedEnvironment = {};
     /** Whether loading makes files, which each case must then find. */
@@ -151,6 +151,7 @@ class Probe {
     Object.assign(this.guard, { isLoading: true, armed: true });
     try {
       await this.loader.import(this.settings.source);
+      this.leavesFilesPending = await this.guard.waitForFiles();
     } finally {
       Object.assign(this.guard, { isLoading: false, armed: false });
     }
@@ -177,9 +178,8 @@ class Probe {
       return reply({ failed: "import", cause: String(error).split("\n")[0], attempts: guard.attempts });
     }
     this.processState = new ProcessState();
-    // Only jest can hide a module from its importer.
-    const absent = [...this.loader.absent];
-    guard.forbidsFiles ||= absent.length > 0 && !this.settings.hidesModules;
+    const absent = [...this.loader.absent].map(([file, [, specifier]]) => [file, specifier]);
+    this.loader.absent.forEach(([importer]) => guard.lookers.add(path.join(this.settings.root, importer)));
     // Native code makes files unseen, so nobody knows which module it was.
     this.fillsFolder = readdirSync(this.folder).length > 0;
     if (this.fillsFolder) {
@@ -189,7 +189,7 @@ class Probe {
     this.loadedEnvironment = { ...this.environment };
     if (!this.variables.has("NODE_ENV")) delete this.loadedEnvironment.NODE_ENV;
     const { main, isWhole } = this.describer;
-    const needs = { ...this.needs(), used_clock: this.readsDate };
+    const needs = { ...this.needs(), used_clock: this.readsDate, pending_files: this.leavesFilesPending && guard.usedFolder };
     const facts = { main, isWhole, needs, absent, copies: [...this.moves.copies], texts: this.describer.texts() };
     reply({ api: this.describer.api(), points: [...state.counters.points], facts });
     this.emptyFolder();

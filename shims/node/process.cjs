@@ -2,9 +2,14 @@
 // `src/generate/script/isolation.rs` has the lines of a test that put each back.
 "use strict";
 
-/** By the expression with which a test gets at each. @type {Record<string, any>} */
+const events = require("node:events");
+
+/** By the expression with which a test gets at each, or as `module#name`. @type {Record<string, any>} */
 const OWNERS = { globalThis, console, Math, JSON, Date, Error, Promise };
-for (const kind of [Object, Array, String, Number, Function]) OWNERS[`${kind.name}.prototype`] = kind.prototype;
+for (const kind of [Object, Array, String, Number, BigInt, Boolean, Function, Date, RegExp, Error, Promise, Map, Set, Buffer]) {
+  OWNERS[`${kind.name}.prototype`] = kind.prototype;
+}
+for (const name of ["http", "https"]) OWNERS[`${name}#globalAgent`] = require(`node:${name}`).globalAgent;
 
 function readUmask() {
   const mask = process.umask(0);
@@ -25,6 +30,7 @@ class ProcessState {
     this.listeners = new Map(process.eventNames().map((event) => [event, process.rawListeners(event)]));
     this.umask = readUmask();
     this.exitCode = process.exitCode;
+    this.maxListeners = events.defaultMaxListeners;
   }
 
   /** Puts back what has changed, and names it. */
@@ -49,6 +55,8 @@ class ProcessState {
     if (process.umask(this.umask) !== this.umask) changed.push("umask");
     if (process.exitCode !== this.exitCode) changed.push("exit code");
     process.exitCode = this.exitCode;
+    if (events.defaultMaxListeners !== this.maxListeners) changed.push("max listeners");
+    events.defaultMaxListeners = this.maxListeners;
     return changed;
   }
 }

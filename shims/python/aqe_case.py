@@ -89,6 +89,18 @@ class Runner:
         return value
 
     def run(self, case: dict[str, Any], mode: str) -> dict[str, Any]:
+        report = self.run_once(case, mode)
+        looks = looks_in(report) if mode == "confirm" and not report["attempts"] else set()
+        if looks:
+            # If the code does not look again once all is reset as its test would, it has kept what it found.
+            # An earlier test of the user's may then have left it the real thing.
+            self.globals.restore()
+            self.pins.apply()
+            if looks - looks_in(self.run_once(case, "observe")):
+                report["attempts"] = [{"effect": "environment", "name": "a kept result", "patches": [], "point": -1}]
+        return report
+
+    def run_once(self, case: dict[str, Any], mode: str) -> dict[str, Any]:
         self.observing = mode != "explore"
         self.held: dict[int, Any] = {}
         self.before: dict[str, tuple[Any, Any]] = {}
@@ -121,9 +133,9 @@ class Runner:
                 self.finish(streams)
                 has_filtered = warnings.filters != filters
                 has_own_streams = {name for name, it in streams.items() if getattr(sys, name) is not it}
-                loggers = aqe_process.read_all() if mode == "confirm" else {}
+                state = aqe_process.read_all() if mode == "confirm" else {}
             if mode == "confirm":
-                self.note_needs(loggers, modules)
+                self.note_needs(state, modules)
                 self.report["process_state"] += ["warnings"] * has_filtered
                 self.report["resets"].update({f"sys:{name}": "keep" for name in has_own_streams})
         return self.report
@@ -133,7 +145,7 @@ class Runner:
         uses = Uses(self.codes, self.guard.places)
         is_swapped = any(sys.modules.get(name) is not module for name, module in modules.items())
         is_forged = any(getattr(sys.modules[name], "__spec__", None) is None for name in sys.modules.keys() - modules)
-        changed = aqe_process.differences(self.process_state, state)
+        changed = aqe_process.differences(self.process_state, state) + self.globals.changed_contexts()
         self.report.update(
             pins=self.pins.needed(uses, self.guard.looked),
             resets=self.globals.changed(uses),
@@ -455,6 +467,12 @@ class Runner:
         os.environ.update((name, value) for name, value in self.environment.items() if os.environ.get(name) != value)
         if self.guard.used_folder:
             self.empty_folder()
+
+
+def looks_in(report: dict[str, Any]) -> set[str]:
+    """The variables that the project has read, and whether it has used any path. Their names may be random."""
+    paths = {"a path"} if report["looked"] else set()
+    return paths | {name for name, is_ours in report["variables"] if is_ours}
 
 
 def watch_json() -> None:

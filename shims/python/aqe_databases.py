@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import sys
+from collections.abc import Callable
 from typing import Any
 
 
@@ -38,6 +40,22 @@ def fits_sqlite(tables: Any) -> bool:
         tables.create_all(engine)
         return True
     return False
+
+
+def forbid_others(owned: list[Any], on_use: Callable[..., None]) -> None:
+    """A database that was opened at import, and that no test can replace, may be the user's own."""
+    has_engines = "sqlalchemy.engine" in sys.modules
+    # With these libraries a bare connection is their own.
+    has_connections = "sqlite3" in sys.modules and not has_engines and "django.db" not in sys.modules
+    kinds = ("Engine",) * has_engines + ("Connection",) * has_connections
+    for value in gc.get_objects() if kinds else ():
+        if type(value).__name__ not in kinds or any(value is it for it in owned):
+            continue
+        if is_a(value, "sqlalchemy.engine", "Engine"):
+            value.raw_connection = on_use
+        elif is_a(value, "sqlite3", "Connection"):
+            with contextlib.suppress(Exception):
+                value.set_authorizer(on_use)
 
 
 class Throwaway:

@@ -21,11 +21,14 @@ FIELD_TYPES: dict[str, Any] = {
 
 @contextlib.contextmanager
 def rolled_back() -> Iterator[None]:
-    from django.db import transaction
+    from django.db import connections, transaction
 
-    with transaction.atomic():
+    with contextlib.ExitStack() as transactions:
+        # pytest-django opens only the databases that a test asks for.
+        for alias in (it for it in connections if it == "default" or connections[it].in_atomic_block):
+            transactions.enter_context(transaction.atomic(alias))
+            transactions.callback(transaction.set_rollback, True, alias)
         yield
-        transaction.set_rollback(True)
 
 
 def is_model(kind: type) -> bool:

@@ -27,6 +27,14 @@ def in_request(app: Any) -> Iterator[None]:
         database.session.commit()
 
 
+def engines_of(app: Any) -> list[Any]:
+    """Those in memory, which the test file's fixture has given it."""
+    if app is None or "sqlalchemy" not in app.extensions:
+        return []
+    with app.app_context():
+        return list(app.extensions["sqlalchemy"].engines.values())
+
+
 def is_mapped(kind: type) -> bool:
     """Whether it is a model with SQLAlchemy's own constructor, which takes any keyword."""
     return "__mapper__" in vars(kind) and list(inspect.signature(kind).parameters) == ["kwargs"]

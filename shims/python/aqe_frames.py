@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 import os
 import sys
 from collections.abc import Iterator
@@ -93,7 +94,9 @@ def import_patch_names(caller: FrameType, inner: list[FrameType], event: str) ->
         names += [maker for library, maker in makers.items() if library in sys.modules] + ["sqlalchemy.create_engine"]
     if not inner:
         return [*names, event]
-    callee = inner[-1]
+    # A library that makes its folders does so through these, and must itself go on working.
+    plumbing = list(itertools.takewhile(lambda frame: module_of(frame) in ("os", "shutil"), inner))
+    callee = (plumbing or inner)[-1]
     package = module_of(callee).partition(".")[0]
     is_public = runs(vars(sys.modules[package]).get(callee.f_code.co_name), callee) if package in sys.modules else False
     name = f"{package}.{callee.f_code.co_name}" if is_public else home_name(caller, callee)

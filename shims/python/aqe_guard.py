@@ -5,6 +5,7 @@ from __future__ import annotations
 import errno
 import functools
 import importlib
+import importlib.machinery
 import io
 import os
 import selectors
@@ -117,9 +118,25 @@ class Guard:
                 module, _, function = name.partition(".")
                 self.wrap(importlib.import_module(module), function, functools.partial(self.on_unsteady, effect, name))
         self.watch_environment()
+        self.hide_ignored_modules()
         if unsteady:
             self.before_waiting(threading.Condition, "wait")
             self.before_waiting(selectors.DefaultSelector, "select")
+
+    def hide_ignored_modules(self) -> None:
+        """An import of local settings then fails as it does in a fresh checkout."""
+        loader: Any = importlib.machinery.SourceFileLoader
+        get_code = loader.get_code
+
+        def get_visible_code(source: Any, module: str) -> Any:
+            if self.places.is_hidden(source.path + os.sep):
+                self.looks.note_hidden_module()
+                raise ModuleNotFoundError(
+                    f"No module named {module!r}, since generation sees no ignored file", name=module
+                )
+            return get_code(source, module)
+
+        loader.get_code = get_visible_code
 
     def before_waiting(self, kind: type, name: str) -> None:
         """Ends a case at once that waits for what no other thread can bring about."""

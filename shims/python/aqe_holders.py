@@ -6,6 +6,8 @@
 from __future__ import annotations
 
 import collections
+import collections.abc
+import configparser
 import contextlib
 import dataclasses
 import datetime
@@ -37,6 +39,7 @@ MAX_STEPS = 7
 # How far into a library's objects the walk goes, where a path or an engine may be kept.
 MAX_LIBRARY_STEPS = 3
 PLAIN = (type(None), int, float, str, bytes, pathlib.PurePath, datetime.date, datetime.timedelta, decimal.Decimal)
+NAMESPACES = ("SimpleNamespace", "Namespace")
 # The fixture that makes a Flask application is a root beside the modules.
 FIXTURE = ""
 SETTINGS = "django.conf"
@@ -111,6 +114,8 @@ class Holders:
     def walk(self, flask_app: Any) -> None:
         roots = [holder for module in reversed(self.modules) for holder in self.variables_of(module)]
         roots += [Holder(FIXTURE, (("attribute", "flask_app"),), None, flask_app)] * (flask_app is not None)
+        databases = getattr(getattr(sys.modules.get("django.db"), "connections", None), "__dict__", {})
+        self.seen.update({id(it): it for it in databases.values()})
         for holder in django_settings():
             self.seen.update({id(it): it for it in (holder.owner, holder.value)})
             self.note(holder)
@@ -148,7 +153,7 @@ class Holders:
         elif issubclass(kind, logging.Logger):
             yield holder.child("attribute", "handlers", value.handlers)
         elif not issubclass(kind, (types.ModuleType, NonCallableMock)) and holder.library_steps < MAX_LIBRARY_STEPS:
-            is_library = not self.places.is_project(file_of(kind)) and kind is not types.SimpleNamespace
+            is_library = not self.places.is_project(file_of(kind)) and kind.__name__ not in NAMESPACES
             how = "attribute" if can_assign(value) else "field"
             for name, item in fields_of(value):
                 yield holder.child(how, name, item, is_library)
@@ -186,6 +191,12 @@ class Holders:
         if special := describe_database(value) or describe_stand_in(holder):
             self.keep(holder, special)
             return False
+        if is_other_mapping(value) and not holder.library_steps and self.is_swayed(holder):
+            # No test can set the insides of these, so it gets a plain one with the same contents.
+            kind = "parser" if isinstance(value, configparser.RawConfigParser) else "data"
+            contents = {key: dict(value.items(key, raw=True)) for key in value} if kind == "parser" else dict(value)
+            self.keep(holder, {"kind": kind, "value": self.relocated.of(contents), "is_swayed": True})
+            return False
         is_leaf = is_data(value) and not (isinstance(value, enum.Enum) and type(value) is holder.owner)
         is_swayed = self.is_swayed(holder)
         # Elsewhere a swayed dictionary may have more keys, so it is set as a whole.
@@ -220,6 +231,9 @@ class Holders:
         names = holder.names
         if holder.module in (SETTINGS, FIXTURE) or (holder.library_steps and names[-1].isupper()):
             return names[-1] in self.by_world.names or (holder.module == SETTINGS and self.has_local_settings())
+        # A decorator's cache starts empty, and an earlier test may have filled it.
+        if names[-1] == "cell_contents" and (holder.value is None or (type(holder.value) is dict and not holder.value)):
+            return True
         is_assigned = len(names) == 1 and names[0] in self.assigned[holder.module]
         return is_assigned or self.by_world.holds(holder.module, names)
 
@@ -347,6 +361,12 @@ def is_data(value: Any, depth: int = 3) -> bool:
         items = value.values() if isinstance(value, dict) else value
         return depth > 0 and len(value) <= MAX_ITEMS and all(is_data(item, depth - 1) for item in items)
     return issubclass(kind, (*PLAIN, enum.Enum))
+
+
+def is_other_mapping(value: Any) -> bool:
+    kind = type(value)
+    is_mapping = issubclass(kind, collections.abc.Mapping) and not issubclass(kind, dict)
+    return is_mapping and kind.__module__ in ("builtins", "collections", "configparser")
 
 
 def is_absolute_path(text: str) -> bool:

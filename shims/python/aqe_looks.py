@@ -33,6 +33,8 @@ class Looks:
         # By what was looked at, `world` or `machine`, and then by module: the lines of top-level code that did so.
         self.lines: dict[str, dict[str, set[int]]] = defaultdict(lambda: defaultdict(set))
         self.reads_all_variables = self.sets_locale = False
+        # The last thing looked at, with the top-level code that did so and its line then.
+        self.last: tuple[str, FrameType, int] | None = None
 
     def asker(self, most: int = 200) -> FrameType | None:
         """The project's code on whose behalf the running function looks."""
@@ -44,17 +46,18 @@ class Looks:
                 break
         return None
 
-    def note_line(self, asker: FrameType, subject: str) -> None:
+    def note_line(self, asker: FrameType, subject: str, name: str = "") -> None:
         for frame in stack(asker):
             if not frame.f_code.co_flags & inspect.CO_OPTIMIZED:
                 self.lines[subject][module_of(frame)].add(frame.f_lineno)
+                self.last = (name, frame, frame.f_lineno) if name else self.last
                 return
 
     def note_path(self, asker: FrameType, path: str, kind: str) -> None:
-        self.note_line(asker, "world")
-        if located := self.places.locate(path):
-            known = self.paths.get("/".join(located), "either")
-            self.paths["/".join(located)] = kind if known == "either" else known
+        name = "/".join(self.places.locate(path) or ())
+        self.note_line(asker, "world", name)
+        if name and self.paths.get(name, "either") == "either":
+            self.paths[name] = kind
 
     def note_variable(self, name: str) -> None:
         asker = self.asker()
@@ -63,7 +66,7 @@ class Looks:
         # The home and temporary folders show in the values that they lead to.
         if name in ("HOME", "TMPDIR", "TEMP", "TMP") and name not in asker.f_code.co_consts:
             return
-        self.note_line(asker, "world")
+        self.note_line(asker, "world", name)
         getters = itertools.takewhile(lambda frame: frame is not asker, stack(sys._getframe()))
         defaults = (frame.f_locals.get("default") for frame in getters)
         default = next((str(value) for value in defaults if type(value) in (str, int, float, bool)), None)
@@ -80,6 +83,18 @@ class Looks:
         if asker:
             self.note_line(asker, "machine")
         return asker is not None
+
+    def note_hidden_module(self) -> None:
+        importers = (it for it in stack(sys._getframe()) if self.places.is_product(it.f_code.co_filename))
+        for importer in itertools.islice(importers, 1):
+            self.note_line(importer, "world")
+
+    def fatal_look(self) -> str:
+        """What was looked at on the very line where an import has failed, if anything was."""
+        if self.last is None:
+            return ""
+        name, frame, line = self.last
+        return name if frame.f_lineno == line and module_of(frame) not in sys.modules else ""
 
     def report(self) -> dict[str, Any]:
         declared = settings_fields() if self.reads_all_variables else {}

@@ -24,6 +24,8 @@ from typing import Any
 
 import aqe_order
 from aqe_counters import counters, install_hooks
+from aqe_databases import forbid_others
+from aqe_flask import engines_of, in_request
 from aqe_guard import Guard, real_exit
 from aqe_loader import Loader
 from aqe_machine import Machine
@@ -59,7 +61,9 @@ class Probe:
             line = line[os.write(self.replies, line) :]
 
     def fail(self, kind: str, cause: str) -> None:
-        self.reply({"failed": kind, "cause": cause, "attempts": self.guard.attempts})
+        self.guard.armed = False
+        suspect = self.guard.looks.fatal_look()
+        self.reply({"failed": kind, "cause": cause, "suspect": suspect, "attempts": self.guard.attempts})
         real_exit(0)
 
     def start(self) -> None:
@@ -143,6 +147,9 @@ class Probe:
             return self.fail("import", "".join(traceback.format_exception_only(type(error), error)).strip())
         if self.guard.attempts:
             self.fail("attempt", "")
+        if self.settings["stops_after_import"]:
+            self.reply({})
+            real_exit(0)
         self.load_late_imports()
         self.guard.armed = False
         for name in set(os.listdir()) - entries:
@@ -169,7 +176,6 @@ class Probe:
         from aqe_case import Runner
         from aqe_describe import Describer
         from aqe_django import add_to, rolled_back
-        from aqe_flask import in_request
         from aqe_holders import Holders
 
         points, looks = list(counters.points), self.guard.looks
@@ -211,6 +217,11 @@ class Probe:
         exec(request["fixture"], names)
         self.runner.pins.keys, self.runner.pins.fixture = request["pins"], names["pinned"]
         self.runner.pin()
+        databases, flask_app = self.runner.pins.databases.values(), self.runner.names["flask_app"]
+        owned = [it for database in databases for it in (database.value, database.connection, database.pristine)]
+        forbid_others(
+            owned + engines_of(flask_app), lambda *_: self.guard.refuse("database", "a database opened at import")
+        )
         gc.freeze()
 
     def run_batch(self, request: dict[str, Any]) -> None:

@@ -47,6 +47,16 @@ def write_logger(logger: logging.Logger, state: tuple[Any, ...]) -> None:
     logger.setLevel(level)
 
 
+def through(module: str, function: str) -> Callable[..., Any]:
+    """For state that exists only where the project uses the module."""
+    return lambda *given: getattr(sys.modules[module], function)(*given) if is_django_ready(module) else None
+
+
+def is_django_ready(module: str) -> bool:
+    return module in sys.modules and "django.apps" in sys.modules and sys.modules["django.apps"].apps.ready
+
+
+TRANSLATION, TIME_ZONE = "django.utils.translation", "django.utils.timezone"
 # Each with a function that reads it and one that writes it.
 STATES: dict[str, tuple[Callable[[], Any], Callable[[Any], Any]]] = {
     "logging": (lambda: logging.root.manager.disable, logging.disable),
@@ -57,6 +67,8 @@ STATES: dict[str, tuple[Callable[[], Any], Callable[[Any], Any]]] = {
     "csv limit": (csv.field_size_limit, csv.field_size_limit),
     "garbage collection": (gc.isenabled, lambda is_on: gc.enable() if is_on else gc.disable()),
     "locale": (functools.partial(real_setlocale, locale.LC_ALL), functools.partial(real_setlocale, locale.LC_ALL)),
+    "language": (through(TRANSLATION, "get_language"), through(TRANSLATION, "activate")),
+    "time zone": (through(TIME_ZONE, "get_current_timezone"), through(TIME_ZONE, "activate")),
     "umask": (read_umask, real_umask),
     **{
         f"signal:{it.name}": (functools.partial(signal.getsignal, it), functools.partial(real_signal, it))

@@ -3,8 +3,12 @@
 from __future__ import annotations
 
 import contextlib
+import contextvars
 import copy
+import functools
+import re
 import sys
+import threading
 import types
 from collections.abc import Iterator
 from typing import Any
@@ -14,6 +18,9 @@ from aqe_values import OPAQUE, name_of, scalar
 
 MISSING = object()
 MAX_ITEMS = 500
+# Objects of these classes are there to hold variables.
+HOLDERS = (threading.local, types.SimpleNamespace)
+SETTER = re.compile(r"(set|add|register|install|enable|disable|use)(_|[a-zA-Z])")
 
 
 class ModuleState:
@@ -24,7 +31,9 @@ class ModuleState:
         owners: list[tuple[str, Any]] = [("", module)]
         owners += [(f"{it.__qualname__}.", it) for it in classes if it.__module__ == module.__name__ and name_of(it)]
         singletons = [
-            (name, it) for name, it in vars(module).items() if type(it) in classes and hasattr(it, "__dict__")
+            (name, it)
+            for name, it in vars(module).items()
+            if type(it) in (*classes, *HOLDERS) and hasattr(it, "__dict__")
         ]
         owners += [(f"{name}.", it) for name, it in singletons]
         self.owners = [(prefix, owner, dict(vars(owner))) for prefix, owner in owners]
@@ -76,6 +85,9 @@ class Globals:
         imported = {it.__name__: it for module in modules for it in vars(module).values() if type(it) is type(sys)}
         libraries = {name: it for name, it in {**imported, "sys": sys}.items() if name not in self.states}
         self.libraries = {name: ModuleState(it) for name, it in libraries.items() if sys.modules.get(name) is it}
+        variables = [(f"{module.__name__}:{name}", it) for module in modules for name, it in vars(module).items()]
+        contexts = {it: name for name, it in reversed(variables) if type(it) is contextvars.ContextVar}
+        self.contexts = [(name, variable, variable.get(MISSING)) for variable, name in contexts.items()]
         self.cached = [state for state in self.states.values() if state.caches]
 
     def clear_caches(self) -> None:
@@ -87,16 +99,25 @@ class Globals:
         first = {id(it): f"{module}:{name}" for module, name, it in reversed(caches) if it.cache_info().currsize}
         return sorted(first.values())
 
+    def restore(self) -> None:
+        for state in self.states.values():
+            state.restore()
+
+    def changed_contexts(self) -> list[str]:
+        return [f"context:{name}" for name, variable, saved in self.contexts if variable.get(MISSING) is not saved]
+
+    def is_ours(self, module: str, uses: Uses, has_called_setter: bool, name: str) -> bool:
+        """What a library changes unasked, such as a cache, is its own affair."""
+        is_asked = has_called_setter or name.rpartition(".")[2] in uses.in_project
+        return module in self.states or (is_asked and f"{module}.{name}" not in ("sys.path", "sys.modules"))
+
     def changed(self, uses: Uses) -> dict[str, Any]:
         """By `module:name`, how a test gives each changed variable a value that it can spare."""
         resets: dict[str, Any] = {}
         first_names: dict[int, str] = {}
         for module, state in {**self.states, **self.libraries}.items():
-            # A library's own caches are its own affair.
-            def is_ours(name: str, module: str = module) -> bool:
-                is_spelled = name.rpartition(".")[2] in uses.in_project
-                return module in self.states or (is_spelled and f"{module}.{name}" not in ("sys.path", "sys.modules"))
-
+            setters = (it for it in uses.in_project if SETTER.match(it) and it in vars(sys.modules[module]))
+            is_ours = functools.partial(self.is_ours, module, uses, module in self.libraries and any(setters))
             for prefix, owner, name, saved in state.rebound():
                 if saved is MISSING and is_ours(name):
                     resets[f"{module}:{prefix}{name}"] = "declare" if isinstance(owner, type) else "remove"

@@ -30,6 +30,9 @@ class Sway:
             if self.lines or is_mentioned or (b"import *" in text and (self.names or b"local" in text)):
                 with contextlib.suppress(SyntaxError, ValueError, RecursionError):
                     self.follow(parsed(text).body, "", False)
+                    self.names.update(
+                        filter(str.isupper, changed_names(parsed(text).body)) if "*" in self.swayed else ()
+                    )
 
     def holds(self, module: str, path: list[str]) -> bool:
         swayed = self.by_module.get(module, ())

@@ -102,11 +102,16 @@ impl VariableUse {
         };
         let is_address = default.contains("://") || is_named("url uri dsn");
         let scheme = default.split_once("://").map(|(scheme, _)| scheme);
-        let likeliest = match self.compared_with.iter().find(|it| *it != default && !it.is_empty()) {
+        let is_other = |text: &&String| *text != default && !matches!(text.as_str(), "" | "None");
+        let likeliest = match self.compared_with.iter().find(is_other) {
             Some(wanted) => wanted.clone(),
+            None if default == "True" => "False".into(),
+            None if default == "False" => "True".into(),
             None if is_one_of("true yes on") => "false".into(),
             None if is_one_of("false no off") => "true".into(),
-            None if default.parse::<f64>().is_ok() || self.is_number => if default == "1" { "0" } else { "1" }.into(),
+            None if default.parse::<f64>().is_ok() || self.is_number || default == "None" => {
+                if default == "1" { "0" } else { "1" }.into()
+            }
             None if scheme.is_some_and(|it| it.starts_with("sqlite"))
                 || (is_address && is_named("database db sqlalchemy")) =>
             {
@@ -115,6 +120,7 @@ impl VariableUse {
             }
             None if is_address => format!("{}://decoy.invalid/{name}", scheme.unwrap_or("https")),
             None if is_named("level") => if is_one_of("error") { "DEBUG" } else { "ERROR" }.into(),
+            None if is_named("file") && !is_file_name(&path) => format!("{path}.txt"),
             None if is_named("dir folder path file root home") => path.clone(),
             None if is_named("debug enable enabled disable use is no skip force verbose") => "true".into(),
             None if is_named("port timeout count size limit max min workers seconds ms") => "7".into(),
@@ -158,7 +164,7 @@ mod tests {
         assert_eq!(first("STORE", Some("notes.json")), "/decoys/STORE.json");
         assert_eq!(first("DATABASE_URL", None), "sqlite:////decoys/DATABASE_URL.db");
         assert_eq!(first("CACHE", Some("redis://localhost")), "redis://decoy.invalid/CACHE");
-        assert_eq!(first("STRICT", Some("False")), "true");
+        assert_eq!(first("STRICT", Some("False")), "True");
         assert_eq!(first("RETRIES", Some("1")), "0");
     }
 

@@ -11,6 +11,8 @@ use crate::error::{IoContext, Result};
 
 const TOP: &str = "hostile";
 const MAX_DECOYS: usize = 400;
+/// Each search for a decoy that breaks the start takes several runs. After this many, only those before it stay.
+const MAX_SEARCHES: usize = 4;
 
 pub struct HostileTwin<'a> {
     workspace: &'a Workspace,
@@ -21,8 +23,19 @@ pub struct HostileTwin<'a> {
     laid: Option<Vec<PathBuf>>,
 }
 
-/// The outcome of a run, or what was said by one that did not start.
-pub type Started<T> = Result<T, String>;
+/// Why a run did not start.
+pub struct NoStart {
+    pub cause: String,
+    /// The name of the decoy that it had just looked at, if that is known.
+    pub suspect: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Aim {
+    Result,
+    /// Only to learn whether it gets past the point where it failed, so it may stop there.
+    Search,
+}
 
 impl<'a> HostileTwin<'a> {
     pub fn new(workspace: &'a Workspace) -> Self {
@@ -42,23 +55,26 @@ impl<'a> HostileTwin<'a> {
         &mut self,
         variant: u32,
         machine: Machine,
-        mut start: impl FnMut(&Surroundings) -> Result<Started<T>>,
-    ) -> Result<Started<T>> {
-        let mut start_with = |twin: &mut Self, count: usize| start(&twin.lay(count, variant, machine)?);
+        mut start: impl FnMut(&Surroundings, Aim) -> Result<Result<T, NoStart>>,
+    ) -> Result<Result<T, String>> {
+        let mut start_with = |twin: &mut Self, count: usize, aim| start(&twin.lay(count, variant, machine)?, aim);
+        let mut searches = 0;
         loop {
-            let cause = match start_with(self, self.decoys.len())? {
-                Err(cause) if !self.decoys.is_empty() => cause,
-                ended => return Ok(ended),
+            let failure = match start_with(self, self.decoys.len(), Aim::Result)? {
+                Err(failure) if !self.decoys.is_empty() => failure,
+                ended => return Ok(ended.map_err(|failure| failure.cause)),
             };
-            let mut culprits = self.named_in(&cause);
+            let mut culprits = self.blamed_by(&failure);
             if culprits.is_empty() {
                 // The shortest list that fails ends in the culprit.
                 let (mut starts, mut fails) = (None, self.decoys.len());
                 while starts.map_or(fails > 0, |count| count + 1 < fails) {
                     let count = starts.map_or(0, |count| usize::midpoint(count, fails));
-                    if start_with(self, count)?.is_ok() { starts = Some(count) } else { fails = count }
+                    if start_with(self, count, Aim::Search)?.is_ok() { starts = Some(count) } else { fails = count }
                 }
-                let Some(culprit) = starts else { return Ok(Err(cause)) };
+                let Some(culprit) = starts else { return Ok(Err(failure.cause)) };
+                searches += 1;
+                self.decoys.truncate(if searches > MAX_SEARCHES { culprit + 1 } else { usize::MAX });
                 culprits.push(culprit);
             }
             for at in culprits.into_iter().rev() {
@@ -69,12 +85,19 @@ impl<'a> HostileTwin<'a> {
     }
 
     /// An error often quotes the value that it refuses, and that saves the search.
-    fn named_in(&self, cause: &str) -> Vec<usize> {
+    fn blamed_by(&self, failure: &NoStart) -> Vec<usize> {
         let is_quoted = |decoy: &Decoy| match decoy {
-            Decoy::Variable { name, values } => values[0].contains(name) && cause.contains(&format!("/{name}'")),
+            Decoy::Variable { name, values } => {
+                values[0].contains(name) && failure.cause.contains(&format!("/{name}'"))
+            }
             Decoy::Path { .. } => false,
         };
-        (0..self.decoys.len()).filter(|&at| is_quoted(&self.decoys[at])).collect()
+        let positions = |test: &dyn Fn(&Decoy) -> bool| {
+            (0..self.decoys.len()).filter(|&at| test(&self.decoys[at])).collect::<Vec<_>>()
+        };
+        Some(positions(&is_quoted))
+            .filter(|it| !it.is_empty())
+            .unwrap_or_else(|| positions(&|it| it.name() == failure.suspect))
     }
 
     /// Lays out the first `count` decoys, in place of those of the last run.
@@ -140,7 +163,7 @@ mod tests {
         let mut random = fastrand::Rng::with_seed(1);
         for _ in 0..20 {
             let names: Vec<String> = (0..random.usize(1..12)).map(|at| format!("project/file{at}.dat")).collect();
-            let fatal: Vec<&String> = names.iter().filter(|_| random.u8(..4) == 0).collect();
+            let fatal: Vec<&String> = names.iter().filter(|_| random.u8(..4) == 0).take(MAX_SEARCHES).collect();
             let mut twin = HostileTwin::new(&workspace);
             twin.learn(&Looks {
                 paths: names.iter().map(|it| (it.clone(), "file".into())).collect(),
@@ -148,9 +171,9 @@ mod tests {
             });
             let is_there = |name: &&String| workspace.path(TOP).join(name).exists();
 
-            let found = twin.run(0, Machine::HOSTILE, |_| {
+            let found = twin.run(0, Machine::HOSTILE, |_, _| {
                 Ok(if fatal.iter().any(is_there) {
-                    Err("no".into())
+                    Err(NoStart { cause: "no".into(), suspect: String::new() })
                 } else {
                     Ok(names.iter().filter(is_there).count())
                 })

@@ -78,6 +78,8 @@ pub struct Needs {
     pub folder: bool,
     /// Whether it uses the system's temporary folder.
     pub temporary: bool,
+    /// Whether it leaves file calls running that nobody awaits.
+    pub pending_files: bool,
     /// Environment variables that it reads.
     pub variables: BTreeSet<String>,
     pub whole_environment: bool,
@@ -218,6 +220,7 @@ impl Needs {
         Self {
             folder: report.used_folder || read.clone().any(|name| name == "HOME"),
             temporary: report.used_temporary,
+            pending_files: report.pending_files,
             variables: variables.filter(|name| *name != "HOME").cloned().collect(),
             whole_environment: report.whole_environment,
             random: report.used_random,
@@ -237,6 +240,7 @@ impl Needs {
         let other = other.clone();
         self.folder |= other.folder;
         self.temporary |= other.temporary;
+        self.pending_files |= other.pending_files;
         self.whole_environment |= other.whole_environment;
         self.random |= other.random;
         self.clock |= other.clock;

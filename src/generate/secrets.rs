@@ -11,8 +11,11 @@ use super::value::{Name, Value, Wrapper};
 use crate::language::{Language, is_test_code};
 use crate::paths;
 use crate::project::{Project, read_text};
+use crate::words::words;
 
 const MAX_FILE_BYTES: u64 = 512 << 10;
+/// How far a list or dictionary under a telling name is searched.
+const MAX_LIST_BYTES: usize = 600;
 const SETTINGS_ENDINGS: &str = "json yaml yml toml ini cfg conf properties env";
 /// Everybody's passwords, which are ordinary words elsewhere in the code.
 const STOCK_WORDS: &str = "postgres postgresql changeme changethis required optional database localhost";
@@ -135,15 +138,17 @@ fn may_hold_secrets(path: &str) -> bool {
     let is_settings =
         name.starts_with(".env") || SETTINGS_ENDINGS.split(' ').any(|it| name.rsplit('.').next() == Some(it));
     let is_sample = ["example", "sample", "template", "lock"].iter().any(|word| name.contains(word));
-    ((is_settings && !is_sample) || Language::of(path).is_some()) && !is_test_code(path)
+    let is_named_so = ["token", "secret", "key", "password", "credential"].iter().any(|word| name.contains(word));
+    (((is_settings || is_named_so) && !is_sample) || Language::of(path).is_some()) && !is_test_code(path)
 }
 
 fn secrets_in(text: &str, is_code: bool) -> BTreeSet<String> {
-    static ASSIGNED: LazyLock<Regex> = LazyLock::new(|| {
-        let word = r"(?i:secret|passw(?:or)?d|passphrase|pwd|_pass|token|key|salt|credentials?|auth|signature)";
+    static NAMED: LazyLock<Regex> = LazyLock::new(|| {
+        let word = r"(?i:secret|pass|pwd|token|key|salt|credential|auth|signature)\w*";
         let link = r#"["']?\]?[ \t]*(:[ \t]*[A-Za-z\[\]| ]+=|[:=,]|\|\||\?\?)\s*(?:default=|SecretStr\(|b)?"#;
-        Regex::new(&format!(r#"(?-u)({word}){link}(["'`]?)([!#-&(-\[\]-_a-~]+)"#)).expect("valid")
+        Regex::new(&format!(r#"(?-u)({word}){link}(?:([(\[{{])|(["'`]?)([!#-%(-:<-\[\]-_a-~]+))"#)).expect("valid")
     });
+    static QUOTED: LazyLock<Regex> = LazyLock::new(|| Regex::new(r#"(?-u)["']([!#-&(-\[\]-~]+)["']"#).expect("valid"));
     static KNOWN_FORMS: LazyLock<Regex> = LazyLock::new(|| {
         let forms = [
             r"\b([sr]k_(?:live|test)_\w{10,}|AKIA[0-9A-Z]{16}|gh[pousr]_\w{30,}|xox[abp]-[\w-]{10,}|sk-[\w-]{32,}|AIza[\w-]{35})",
@@ -155,37 +160,67 @@ fn secrets_in(text: &str, is_code: bool) -> BTreeSet<String> {
         ];
         Regex::new(&format!("(?-u){}", forms.join("|"))).expect("valid")
     });
-    let assigned = ASSIGNED.captures_iter(text).filter_map(|found| {
-        let end = found.get(1)?.end();
-        let name = text[..end].rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_').next()?;
-        let is_constant = !name.contains(char::is_lowercase);
-        let is_closed = text[found.get(4)?.end()..].starts_with(&found[3]);
-        let is_value = (!is_code || !found[3].is_empty()) && is_closed && (&found[2] != "," || is_constant);
-        (is_value && is_secret(name, &found[4], is_constant)).then(|| found[4].to_owned())
-    });
+    let mut assigned = Vec::new();
+    let mut from = 0;
+    while let Some(found) = NAMED.captures_at(text, from) {
+        // A name may be followed at once by another, as in `auth: { pass: ... }`.
+        from = found.get(1).map_or(text.len(), |name| name.end());
+        let name = text[..from].rsplit(|c: char| !c.is_ascii_alphanumeric() && c != '_').next().unwrap_or_default();
+        let (is_constant, rest) = (!name.contains(char::is_lowercase), &text[found.get_match().end()..]);
+        if found.get(3).is_some() {
+            let inside =
+                rest[..rest.floor_char_boundary(MAX_LIST_BYTES)].split([')', ']', '}']).next().unwrap_or_default();
+            let values = QUOTED.captures_iter(inside).filter_map(|it| Some(it.get(1)?.as_str()));
+            // Brackets may only wrap a long line.
+            let is_alone = inside.trim().matches(['"', '\'']).count() == 2 && &found[3] == "(";
+            assigned.extend(
+                values.filter(|it| is_random(it) || (is_alone && is_secret(name, it, is_constant))).map(String::from),
+            );
+        } else if let (Some(quote), Some(value)) = (found.get(4), found.get(5)) {
+            // Code has such a value without quotes only inside a text, as in an address or a connection string.
+            let is_in_text =
+                value.start() == from + 1 && &found[2] == "=" && rest.starts_with([';', '&', '"', '\'', '`', ' ']);
+            let is_value = if quote.is_empty() { !is_code || is_in_text } else { rest.starts_with(quote.as_str()) };
+            let is_assigned = is_value && (&found[2] != "," || is_constant);
+            assigned.extend(
+                (is_assigned && is_secret(name, value.as_str(), is_constant)).then(|| value.as_str().to_owned()),
+            );
+        }
+    }
+    // A file may be nothing but a token.
+    assigned.extend(
+        Some(text.trim()).filter(|it| !is_code && is_random(it) && !it.contains(['=', ':', '{'])).map(String::from),
+    );
     let by_form =
         KNOWN_FORMS.captures_iter(text).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()));
-    assigned.chain(by_form.filter(|it| !is_stock_word(it)).map(String::from)).collect()
+    assigned.into_iter().chain(by_form.filter(|it| !is_stock_word(it)).map(String::from)).collect()
 }
 
 /// A name such as `SORT_KEY` says little, so there the value must look random.
 fn is_secret(name: &str, value: &str, is_constant: bool) -> bool {
-    let (name, bytes) = (name.to_lowercase().replace('_', ""), value.as_bytes());
+    let joined = name.to_lowercase().replace('_', "");
     let is_telling = ["secret", "secretkey", "apikey", "password", "passwd", "passphrase", "pwd"]
         .iter()
-        .any(|it| name.ends_with(it));
-    let is_change = |pair: &&[u8]| pair.iter().any(u8::is_ascii_digit) && pair.iter().any(u8::is_ascii_alphabetic);
-    let changes = bytes.windows(2).filter(is_change).count();
-    let is_reference =
-        value.starts_with(['/', '$', '%', '{', '<', '.']) || value.contains("://") || value.contains("${");
-    let is_label = value.contains(['.', '/']) || name.contains(&value.to_lowercase().replace(['_', '-'], ""));
-    match value.len() {
-        _ if is_reference => false,
-        16.. if changes >= 3 => true,
-        6.. if is_telling && value.contains(char::is_numeric) && value.contains(char::is_alphabetic) => true,
-        8.. => is_telling && is_constant && !is_label && !is_stock_word(value) && value != value.to_uppercase(),
-        _ => false,
-    }
+        .any(|it| joined.ends_with(it))
+        || words(name).last().is_some_and(|last| last.eq_ignore_ascii_case("pass"));
+    let is_label = value.contains(['.', '/']) || joined.contains(&value.to_lowercase().replace(['_', '-'], ""));
+    let has_digits_and_letters = value.contains(char::is_numeric) && value.contains(char::is_alphabetic);
+    let is_phrase = is_constant && !is_label && !is_stock_word(value) && value != value.to_uppercase();
+    let is_password = (value.len() >= 6 && has_digits_and_letters) || (value.len() >= 8 && is_phrase);
+    is_random(value) || (is_telling && is_password && !is_reference(value))
+}
+
+/// By how often digits and letters take turns in it, which they seldom do in a word.
+fn is_random(value: &str) -> bool {
+    let is_turn = |pair: &&[u8]| pair.iter().any(u8::is_ascii_digit) && pair.iter().any(u8::is_ascii_alphabetic);
+    let turns = value.as_bytes().windows(2).filter(is_turn).count();
+    let is_long_enough = (value.len() >= 10 && turns >= 5) || (value.len() >= 16 && turns >= 3);
+    is_long_enough && !is_reference(value) && value.bytes().all(|byte| byte.is_ascii_graphic())
+}
+
+/// A path, an address or a placeholder.
+fn is_reference(value: &str) -> bool {
+    value.starts_with(['/', '$', '%', '{', '<', '.']) || value.contains("://") || value.contains("${")
 }
 
 fn is_stock_word(value: &str) -> bool {
@@ -220,8 +255,18 @@ mod tests {
             errors = {"password": "incorrectPassword"}
             token = read_token2(file4, mode5, size6)
             FIELDS = ["password", "address1"]
+            API_KEYS = {"maps": "c4a1b2d3e5f6", "algorithm": "pbkdf2_sha256"}
+            DSN = "host=db password=Tr0ub4dor user=shop"
+            connect(password=password2, key=sha256sum)
         "#;
-        let found = ["correct-horse-battery", "hunter22", "live-0a1b2c3d4e5f6a7b8c9d", "opensesame"];
+        let found = [
+            "Tr0ub4dor",
+            "c4a1b2d3e5f6",
+            "correct-horse-battery",
+            "hunter22",
+            "live-0a1b2c3d4e5f6a7b8c9d",
+            "opensesame",
+        ];
         assert_eq!(Vec::from_iter(secrets_in(code, true)), found);
         let settings = "API_KEY=abcdefghij\r\nDB_PASSWORD=postgres\nTOKEN=${OTHER}\n";
         assert_eq!(Vec::from_iter(secrets_in(settings, false)), ["abcdefghij"]);

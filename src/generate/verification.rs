@@ -2,7 +2,7 @@
 
 use super::decoys::Looks;
 use super::engine::{Measured, Obstacles};
-use super::hostile::HostileTwin;
+use super::hostile::{HostileTwin, NoStart};
 use super::machine::Machine;
 use super::plan::{Needs, Plan, Rendered, TestFile, TestGenerator};
 use super::runtime::{Runtime, TestOutcome, Verdict};
@@ -75,9 +75,9 @@ impl Verification<'_, '_> {
         let (plain, hostile) = std::thread::scope(|scope| {
             let plain = scope
                 .spawn(|| runtime.verify(&file, &Surroundings::plain(&format!("checkout-{variant}"), variant, None)));
-            let hostile = twin.run(variant + 1, Machine::HOSTILE, |around| {
+            let hostile = twin.run(variant + 1, Machine::HOSTILE, |around, _| {
                 Ok(match runtime.verify(&file, around)? {
-                    Verdict::NotRun(cause) => Err(cause),
+                    Verdict::NotRun(cause) => Err(NoStart { cause, suspect: String::new() }),
                     ended => Ok(ended),
                 })
             });

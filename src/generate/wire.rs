@@ -14,8 +14,8 @@ use crate::graph::Effect;
 /// The site of a hint that a text was parsed as JSON.
 pub const JSON_SITE: i32 = -1;
 
-/// The probes live on other days, so this date comes from a clock that they do not reach, such as SQLite's.
-static TODAY: LazyLock<String> = LazyLock::new(|| format!("{:.10}", jiff::Timestamp::now().to_string()));
+/// The probes live in other years, so this one comes from a clock that they do not reach, such as SQLite's.
+static THIS_YEAR: LazyLock<String> = LazyLock::new(|| format!("{:.4}", jiff::Timestamp::now().to_string()));
 
 #[derive(Debug, Default, Clone, Deserialize)]
 #[serde(default)]
@@ -43,6 +43,7 @@ pub struct Report {
     pub whole_environment: bool,
     pub used_folder: bool,
     pub used_temporary: bool,
+    pub pending_files: bool,
 
     // While exploring:
     /// A site and its two operands.
@@ -174,7 +175,10 @@ fn value(json: &Json) -> Value {
     match json {
         Json::Null => Value::Null,
         Json::Bool(truth) => Value::Bool(*truth),
-        Json::Number(number) => number.as_i64().map_or(Value::Opaque, Value::Int),
+        Json::Number(number) => number
+            .as_i64()
+            .filter(|it| !(2000..3000).contains(it) || it.to_string() != *THIS_YEAR)
+            .map_or(Value::Opaque, Value::Int),
         Json::String(text) if is_volatile(text) => Value::Opaque,
         Json::String(text) => Value::text(text),
         Json::Object(tagged) => {
@@ -212,11 +216,7 @@ fn tagged_value(tag: &str, json: &Json) -> Option<Value> {
         "spy" => spy(json.as_array()?)?,
         "new" => {
             let argument = |(name, value): (String, Value)| Argument { by_keyword: !name.is_empty(), name, value };
-            let arguments: Vec<Argument> = named(&json[1])?.into_iter().map(argument).collect();
-            let day = arguments.iter().take(3).filter_map(|it| Some(format!("{:02}", it.value.as_number()?)));
-            if day.collect::<Vec<_>>().join("-") == *TODAY {
-                return None;
-            }
+            let arguments = named(&json[1])?.into_iter().map(argument).collect();
             Value::Call(Box::new(Call { name: name(&json[0])?, form: Form::New, arguments }))
         }
         "object" => {
@@ -238,5 +238,11 @@ fn is_volatile(text: &str) -> bool {
     text.len() > 8
         && [" at 0x", "<Mock ", "/aqe-", "_aqe", "aqe_", "namespace(", "Fake("].iter().any(|mark| text.contains(mark))
         || text.contains("PRIVATE KEY-----")
-        || text.contains(&*TODAY)
+        || has_this_year(text)
+}
+
+fn has_this_year(text: &str) -> bool {
+    // Alone, or at the start of a date such as 20240115.
+    let is_date = |digits: &str| digits.starts_with(&*THIS_YEAR) && matches!(digits.len(), 4 | 8 | 14);
+    text.len() >= 4 && text.contains(&*THIS_YEAR) && text.split(|c: char| !c.is_ascii_digit()).any(is_date)
 }

@@ -46,7 +46,13 @@ pub fn agreed(source: &Source, case: &Case, first: &Report, second: &Report) -> 
         .take(MAX_EXPECTED)
         .for_each(|fact| fact.is_chosen = true);
     if !facts.iter().any(|fact| fact.is_chosen) {
-        facts.iter_mut().filter(|fact| fact.rank == Rank::Useful).take(2).for_each(|fact| fact.is_chosen = true);
+        // Where the result is left unsaid, a call that did not happen is no test of anything.
+        let is_telling = |fact: &Fact| first.result == second.result || !matches!(fact.check, Check::CallCount(_, 0));
+        facts
+            .iter_mut()
+            .filter(|fact| fact.rank == Rank::Useful && is_telling(fact))
+            .take(2)
+            .for_each(|fact| fact.is_chosen = true);
     }
     facts
 }

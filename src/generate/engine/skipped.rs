@@ -87,6 +87,9 @@ pub fn obstacle(case: &Case, report: &Report) -> Option<String> {
         (Some(attempt), _) if attempt.name == "a late import" => {
             "it imports a module that keeps settings from the environment, and a test cannot set those".into()
         }
+        (Some(attempt), _) if attempt.name == "a kept result" => {
+            "it keeps what it first found in a place that a test cannot reset, and that may be your own data".into()
+        }
         (Some(attempt), _) => {
             format!("it reaches the outside world through {}, and no patch prevents that", attempt.name)
         }

@@ -57,7 +57,8 @@ impl Flask {
         static MAKER: LazyLock<Regex> = LazyLock::new(|| {
             Regex::new(r"(?m)^(?:(\w+)(?:: \w+)? = (?:flask\.)?Flask\(|def ((?:create|make)_app)\()").expect("valid")
         });
-        let is_user = ["flask", "db.session", "db.Model"].iter().any(|word| source.text.contains(word));
+        let is_user =
+            ["flask", "db.session", "db.Model", "app_context", ".query"].iter().any(|word| source.text.contains(word));
         if !is_user || !interpreter.packages.iter().any(|it| it == "flask") {
             return None;
         }

@@ -59,24 +59,31 @@ const DRAINED: &str = "async def drained(items):
 pub const DJANGO_DATABASE: &str = r#"@pytest.fixture(autouse=True, scope="module")
 def throwaway_database():
     in_memory = {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}
-    throwaway = ConnectionHandler({"default": in_memory})["default"]
-    original, connections["default"] = connections["default"], throwaway
+    originals = {alias: connections[alias] for alias in connections}
+    throwaway = ConnectionHandler({alias: {**in_memory} for alias in originals})
+    for alias in originals:
+        connections[alias] = throwaway[alias]
     with override_settings(
         ALLOWED_HOSTS=["*"],
         EMAIL_BACKEND="django.core.mail.backends.locmem.EmailBackend",
     ):
-        call_command("migrate", run_syncdb=True, verbosity=0)
+        for alias in originals:
+            call_command("migrate", database=alias, run_syncdb=True, verbosity=0)
         yield
-    connections["default"] = original
+    for alias, original in originals.items():
+        connections[alias] = original
 
 
 @pytest.fixture(autouse=True)
 def rolled_back(throwaway_database):
-    with transaction.atomic():
+    with ExitStack() as transactions:
+        for alias in connections:
+            transactions.enter_context(transaction.atomic(alias))
+            transactions.callback(transaction.set_rollback, True, alias)
         yield
-        transaction.set_rollback(True)
 "#;
-pub const DJANGO_NAMES: [(&str, &str); 5] = [
+pub const DJANGO_NAMES: [(&str, &str); 6] = [
+    ("contextlib", "ExitStack"),
     ("django.core.management", "call_command"),
     ("django.db", "connections"),
     ("django.db", "transaction"),

@@ -50,6 +50,8 @@ enum Step {
 pub enum Kind {
     #[default]
     Data,
+    /// A `ConfigParser`, with its sections as the value.
+    Parser,
     /// What a shield has left in place of the real thing.
     Mock,
     /// Those of a logger that writes to a file.
@@ -87,7 +89,7 @@ impl Holders {
                 holder.value = holder.neutral_value();
             }
             let is_needed = is_users || holder.is_dated || has_secret;
-            if holder.kind != Kind::Data || (is_needed && holder.value.is_spellable()) {
+            if !matches!(holder.kind, Kind::Data | Kind::Parser) || (is_needed && holder.value.is_spellable()) {
                 holders.pinned.push(holder);
             } else {
                 holders.others.insert(holder.key.clone(), holder);

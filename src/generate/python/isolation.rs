@@ -124,6 +124,12 @@ impl Fixture {
         for holder in &wanted {
             let value = match holder.kind {
                 Kind::Data => Plain(imports).value(&holder.value),
+                Kind::Parser => {
+                    let parser = self.variable("parser");
+                    self.line(format!("{parser} = {}()", imports.of("configparser", "ConfigParser")).into());
+                    self.line(Code::call(format!("{parser}.read_dict"), [Plain(imports).value(&holder.value)]));
+                    parser.into()
+                }
                 Kind::Mock => Code::call(imports.of("unittest.mock", "MagicMock"), []),
                 Kind::Handlers => "[]".into(),
                 _ => continue,

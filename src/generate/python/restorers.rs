@@ -28,6 +28,21 @@ pub fn restore(state: &str, fixture: &mut Fixture, imports: &mut Imports) {
         ("garbage collection", _) => {
             fixture.line(format!("request.addfinalizer({})", imports.of("gc", "enable")).into())
         }
+        ("language" | "time zone", _) => {
+            let (module, getter) = if state == "language" {
+                ("translation", "get_language")
+            } else {
+                ("timezone", "get_current_timezone")
+            };
+            let module = imports.of("django.utils", module);
+            fixture.contexts.push(format!("{module}.override({module}.{getter}())").into());
+        }
+        ("context", variable) => {
+            let Some(variable) = variable.split_once(':').map(|(module, name)| imports.of(module, name)) else {
+                return;
+            };
+            fixture.finally(format!("{variable}.reset"), &format!("{variable}.set({variable}.get(None))"), imports);
+        }
         ("warnings", _) => fixture.contexts.push(Code::call(imports.of("warnings", "catch_warnings"), [])),
         ("modules", _) => {
             let (patch, modules) = (imports.of("unittest.mock", "patch"), imports.of("sys", "modules"));

@@ -9,7 +9,7 @@ use super::shields::Shield;
 use super::{Interpreter, Python, Setup, encode, flask, helpers, isolation, module};
 use crate::error::{Error, Result};
 use crate::generate::GenerateOptions;
-use crate::generate::hostile::HostileTwin;
+use crate::generate::hostile::{Aim, HostileTwin, NoStart};
 use crate::generate::machine::Machine;
 use crate::generate::probe::{Greeting, Lane, Probes};
 use crate::generate::source::Source;
@@ -64,10 +64,16 @@ impl<'a> Python<'a> {
         let around = |lane: usize| Surroundings::plain("project", lane as u32, Some(Machine::PROBES[lane]));
         let stand_in = self.place(&helpers::stand_in(&self.setup), &around(0))?;
         _ = std::fs::remove_file(self.workspace.path(UNFINISHED_FIXTURE));
-        Probes::start(|lane| self.start_lane(&stand_in, lane, &around(lane)), Box::new(encode::encode))
+        Probes::start(|lane| self.start_lane(&stand_in, lane, &around(lane), false), Box::new(encode::encode))
     }
 
-    fn start_lane(&self, stand_in: &std::path::Path, lane: usize, around: &Surroundings) -> Result<Lane> {
+    fn start_lane(
+        &self,
+        stand_in: &std::path::Path,
+        lane: usize,
+        around: &Surroundings,
+        stops_after_import: bool,
+    ) -> Result<Lane> {
         let (workspace, source) = (self.workspace, self.source);
         let imports = |kind: ImportKind| source.facts.imports.iter().filter(move |it| it.kind == kind);
         let typed = imports(ImportKind::TypeOnly).filter_map(|it| Some(json!([it.module, it.name.as_ref()?])));
@@ -81,6 +87,7 @@ impl<'a> Python<'a> {
         let settings = json!({
             "instrumented": workspace.path("instrumented.py"),
             "unfinished_fixture": workspace.path(UNFINISHED_FIXTURE),
+            "stops_after_import": stops_after_import,
             "module": self.setup.module,
             "secrets": source.secrets.for_probe(lane),
             "type_imports": typed.collect::<Json>(),
@@ -101,13 +108,17 @@ impl<'a> Python<'a> {
             flask.variables = serde_json::from_value(plain.facts["factory_variables"].clone()).unwrap_or_default();
         }
         loop {
-            let surveyed = twin.run(0, Machine::PROBES[0], |around| {
+            let mut failed_early = false;
+            let surveyed = twin.run(0, Machine::PROBES[0], |around, aim| {
                 let stand_in = self.place(&helpers::stand_in(&self.setup), around)?;
-                let greeting = self.start_lane(&stand_in, 0, around)?.greeting()?;
-                Ok(if greeting.failed.is_empty() || !greeting.attempts.is_empty() {
-                    Ok(greeting)
-                } else {
-                    Err(greeting.cause)
+                _ = std::fs::remove_file(self.workspace.path(UNFINISHED_FIXTURE));
+                let greeting = self.start_lane(&stand_in, 0, around, aim == Aim::Search && failed_early)?.greeting()?;
+                if aim == Aim::Result {
+                    failed_early = !self.workspace.path(UNFINISHED_FIXTURE).exists();
+                }
+                Ok(match greeting.failed.is_empty() || !greeting.attempts.is_empty() {
+                    true => Ok(greeting),
+                    false => Err(NoStart { cause: greeting.cause, suspect: greeting.suspect }),
                 })
             })?;
             // A switch that is on may lead to looks that the plain twin never saw.
@@ -163,6 +174,10 @@ impl<'a> Python<'a> {
             (_, Some(attempt)) => attempt.at_import(path),
             ("start", _) => Error::Failed(format!(
                 "pytest does not get as far as {path}; mend this first. Generation does not see ignored files, unless `.ignore` lists them after a `!`.\n{}",
+                greeting.cause
+            )),
+            _ if greeting.cause.ends_with("sees no ignored file") => Error::Failed(format!(
+                "cannot import {path}: {}; to let it see one, list that after a `!` in a `.ignore` file",
                 greeting.cause
             )),
             _ if greeting.cause.starts_with("ModuleNotFoundError") => Error::Failed(format!(

@@ -9,11 +9,17 @@ use crate::paths;
 use crate::project::Framework;
 
 const NOW: &str = "new Date(\"2024-01-15T12:00:00Z\")";
+const WAIT_FOR_FILES: &str = "// The code leaves file calls running, and they must end while the folder is ours.
+  do await new Promise((resolve) => setImmediate(resolve));
+  while (process.getActiveResourcesInfo().some((it) => /^(FS|Close)Req/.test(it)));";
 
 impl Module<'_> {
     pub fn isolate(&mut self) {
         let (setup, needs) = (self.setup, self.needs.clone());
         let typed = |name: &str| if setup.is_typescript { format!(": {name}") } else { String::new() };
+        if needs.pending_files {
+            self.after_each.push(WAIT_FOR_FILES.into());
+        }
         self.isolate_environment();
         let plan = self.plan;
         let patches = || plan.tests.iter().flat_map(|test| &test.case.patches);
@@ -80,6 +86,7 @@ impl Module<'_> {
             ]);
         }
         self.move_paths();
+        self.hide_absent_modules();
         needs.process_state.iter().for_each(|state| self.keep_process_state(state));
     }
 
@@ -130,6 +137,27 @@ impl Module<'_> {
         }
     }
 
+    /// jest has its own way, among the mocks.
+    fn hide_absent_modules(&mut self) {
+        if self.setup.absent.is_empty() || !self.setup.is_mocha() {
+            return;
+        }
+        let owner = format!("{}.prototype", self.imports.of("node:module", "Module"));
+        let names =
+            Code::List("[", self.setup.absent.iter().map(|(_, specifier)| string(specifier).into()).collect(), "]")
+                .flat();
+        let (keep, typed) = (self.keep(&owner, "\"require\""), if self.setup.is_typescript { ": any" } else { "" });
+        self.before_each.push(format!(
+            "// The code loads these if they are there, and they may hold your own settings.
+  const realRequire = {owner}.require;
+  {keep}
+  {owner}.require = function (name{typed}) {{
+    if (!{names}.includes(name)) return realRequire.call(this, name);
+    throw Object.assign(new Error(\"absent\"), {{ code: \"MODULE_NOT_FOUND\" }});
+  }};"
+        ));
+    }
+
     fn define_redirect(&mut self) {
         let (path, from_url) = (self.imports.whole("node:path"), self.imports.of("node:url", "fileURLToPath"));
         let up = string(&vec![".."; paths::ancestors(&self.plan.test_path).count() - 1].join("/"));
@@ -142,13 +170,16 @@ impl Module<'_> {
         let (any, text, list) = (typed(": any"), typed(": string"), typed(": any[]"));
         let keep = self.keep("owner", "name");
         self.functions.push(format!(
-            r#"// The code looks for these paths in the project. Each test has its own instead.
+            r#"// The code looks for these paths of yours. Each test has its own instead.
 function moved(given{any}) {{
   const file = given?.protocol === "file:" ? {from_url}(given.href) : given;
   if (typeof file !== "string" || undo.length === 0) return given;
-  const inside = {path}.relative(project, file).split({path}.sep).join("/");
-  const isOwn = ownPaths.some((own) => `${{inside}}/`.startsWith(`${{own}}/`));
-  return isOwn ? {path}.join(folder, inside) : given;
+  const whole = {path}.resolve(file);
+  for (const own of ownPaths) {{
+    const rest = {path}.relative({path}.resolve(project, own), whole);
+    if (rest.split({path}.sep)[0] !== "..") return {path}.join(folder, own, rest);
+  }}
+  return given;
 }}
 
 function redirect(owner{any}, name{text}) {{
@@ -196,7 +227,18 @@ function redirect(owner{any}, name{text}) {{
   }});"
                 )
             }
-            (owner, key) => self.keep(owner, &string(key)),
+            ("max listeners", _) => {
+                let events = self.imports.whole("node:events");
+                format!(
+                    "const {{ defaultMaxListeners }} = {events};\n  undo.push(() => ({events}.defaultMaxListeners = defaultMaxListeners));"
+                )
+            }
+            (owner, key) => {
+                let in_module = owner
+                    .split_once('#')
+                    .map(|(module, name)| format!("{}.{name}", self.imports.whole(&format!("node:{module}"))));
+                self.keep(in_module.as_deref().unwrap_or(owner), &string(key))
+            }
         };
         self.before_each.push(lines);
     }

@@ -95,7 +95,7 @@ impl Setup {
             }
             mocks.mocked.push(specifier.clone());
         }
-        for path in self.absent.iter().filter(|_| self.framework == Framework::Jest && !self.is_esm) {
+        for (path, _) in self.absent.iter().filter(|_| self.framework == Framework::Jest && !self.is_esm) {
             let (jest, quoted) = (self.mocker(imports), string(&imports.specifier(path)));
             mocks.top.push(format!(
                 "// The code loads this if it is there, and it may hold your own settings.

@@ -83,7 +83,8 @@ pub struct Setup {
     loading: Needs,
     copies: Vec<String>,
     /// The project's modules that it tries to load and does without. The user may have them.
-    absent: Vec<String>,
+    /// Each is a project path, and the specifier that names it.
+    absent: Vec<(String, String)>,
     api: Api,
 }
 
@@ -140,6 +141,12 @@ impl<'a> Script<'a> {
             serde_json::from_value(facts.into()).map_err(Error::internal)?;
         (script.setup.loading, script.setup.copies) = (Needs::of(&report), copies);
         script.setup.absent = absent;
+        if let Some((path, _)) = script.setup.absent.first().filter(|_| script.setup.is_esm) {
+            return Err(Error::Failed(format!(
+                "importing {} tries to load {path}, whose settings a test of an ES module could not hide; move that code into a function",
+                source.path
+            )));
+        }
         twin.learn(&super::decoys::Looks::of(&script.setup.loading));
         source.secrets.name_by(&texts);
         (script.setup.api, script.points) = (greeting.api, greeting.points);
@@ -167,7 +174,6 @@ impl<'a> Script<'a> {
             "replaced": setup.replaced,
             "reloads": setup.reloads,
             "freezesImports": setup.is_esm && setup.framework == Framework::Jest,
-            "hidesModules": setup.framework == Framework::Jest && !setup.is_esm,
             "writesFiles": modules.values().any(|module| WRITING.is_match(&module.code)),
             // mocha's tests share their libraries, which may have taken the real functions for themselves.
             "movesForLibraries": !setup.is_mocha(),
