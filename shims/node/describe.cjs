@@ -9,7 +9,7 @@ const sourceOf = (/** @type {Function} */ callable) => Function.prototype.toStri
 const isClass = (/** @type {Function} */ callable) =>
   sourceOf(callable).startsWith("class") || Object.getOwnPropertyNames(callable.prototype ?? {}).length > 1;
 
-/** @param {any} object @param {number} depth @returns {[string, string][]} */
+/** @param {any} object @param {number} depth @returns {string[][]} */
 function textsIn(object, depth) {
   const entries = depth > 0 && object instanceof Object && isPlain(object) ? Object.entries(object) : [];
   return entries.flatMap(([name, value]) => {

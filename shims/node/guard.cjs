@@ -18,7 +18,7 @@ const HARMFUL = {
 const UNSTEADY = {
   process: "#process.exit,process.abort,process.emitWarning,process.stdout.write,process.stderr.write",
   stdin: "readline#createInterface #process.stdin.on,process.stdin.read",
-  environment: "os#homedir,hostname,platform,arch,cpus,availableParallelism,userInfo,release,tmpdir,totalmem,freemem #console.log,console.info,console.warn,console.error,console.debug",
+  environment: "os#hostname,platform,arch,cpus,availableParallelism,userInfo,release,totalmem,freemem #console.log,console.info,console.warn,console.error,console.debug",
   randomness: "crypto#randomUUID,randomBytes,randomInt #crypto.randomUUID",
   clock: "#performance.now,process.uptime",
 };
@@ -106,12 +106,15 @@ class Guard {
     syncBuiltinESMExports();
   }
 
-  /** What a module builds on the user's folders as it loads is built on the test's. @param {string} target */
+  /** What the code builds on the user's folders is built on the test's. @param {string} target */
   leadToFolder(target) {
     const [owner, key] = patchPoint(target);
     const original = owner[key];
     owner[key] = () => {
-      if (!this.armed || !this.isLoading || !this.noteLook()) return original();
+      const askers = this.armed && this.folder ? this.askers() : [];
+      if (askers.length === 0) return original();
+      // They may have taken the function for themselves, so they must load after it is replaced.
+      askers.forEach((file) => this.lookers.add(file));
       this.moves?.calls.add(target);
       this.usedFolder = true;
       return this.folder;

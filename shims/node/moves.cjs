@@ -1,7 +1,7 @@
 // Moves the project's own paths into the case's folder, as the test will. A script's constants cannot be patched.
 "use strict";
 
-const { cpSync, existsSync, statSync } = require("node:fs");
+const { copyFileSync, existsSync, mkdirSync, readdirSync, statSync } = require("node:fs");
 const path = require("node:path");
 
 /**
@@ -26,6 +26,19 @@ class Moves {
   reset() {
     this.paths.clear();
     this.calls.clear();
+  }
+
+  layCopies() {
+    for (const inside of this.copies) {
+      mkdirSync(path.dirname(path.join(this.folder, inside)), { recursive: true });
+      copyFileSync(path.join(this.settings.root, inside), path.join(this.folder, inside));
+    }
+  }
+
+  /** Whether the folder holds more than the copies. */
+  hasOtherFiles() {
+    const isCopied = (/** @type {string} */ entry) => [...this.copies].some((copy) => `${copy}/`.startsWith(`${entry}/`));
+    return !readdirSync(this.folder, { recursive: true, encoding: "utf8" }).every(isCopied);
   }
 
   /** @param {string} file */
@@ -55,7 +68,7 @@ class Moves {
     const moved = path.join(this.folder, inside);
     if (isLoading && !existsSync(moved) && this.isInCheckout(file)) {
       this.copies.add(inside);
-      cpSync(file, moved);
+      this.layCopies();
     }
     this.paths.add(top);
     this.calls.add(call);

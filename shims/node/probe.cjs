@@ -161,9 +161,11 @@ class Probe {
 
   /** @param {import("./case.cjs").Case} given @param {string} mode @param {boolean} isApart */
   async run(given, mode, isApart) {
-    if (isApart || this.fillsFolder || this.settings.reloads) await this.load(isApart || this.fillsFolder);
+    const hasCopies = this.moves.copies.size > 0;
+    this.moves.layCopies();
+    if (isApart || this.fillsFolder || hasCopies || this.settings.reloads) await this.load(isApart || this.fillsFolder);
     this.begin(this.loadedEnvironment);
-    this.guard.usedFolder = this.fillsFolder;
+    this.guard.usedFolder = this.fillsFolder || hasCopies;
     this.replacements.clear();
     return new Run(this, given, mode).perform();
   }
@@ -181,7 +183,7 @@ class Probe {
     const absent = [...this.loader.absent].map(([file, [, specifier]]) => [file, specifier]);
     this.loader.absent.forEach(([importer]) => guard.lookers.add(path.join(this.settings.root, importer)));
     // Native code makes files unseen, so nobody knows which module it was.
-    this.fillsFolder = readdirSync(this.folder).length > 0;
+    this.fillsFolder = this.moves.hasOtherFiles();
     if (this.fillsFolder) {
       guard.usedFolder = true;
       this.loader.loaded.forEach((_, file) => guard.lookers.add(path.join(this.settings.root, file)));

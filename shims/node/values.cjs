@@ -1,6 +1,7 @@
 // JavaScript values as the JSON that aqe reads. `src/generate/wire.rs` is the other end.
 "use strict";
 
+const { Stats } = require("node:fs");
 const { types } = require("node:util");
 const { insides, spies } = require("./doubles.cjs");
 
@@ -116,6 +117,8 @@ class Snapshot {
     const kind = classOf(value, this.nameOf);
     const isOurs = kind[0] !== "globalThis";
     const names = Array.isArray(value) || (depth < 4 && !isOurs && !(value instanceof Error)) ? [] : Object.keys(value);
+    // The rest of a file's status is the machine's.
+    if (value instanceof Stats) names.splice(0, names.length, ...(value.isFile() ? ["size"] : []));
     if (value instanceof Error) names.unshift("message");
     for (let owner = value; this.readsGetters && isOurs && depth > 2 && (owner = Object.getPrototypeOf(owner)); ) {
       names.push(...Object.entries(Object.getOwnPropertyDescriptors(owner)).flatMap(([name, it]) => (it.get ? [name] : [])));

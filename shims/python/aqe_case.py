@@ -17,9 +17,7 @@ import pathlib
 import pkgutil
 import random
 import re
-import shutil
 import sys
-import tempfile
 import types
 import warnings
 from collections.abc import Callable
@@ -29,13 +27,15 @@ import aqe_doubles
 import aqe_process
 from aqe_counters import Endless, counters
 from aqe_describe import Describer, file_of
+from aqe_folder import Folder
 from aqe_frames import SHIMS
-from aqe_guard import CommandLine, Guard, Keyboard, Refused, is_open
-from aqe_holders import Holders, Uses
+from aqe_guard import CommandLine, Guard, Keyboard, Refused
+from aqe_holders import Holders
 from aqe_machine import Replacement
 from aqe_output import Logs, Screen
 from aqe_pins import Pins
 from aqe_state import MISSING, Globals, ModuleState
+from aqe_uses import Uses
 from aqe_values import OPAQUE, Snapshot, brief, nearest_name
 
 MAX_YIELDS = 30
@@ -50,19 +50,14 @@ class Runner:
         self, module: types.ModuleType, guard: Guard, describer: Describer, holders: Holders, settings: dict[str, Any]
     ) -> None:
         self.module, self.guard, self.describer, self.holders = module, guard, describer, holders
-        self.base = os.path.join(settings["folder"], str(os.getpid()))
-        # Always the same path, since the pins lead into it.
-        self.folder = os.path.join(self.base, "case")
-        os.makedirs(self.folder)
-        self.today: float = settings["machine"]["now"]
+        self.disk = Folder(guard, settings)
+        self.folder = self.disk.path
         self.names: dict[str, Any] = {"_aqe": self, "_doubles": aqe_doubles, "tmp_path": pathlib.Path(self.folder)}
         self.machine = (guard.places.root[:-1], guard.places.scratch[:-1], sys.prefix, sys.base_prefix)
         self.environment = dict(os.environ)
         self.pins = Pins(holders, self.folder)
         self.around: Callable[[], contextlib.AbstractContextManager[Any]] = contextlib.nullcontext
         self.logs = Logs(guard)
-        self.serial = itertools.count()
-        self.process = 0
         self.seeded = random.Random(0).getstate()
         guard.find_holders = holders.leading_to
         watch_json()
@@ -108,7 +103,7 @@ class Runner:
         self.modes: list[str] = []
         self.files: dict[str, Any] = {}
         self.variables: dict[bytes, bytes] = {}
-        self.prepare_folder()
+        self.disk.enter()
         self.snapshot = Snapshot(self.folder, self.machine, lambda kind: self.guard.is_project(file_of(kind)))
         aqe_doubles.uses.clear()
         self.guard.reset()
@@ -153,28 +148,6 @@ class Runner:
             process_state=changed + ["modules"] * ("modules" in uses.in_project and (is_swapped or is_forged)),
         )
 
-    def prepare_folder(self) -> None:
-        if self.process != os.getpid():
-            self.process, self.guard.descriptors = os.getpid(), set(filter(is_open, range(128)))
-            self.guard.temporary = os.path.join(self.base, f"{self.process}-temporary", "")
-            os.mkdir(self.guard.temporary)
-            self.empty_folder()
-        os.chdir(self.folder)
-        os.environ["HOME"] = self.folder
-        tempfile.tempdir = self.guard.temporary[:-1]
-        self.guard.folder = self.folder + os.sep
-
-    def empty_folder(self) -> None:
-        with contextlib.suppress(OSError):
-            if os.stat(self.folder).st_mode & 0o700 == 0o700 and not os.listdir(self.folder):
-                return
-        # A case may have left what cannot be removed, so the folder first gets out of the way.
-        used = os.path.join(self.base, f"{self.process}-{next(self.serial)}")
-        with contextlib.suppress(OSError):
-            os.rename(self.folder, used)
-        os.mkdir(self.folder)
-        shutil.rmtree(used, ignore_errors=True)
-
     def redirect(self, undo: contextlib.ExitStack) -> dict[str, Any]:
         streams = {
             name: io.TextIOWrapper(Screen(), "utf-8", newline="", write_through=True) for name in ("stdout", "stderr")
@@ -210,19 +183,8 @@ class Runner:
             self.guard.armed = False
 
     def arrange(self, case: dict[str, Any], names: dict[str, Any], patches: contextlib.ExitStack) -> None:
-        for path, kind, code in case["files"]:
-            self.guard.used_folder = True
-            os.makedirs(path if kind == "folder" else os.path.dirname(path) or ".", exist_ok=True)
-            content = eval(compiled(code), names)
-            if kind == "link":
-                os.symlink(content, path)
-            elif kind == "file":
-                with open(path, "wb") as file:
-                    file.write(content if isinstance(content, bytes) else content.encode())
-        # In a test the files are of that test's day.
-        for path in {str(it) for path, *_ in case["files"] for it in (path, *pathlib.PurePath(path).parents)}:
-            os.utime(path, (self.today, self.today), follow_symlinks=False)
-        self.files = self.read_files() if self.observing and case["files"] else {}
+        self.disk.fill([(path, kind, eval(compiled(code), names)) for path, kind, code in case["files"]])
+        self.files = self.disk.read(self.snapshot) if self.observing and case["files"] else {}
         os.environ.update((name, eval(compiled(code), names)) for name, code in case["env"])
         self.variables = dict(os.environ._data)  # type: ignore[attr-defined]
         held = [
@@ -376,7 +338,7 @@ class Runner:
     def finish(self, streams: dict[str, Any]) -> None:
         guard, report = self.guard, self.report
         # Native code uses the folder unseen.
-        guard.used_folder = guard.used_folder or not os.path.isdir(self.folder) or bool(os.listdir(self.folder))
+        guard.used_folder = guard.used_folder or not self.disk.is_empty()
         report.update(
             points=list(counters.points),
             reached=list(counters.reached),
@@ -419,7 +381,7 @@ class Runner:
             [os.fsdecode(name), snapshot.of(os.environ.get(os.fsdecode(name)))] for name in changed
         ]
         if self.guard.used_folder:
-            before, after = self.files, self.read_files()
+            before, after = self.files, self.disk.read(self.snapshot)
             report["files"] = [[path, before.get(path), after.get(path)] for path in sorted({*before, *after})]
         snapshot.read = self.read_safely
         if "error" not in report and "result" not in report:
@@ -439,34 +401,14 @@ class Runner:
             for number, _ in report["counts"]
         ]
 
-    def read_files(self) -> dict[str, Any]:
-        """Each file's text, and `True` for each folder."""
-        found: dict[str, Any] = {}
-        for folder, folders, files in itertools.islice(os.walk(self.folder), 20):
-            found.update((os.path.relpath(os.path.join(folder, name), self.folder), True) for name in folders)
-            for name in files[:12]:
-                path = os.path.relpath(os.path.join(folder, name), self.folder)
-                found[path] = OPAQUE
-                with (
-                    contextlib.suppress(OSError, ValueError),
-                    open(os.path.join(folder, name), encoding="utf-8") as file,
-                ):
-                    found[path] = self.snapshot.text(file.read(5000))
-        return {path: content for path, content in found.items() if isinstance(self.snapshot.text(path), str)}
-
     def restore(self) -> None:
-        self.guard.folder = None
+        self.disk.leave()
         self.state.restore()
         if not self.pins.restore():
             self.pin()
-        if self.guard.used_temporary:
-            shutil.rmtree(self.guard.temporary, ignore_errors=True)
-            os.makedirs(self.guard.temporary, exist_ok=True)
         for name in [name for name in os.environ._data if os.fsdecode(name) not in self.environment]:  # type: ignore[attr-defined]
             del os.environ[os.fsdecode(name)]
         os.environ.update((name, value) for name, value in self.environment.items() if os.environ.get(name) != value)
-        if self.guard.used_folder:
-            self.empty_folder()
 
 
 def looks_in(report: dict[str, Any]) -> set[str]:

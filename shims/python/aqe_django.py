@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import sys
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -29,6 +30,16 @@ def rolled_back() -> Iterator[None]:
             transactions.enter_context(transaction.atomic(alias))
             transactions.callback(transaction.set_rollback, True, alias)
         yield
+
+
+def url_modules() -> list[str]:
+    """Django imports these, and with them every view, at the first `reverse` or request."""
+    settings = getattr(sys.modules.get("django.conf"), "settings", None)
+    return (
+        [settings.ROOT_URLCONF]
+        if settings is not None and settings.configured and hasattr(settings, "ROOT_URLCONF")
+        else []
+    )
 
 
 def is_model(kind: type) -> bool:

@@ -98,9 +98,11 @@ def import_patch_names(caller: FrameType, inner: list[FrameType], event: str) ->
     plumbing = list(itertools.takewhile(lambda frame: module_of(frame) in ("os", "shutil"), inner))
     callee = (plumbing or inner)[-1]
     package = module_of(callee).partition(".")[0]
-    is_public = runs(vars(sys.modules[package]).get(callee.f_code.co_name), callee) if package in sys.modules else False
-    name = f"{package}.{callee.f_code.co_name}" if is_public else home_name(caller, callee)
-    return names if name is None or name.endswith("__") else [*names, name]
+    name = home_name(caller, callee) or ""
+    # Importers take it from the package, where that offers it.
+    offered = vars(sys.modules[package]).get(name.rpartition(".")[2]) if package in sys.modules else None
+    name = f"{package}.{name.rpartition('.')[2]}" if runs(offered, callee) else name
+    return names if not name or name.endswith("__") else [*names, name]
 
 
 def runs(value: Any, frame: FrameType) -> bool:

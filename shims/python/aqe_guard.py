@@ -18,7 +18,7 @@ from typing import Any
 
 from aqe_counters import MAX_STEPS, counters
 from aqe_frames import import_patch_names, is_importing, module_of, patch_name, stack
-from aqe_looks import RESOLVERS, Looks
+from aqe_looks import NEAR, RESOLVERS, Looks
 from aqe_machine import replace
 from aqe_places import Places, exists, real_getcwd
 
@@ -28,6 +28,7 @@ MAX_LOOKED, MAX_VARIABLES = 24, 40
 
 # Reading the stack raises these, and often.
 FRAME_EVENTS = ("object.__getattr__", "sys._getframe")
+NAME_LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname")
 EVENTS = {
     event: effect
     for effect, events in {
@@ -177,6 +178,12 @@ class Guard:
         elif event == "socket.bind" and self.folder is None and arguments[1][1:2] == (0,):
             # urllib3 binds a free port to learn whether there is IPv6.
             raise Refused(errno.EACCES, "no network")
+        elif event in NAME_LOOKUPS and self.folder is None and self.places.decoys:
+            # That harms nobody, so the decoy that has led here may go. The text says which it is.
+            self.armed = False
+            names = [name for name in self.looks.variables if os.environ.get(name) == arguments[0]]
+            self.armed = True
+            raise Refused(errno.EACCES, f"no network to look up {arguments[0]!r} {' '.join(names)}")
         elif event in EVENTS:
             self.refuse(EVENTS[event], event)
         elif event == "exec" and self.is_project(getattr(arguments[0], "co_filename", "")):
@@ -299,11 +306,12 @@ class Guard:
             return
         callers = (frame.f_code.co_filename for frame in stack(sys._getframe(), 4))
         self.variables[name] = self.variables.get(name, False) or any(map(self.is_project, callers))
-        self.forbid_late_settings()
+        if self.variables[name]:
+            self.forbid_late_settings()
 
     def forbid_late_settings(self) -> None:
         """A module that a function imports keeps what it reads, and another test may have imported it before."""
-        asker = self.looks.asker() if self.has_loaded_module else None
+        asker = self.looks.asker(NEAR) if self.has_loaded_module else None
         if asker and is_importing(asker):
             self.attempts.append({"effect": "environment", "name": "a late import", "patches": [], "point": -1})
 

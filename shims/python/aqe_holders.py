@@ -27,10 +27,11 @@ from unittest.mock import NonCallableMock
 
 from aqe_databases import describe_database
 from aqe_describe import file_of, unwrapped
-from aqe_frames import names_in, stack, with_inner_code
+from aqe_frames import stack, with_inner_code
 from aqe_looks import Looks
 from aqe_places import Places
 from aqe_sway import Sway
+from aqe_uses import Uses
 from aqe_values import FOLDER, OPAQUE, Snapshot, name_of
 
 MAX_VISITS = 60_000
@@ -143,7 +144,7 @@ class Holders:
     def children(self, holder: Holder) -> Iterator[Holder]:
         value, kind = holder.value, type(holder.value)
         if issubclass(kind, dict):
-            items = dict.items(value) if len(value) <= MAX_ITEMS else ()
+            items: Any = dict.items(value) if len(value) <= MAX_ITEMS else ()
             yield from (holder.child("item", key, item) for key, item in items if type(key) in (str, int))
         elif issubclass(kind, (list, tuple)):
             items = enumerate(value) if len(value) <= MAX_ITEMS else ()
@@ -238,7 +239,7 @@ class Holders:
         return is_assigned or self.by_world.holds(holder.module, names)
 
     def has_local_settings(self) -> bool:
-        return "*" in self.by_world.by_module.get(sys.modules[SETTINGS].settings.SETTINGS_MODULE, ())
+        return "*" in self.by_world.by_module.get(settings_module(), ())
 
     def moved(self, holder: Holder, inside: str) -> Any:
         path = os.path.normpath(os.path.join(FOLDER, inside))
@@ -264,46 +265,6 @@ class Holders:
                 moved = self.moved(holder, held[1] if held else os.path.basename(location[:-1]))
                 ranked.append((not is_used, -length, key, moved))
         return [[key, moved] for *_, key, moved in sorted(ranked)[:3]]
-
-
-class Uses:
-    """The names that some code spells, which tell the holders that it can get at."""
-
-    def __init__(self, codes: dict[types.CodeType, dict[str, Any]], places: Places) -> None:
-        self.modules: dict[int, tuple[dict[str, Any], set[str]]] = {}
-        self.in_libraries: set[str] = set()
-        for code, variables in codes.items():
-            if places.is_project(code.co_filename):
-                self.modules.setdefault(id(variables), (variables, set()))[1].update(names_in(code))
-            else:
-                self.in_libraries.update(names_in(code))
-        self.in_project = {name for _, names in self.modules.values() for name in names}
-
-    def reach(self, holder: Holder) -> bool:
-        (how, last), names = holder.steps[-1], holder.names
-        if how == "setting":
-            return last in self.in_project or last in self.in_libraries
-        if isinstance(holder.owner, logging.Logger):
-            return "callHandlers" in self.in_libraries
-        if len(names) == 1:
-            return self.reach_variable(holder.owner, last)
-        if how == "item" and (last in self.in_project or holder.library_steps):
-            return last in self.in_project
-        if how == "item" and not self.in_project.isdisjoint(holder.owner):
-            return False
-        # A key may be computed, and nobody spells a default or a library's field. What holds them decides.
-        own = holder.steps[: len(names) - holder.library_steps]
-        spelled = [name for how, name in own if how != "item" and not name.startswith(("__", "cell_", "_value_"))]
-        return spelled[-1] in self.in_project or (spelled[-1][:1].isupper() and "__init__" in names)
-
-    def reach_variable(self, module: types.ModuleType, name: str) -> bool:
-        for variables, names in self.modules.values():
-            if name in names and variables is vars(module):
-                return True
-            is_imported_late = module.__name__.rpartition(".")[2] in {it.rpartition(".")[2] for it in names}
-            if name in names and (is_imported_late or any(variables.get(it) is module for it in names)):
-                return True
-        return False
 
 
 def product_modules(places: Places) -> list[types.ModuleType]:
@@ -334,11 +295,16 @@ def function_codes(module: types.ModuleType) -> Iterator[types.CodeType]:
             yield from [function.__code__] if getattr(function, "__globals__", None) is vars(module) else []
 
 
+def settings_module() -> str:
+    """Django's own record of it is empty while any setting is overridden."""
+    return os.environ.get("DJANGO_SETTINGS_MODULE", "")
+
+
 def django_settings() -> Iterator[Holder]:
     settings = getattr(sys.modules.get(SETTINGS), "settings", None)
     if settings is None or not settings.configured:
         return
-    declared = vars(sys.modules[settings.SETTINGS_MODULE]) if settings.SETTINGS_MODULE in sys.modules else {}
+    declared = vars(sys.modules[settings_module()]) if settings_module() in sys.modules else {}
     # The databases have a fixture of their own.
     for name in sorted({"MEDIA_ROOT", *filter(str.isupper, declared)} - {"DATABASES"}):
         yield Holder(SETTINGS, (("attribute", "settings"), ("setting", name)), settings, getattr(settings, name))

@@ -5,7 +5,10 @@ from __future__ import annotations
 import dis
 import inspect
 import itertools
+import os
+import re
 import sys
+import traceback
 from collections import defaultdict
 from types import FrameType
 from typing import Any
@@ -89,12 +92,21 @@ class Looks:
         for importer in itertools.islice(importers, 1):
             self.note_line(importer, "world")
 
-    def fatal_look(self) -> str:
-        """What was looked at on the very line where an import has failed, if anything was."""
-        if self.last is None:
-            return ""
-        name, frame, line = self.last
-        return name if frame.f_lineno == line and module_of(frame) not in sys.modules else ""
+    def suspects(self, error: BaseException | None) -> list[str]:
+        """The variables or paths that may have made an import fail, by the best evidence that there is."""
+        variables = {name: os.environ.get(name, "") for name in self.report()["variables"]}
+        said = "".join(traceback.format_exception_only(type(error), error)) if error else ""
+        words = set(re.findall(r"\w+", said))
+        # pydantic names each field that it refuses on a line of its own.
+        lines = {f"_{line.upper()}" for line in said.splitlines()}
+        named = [it for it in variables if it in words or any(f"_{it}".endswith(line) for line in lines if line != "_")]
+        if named:
+            return named
+        if self.last and self.last[1].f_lineno == self.last[2] and module_of(self.last[1]) not in sys.modules:
+            return [self.last[0]]
+        # A switch such as DB=postgres shows in the names of the files that fail.
+        files = " ".join(frame.filename for frame in traceback.extract_tb(error.__traceback__ if error else None)[-3:])
+        return [name for name, value in variables.items() if len(value) > 4 and value.isalpha() and value in files]
 
     def report(self) -> dict[str, Any]:
         declared = settings_fields() if self.reads_all_variables else {}

@@ -11,7 +11,8 @@ from typing import Any
 
 import pytest
 from aqe_databases import Throwaway
-from aqe_holders import Holders, Uses
+from aqe_holders import Holders
+from aqe_uses import Uses
 
 
 class Pins:

@@ -25,10 +25,12 @@ from typing import Any
 import aqe_order
 from aqe_counters import counters, install_hooks
 from aqe_databases import forbid_others
+from aqe_django import add_to, rolled_back, url_modules
 from aqe_flask import engines_of, in_request
 from aqe_guard import Guard, real_exit
 from aqe_loader import Loader
 from aqe_machine import Machine
+from aqe_shielded import Shielded
 
 CPU_SECONDS = 0.5
 WALL_SECONDS = 3.0
@@ -51,6 +53,8 @@ class Probe:
         self.needs_path = self.is_shadowed = False
         self.worker: Worker | None = None
         self.served = 0
+        # What has ended the start, if an exception has.
+        self.error: BaseException | None = None
         self.factory_variables: list[str] = []
         # How many cases of the batch are answered. Shared with the worker.
         self.done = memoryview(mmap.mmap(-1, 4)).cast("i")
@@ -62,8 +66,9 @@ class Probe:
 
     def fail(self, kind: str, cause: str) -> None:
         self.guard.armed = False
-        suspect = self.guard.looks.fatal_look()
-        self.reply({"failed": kind, "cause": cause, "suspect": suspect, "attempts": self.guard.attempts})
+        looks = self.guard.looks
+        found = {"suspects": looks.suspects(self.error), "looks": looks.report(), "attempts": self.guard.attempts}
+        self.reply({"failed": kind, "cause": cause, **found})
         real_exit(0)
 
     def start(self) -> None:
@@ -116,6 +121,11 @@ class Probe:
         if self.guard.attempts:
             self.fail("factory", "")
 
+    def pytest_exception_interact(self, call: Any) -> None:
+        error = call.excinfo.value
+        # pytest wraps the errors of an import.
+        self.error = error.__cause__ if type(error).__name__ == "CollectError" else error
+
     def pytest_collection(self) -> None:
         # What conftest.py tries is the project's own affair, with or without the new tests.
         self.guard.reset()
@@ -141,9 +151,11 @@ class Probe:
         self.guard.reset()
         entries = set(os.listdir())
         try:
-            self.module = importlib.import_module(self.settings["module"])
+            self.shielded = Shielded()
+            with self.shielded.watching():
+                self.module = importlib.import_module(self.settings["module"])
         except BaseException as error:
-            self.guard.armed = False
+            self.guard.armed, self.error = False, error
             return self.fail("import", "".join(traceback.format_exception_only(type(error), error)).strip())
         if self.guard.attempts:
             self.fail("attempt", "")
@@ -160,7 +172,7 @@ class Probe:
 
     def load_late_imports(self) -> None:
         """Loads the project's modules that functions import, so that what they hold can be pinned too."""
-        for name in self.settings["late_imports"]:
+        for name in self.settings["late_imports"] + url_modules():
             known = set(sys.modules)
             with contextlib.suppress(BaseException):
                 whole = importlib.util.resolve_name(name, self.module.__package__)
@@ -175,7 +187,6 @@ class Probe:
     def serve(self, flask_app: Any = None, is_django: bool = False) -> None:
         from aqe_case import Runner
         from aqe_describe import Describer
-        from aqe_django import add_to, rolled_back
         from aqe_holders import Holders
 
         points, looks = list(counters.points), self.guard.looks
@@ -197,6 +208,7 @@ class Probe:
             "is_shadowed": self.is_shadowed,
             "sets_locale": looks.sets_locale,
             "factory_variables": self.factory_variables,
+            "shielded_modules": self.shielded.among(holders.modules),
             "holders": list(holders.described.values()),
         }
         self.reply({"api": api, "points": points, "facts": facts, "looks": looks.report()})

@@ -13,7 +13,7 @@ import types
 from collections.abc import Iterator
 from typing import Any
 
-from aqe_holders import Uses
+from aqe_uses import Uses
 from aqe_values import OPAQUE, name_of, scalar
 
 MISSING = object()
@@ -43,14 +43,17 @@ class ModuleState:
         self.containers = [
             (name, it, copied(it))
             for name, it in variables
-            if issubclass(type(it), (dict, list, set)) and len(it) < MAX_ITEMS
+            if issubclass(type(it), (dict, list, set))
+            and len(it) < MAX_ITEMS
+            and not name.endswith("._sa_class_manager")
         ]
-        self.caches = [(name, it) for name, it in variables if hasattr(type(it), "cache_clear")]
+        caches = ((name, it) for name, it in variables if hasattr(type(it), "cache_clear"))
+        self.caches = [(name, it) for name, it in caches if it.__module__ == module.__name__]
 
     def rebound(self) -> Iterator[tuple[str, Any, str, Any]]:
         for prefix, owner, saved in self.owners:
             for name, value in list(vars(owner).items()):
-                if saved.get(name, MISSING) is not value and name[:2] != "__":
+                if saved.get(name, MISSING) is not value and name[:2] != "__" and not is_given(owner, name):
                     yield prefix, owner, name, saved.get(name, MISSING)
 
     def filled(self) -> Iterator[tuple[str, Any, Any]]:
@@ -130,6 +133,14 @@ class Globals:
                     own = literal(saved) or ("copy_deeply" if is_nested else "copy")
                     resets[f"{module}:{name}"] = own if first == f"{module}:{name}" else {"share": first}
         return resets
+
+
+def is_given(owner: Any, name: str) -> bool:
+    """An import adds a module to its package, and an ORM its descriptors to a model. Neither would do so twice."""
+    value = vars(owner)[name]
+    if isinstance(owner, type):
+        return hasattr(type(value), "__set__") and type(value).__module__ not in ("builtins", owner.__module__)
+    return type(owner) is types.ModuleType and sys.modules.get(f"{owner.__name__}.{name}") is value
 
 
 def literal(value: Any) -> Any:

@@ -90,6 +90,16 @@ pub fn is_file_name(name: &str) -> bool {
 }
 
 impl VariableUse {
+    /// For code that does not load without the variable.
+    pub fn harmless_value(&self, name: &str) -> String {
+        match self.values(name).swap_remove(0) {
+            address if address.starts_with("sqlite") => "sqlite://".into(),
+            address if address.contains("://") => "https://example.com".into(),
+            path if path.contains(DECOY_FOLDER) => format!("test-{}", name.to_lowercase().replace('_', "-")),
+            plain => plain,
+        }
+    }
+
     /// Values unlike the default, the likeliest to be accepted first.
     fn values(&self, name: &str) -> Vec<String> {
         let default = self.default.as_deref().unwrap_or_default();

@@ -26,8 +26,8 @@ pub struct HostileTwin<'a> {
 /// Why a run did not start.
 pub struct NoStart {
     pub cause: String,
-    /// The name of the decoy that it had just looked at, if that is known.
-    pub suspect: String,
+    /// The names of the decoys that may be why. They save the search.
+    pub suspects: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -64,7 +64,9 @@ impl<'a> HostileTwin<'a> {
                 Err(failure) if !self.decoys.is_empty() => failure,
                 ended => return Ok(ended.map_err(|failure| failure.cause)),
             };
-            let mut culprits = self.blamed_by(&failure);
+            let mut culprits = (0..self.decoys.len())
+                .filter(|&at| failure.suspects.iter().any(|name| name == self.decoys[at].name()))
+                .collect::<Vec<_>>();
             if culprits.is_empty() {
                 // The shortest list that fails ends in the culprit.
                 let (mut starts, mut fails) = (None, self.decoys.len());
@@ -82,22 +84,6 @@ impl<'a> HostileTwin<'a> {
                 self.decoys.splice(at..=at, weaker);
             }
         }
-    }
-
-    /// An error often quotes the value that it refuses, and that saves the search.
-    fn blamed_by(&self, failure: &NoStart) -> Vec<usize> {
-        let is_quoted = |decoy: &Decoy| match decoy {
-            Decoy::Variable { name, values } => {
-                values[0].contains(name) && failure.cause.contains(&format!("/{name}'"))
-            }
-            Decoy::Path { .. } => false,
-        };
-        let positions = |test: &dyn Fn(&Decoy) -> bool| {
-            (0..self.decoys.len()).filter(|&at| test(&self.decoys[at])).collect::<Vec<_>>()
-        };
-        Some(positions(&is_quoted))
-            .filter(|it| !it.is_empty())
-            .unwrap_or_else(|| positions(&|it| it.name() == failure.suspect))
     }
 
     /// Lays out the first `count` decoys, in place of those of the last run.
@@ -173,7 +159,7 @@ mod tests {
 
             let found = twin.run(0, Machine::HOSTILE, |_, _| {
                 Ok(if fatal.iter().any(is_there) {
-                    Err(NoStart { cause: "no".into(), suspect: String::new() })
+                    Err(NoStart { cause: "no".into(), suspects: Vec::new() })
                 } else {
                     Ok(names.iter().filter(is_there).count())
                 })

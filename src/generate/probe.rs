@@ -50,8 +50,8 @@ pub struct Greeting {
     /// The stage that failed; empty if the module is loaded.
     pub failed: String,
     pub cause: String,
-    /// The variable or path at which the failing line had just looked.
-    pub suspect: String,
+    /// The variables or paths that may have made it fail.
+    pub suspects: Vec<String>,
     pub attempts: Vec<Attempt>,
     pub api: Api,
     /// Those that loading reached.

@@ -77,7 +77,7 @@ impl Verification<'_, '_> {
                 .spawn(|| runtime.verify(&file, &Surroundings::plain(&format!("checkout-{variant}"), variant, None)));
             let hostile = twin.run(variant + 1, Machine::HOSTILE, |around, _| {
                 Ok(match runtime.verify(&file, around)? {
-                    Verdict::NotRun(cause) => Err(NoStart { cause, suspect: String::new() }),
+                    Verdict::NotRun(cause) => Err(NoStart { cause, suspects: Vec::new() }),
                     ended => Ok(ended),
                 })
             });

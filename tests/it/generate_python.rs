@@ -1,6 +1,6 @@
 //! `aqe test generate` for Python, judged by the real pytest and coverage.py.
 
-use crate::common::{Ran, Sample, TOOLS, assert_has};
+use crate::common::{Ran, Sample, TOOLS, assert_has, column};
 
 /// The tests for `m.py`, after pytest has passed them and coverage.py has seen every branch taken.
 #[track_caller]
@@ -234,4 +234,37 @@ fn bad_input_names_its_cause() {
     sample.aqe("test generate m.py --python nowhere/python").exits(3, "--python");
     Ran::from(sample.command("python3", "-m venv --without-pip bare").output().unwrap()).ok();
     sample.aqe("test generate m.py --python bare/bin/python").exits(3, "pip install pytest");
+}
+
+#[test]
+fn every_function_without_a_test_is_skipped_with_its_own_reason() {
+    let sample = Sample::of(
+        "--- m.py\nimport os, typing
+class Store(typing.Protocol):
+    def get(self, key): ...
+def outer(n: int):
+    def inner(): return 1
+    return n
+def spin():
+    while True: pass
+def noise():
+    return id(object())
+if os.name == 'nt':
+    def drives(): return []",
+    );
+    let skipped = sample.json("test generate m.py")["files"][0]["skipped"].clone();
+    let lines: Vec<String> = std::iter::zip(column(&skipped, "id"), column(&skipped, "reason"))
+        .map(|(id, reason)| format!("{id} {reason}"))
+        .collect();
+    assert_eq!(lines.len(), 5, "{lines:?}");
+    assert_has(
+        &lines.join("\n"),
+        &[
+            "Store.get it has no body",
+            "outer.inner it is an inner function",
+            "spin it does not end",
+            "noise nothing that it gives",
+            "drives no name of the module",
+        ],
+    );
 }

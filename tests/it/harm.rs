@@ -193,6 +193,7 @@ programs![
     native_call_on_a_relative_path,
     order_of_sets,
     parent_of_the_working_folder,
+    patched_import_stays_in_its_file,
     path_beside_the_package,
     path_built_in_the_function,
     process_state_is_put_back,
@@ -220,4 +221,5 @@ programs![
     switch_that_picks_the_folder,
     typescript_locale_and_version,
     typescript_settings_beside_a_mock,
+    variables_that_the_import_requires,
 ];

@@ -186,7 +186,9 @@ impl<'p> Module<'p> {
                 "# pytest has loaded the installed copy.\nfor name in [it for it in {modules} if it.split(\".\")[0] == {top}]:\n    del {modules}[name]\n"
             );
         }
-        preamble + &setup.django.as_ref().map_or(String::new(), helpers::Django::start)
+        preamble
+            + &helpers::required_variables(setup, imports)
+            + &setup.django.as_ref().map_or(String::new(), helpers::Django::start)
     }
 
     fn finish(mut self) -> TestFile {
@@ -200,6 +202,8 @@ impl<'p> Module<'p> {
         };
         let helpers: Vec<String> = used.into_iter().map(spell).collect();
         let shielded = shields::head(&setup.shields, &mut self.imports, 0);
+        let is_apart = shielded.is_some() && !setup.shielded_modules.is_empty();
+        let apart = is_apart.then(|| shields::keep_apart(&setup.shielded_modules, &mut self.imports));
         // These are needed before the project's modules are imported.
         let is_tool = |module: &str| matches!(module, "pytest" | "django" | "sqlalchemy" | "sqlalchemy.pool");
         let mut own = self.imports.lines(|module| !is_standard_module(module) && !is_tool(module));
@@ -210,6 +214,10 @@ impl<'p> Module<'p> {
                 .map(|line| format!("\n    {line}"))
                 .collect::<String>();
             own = vec![format!("# Importing the module would otherwise reach the outside world.\n{head}{inside}")];
+            if let Some([before, after, fixture]) = apart {
+                own = [vec![before], own, vec![after]].concat();
+                self.blocks.insert(0, fixture);
+            }
         } else if !preamble.is_empty() {
             own = own
                 .iter()

@@ -167,8 +167,16 @@ pub fn silencer(fixture: &str) -> String {
     )
 }
 
-/// The test file in whose place the probe runs.
-pub fn stand_in(setup: &Setup) -> String {
+/// Statements for before the imports. A value of the user's stays, and the tests pin what comes of it.
+pub fn required_variables(setup: &Setup, imports: &mut Imports) -> String {
+    let line = |(name, value): (&String, &String)| {
+        format!("{}({}, {})\n", imports.of("os", "environ.setdefault"), string(name), string(value))
+    };
+    setup.variables.iter().map(line).collect()
+}
+
+/// The test file in whose place the probe runs. One that runs no case saves the time to make Django's tables.
+pub fn stand_in(setup: &Setup, runs_cases: bool) -> String {
     let mut imports = Imports::new();
     let load = shields::head(&setup.shields, &mut imports, 0).map_or(String::new(), |head| head + "\n    ");
     let mut fixtures: String = setup.silenced.iter().map(|name| silencer(name)).collect();
@@ -176,10 +184,11 @@ pub fn stand_in(setup: &Setup) -> String {
         (Some(Django { settings: Some(_) }), _) => {
             fixtures.extend(DJANGO_NAMES.iter().map(|(module, name)| format!("from {module} import {name}\n")));
             fixtures += DJANGO_DATABASE;
+            fixtures += if runs_cases { "" } else { "from unittest.mock import Mock as call_command\n" };
             ("", "is_django=True")
         }
         (Some(_), _) => {
-            fixtures += "pytestmark = pytest.mark.django_db\n";
+            fixtures += if runs_cases { "pytestmark = pytest.mark.django_db\n" } else { "" };
             ("", "is_django=True")
         }
         (None, Some(flask)) => {
@@ -189,9 +198,10 @@ pub fn stand_in(setup: &Setup) -> String {
         }
         (None, None) => ("", ""),
     };
+    let variables = required_variables(setup, &mut imports);
     let django = setup.django.as_ref().map_or(String::new(), |it| format!("import django\n{}", it.start()));
     format!(
-        "import os\nimport aqe_probe\nimport pytest\n{}\naqe_probe.probe.find()\n{django}{load}aqe_probe.probe.load()\n{fixtures}\n\
+        "import os\nimport aqe_probe\nimport pytest\n{}\naqe_probe.probe.find()\n{variables}{django}{load}aqe_probe.probe.load()\n{fixtures}\n\
          def test_probe({parameter}):\n    aqe_probe.probe.serve({argument})\n",
         imports.lines(|_| true).join("\n")
     )

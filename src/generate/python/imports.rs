@@ -33,7 +33,7 @@ const WHOLE: [&str; 21] = [
 ];
 const RESERVED: &str = "all any bool bytes callable dict filter float format \
     id input int isinstance iter len list map max min next object open print range repr set str sum tuple type \
-    tmp_path monkeypatch capsys caplog request result isolated decimal flask_app";
+    tmp_path monkeypatch capsys caplog request result isolated decimal flask_app own_modules OWN_MODULES NOT_LOADED";
 
 #[derive(Default, Clone)]
 pub struct Imports {

@@ -160,7 +160,11 @@ impl Fixture {
                     let (owner, name) = owner_and_name(other, imports);
                     format!("{owner}.{name}").into()
                 }
-                Reset::Declare => format!("getattr({owner}, {quoted}, None), raising=False").into(),
+                Reset::Declare => {
+                    let arguments = [&owner, &quoted, &format!("getattr({owner}, {quoted}, None)"), "raising=False"];
+                    self.line(Code::call("monkeypatch.setattr", arguments.map(Code::from)));
+                    continue;
+                }
                 Reset::Remove => {
                     // Once it has been set, `monkeypatch` knows how it was, even if that is absent.
                     self.line(format!("monkeypatch.setitem(vars({owner}), {quoted}, None)").into());

@@ -56,6 +56,10 @@ pub struct Setup {
     is_shadowed: bool,
     /// What must be patched while the module is imported.
     shields: Vec<shields::Shield>,
+    /// The modules that those leave unlike a plain import would.
+    shielded_modules: Vec<String>,
+    /// The variables without which it cannot be imported, each with a harmless value.
+    variables: std::collections::BTreeMap<String, String>,
     /// Whether importing it gives the process the user's locale.
     sets_locale: bool,
     holders: holders::Holders,

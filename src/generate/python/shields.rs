@@ -42,3 +42,31 @@ pub fn head(shields: &[Shield], imports: &mut Imports, margin: usize) -> Option<
     let patches: Vec<Code> = shields.iter().flat_map(|it| [", ".into(), it.spell(imports)]).skip(1).collect();
     (!patches.is_empty()).then(|| code!["with ", Code::Row(patches), ":"].lay_out(margin, &STYLE))
 }
+
+/// The statements before and after the shielded imports that keep these modules from other tests, and the fixture
+/// that gives them to the file's own.
+pub fn keep_apart(modules: &[String], imports: &mut Imports) -> [String; 3] {
+    let (loaded, fixture) = (imports.of("sys", "modules"), imports.of("pytest", "fixture"));
+    let names = Code::List("{", modules.iter().map(|name| string(name).into()).collect(), "}");
+    let before = code!["NOT_LOADED = ", names, format!(" - set({loaded})")].lay_out(0, &STYLE);
+    let after = format!(
+        r#"# Other tests import these anew, as they would without this file.
+OWN_MODULES = {{name: {loaded}.pop(name) for name in NOT_LOADED & set({loaded})}}
+for package, _, last in (name.rpartition(".") for name in OWN_MODULES):
+    if package in {loaded}:
+        delattr({loaded}[package], last)"#
+    );
+    let giving = format!(
+        r#"@{fixture}(autouse=True, scope="module")
+def own_modules():
+    with pytest.MonkeyPatch.context() as patched:
+        for name, module in OWN_MODULES.items():
+            package, _, last = name.rpartition(".")
+            patched.setitem({loaded}, name, module)
+            if package and package not in OWN_MODULES:
+                patched.setattr({loaded}[package], last, module, raising=False)
+        yield
+"#
+    );
+    [before, after, giving]
+}

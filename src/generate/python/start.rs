@@ -20,7 +20,7 @@ use crate::project::{Project, read_text};
 use crate::shims::shims;
 use crate::syntax::ImportKind;
 
-const SHIMS: [(&str, &str); 23] = shims!("python": "aqe_case.py", "aqe_counters.py", "aqe_databases.py", "aqe_describe.py", "aqe_django.py", "aqe_doubles.py", "aqe_flask.py", "aqe_frames.py", "aqe_guard.py", "aqe_holders.py", "aqe_loader.py", "aqe_looks.py", "aqe_machine.py", "aqe_order.py", "aqe_output.py", "aqe_pins.py", "aqe_places.py", "aqe_probe.py", "aqe_process.py", "aqe_state.py", "aqe_sway.py", "aqe_values.py", "aqe_verify.py");
+const SHIMS: [(&str, &str); 26] = shims!("python": "aqe_case.py", "aqe_counters.py", "aqe_databases.py", "aqe_describe.py", "aqe_django.py", "aqe_doubles.py", "aqe_flask.py", "aqe_folder.py", "aqe_frames.py", "aqe_guard.py", "aqe_holders.py", "aqe_loader.py", "aqe_looks.py", "aqe_machine.py", "aqe_order.py", "aqe_output.py", "aqe_pins.py", "aqe_places.py", "aqe_probe.py", "aqe_process.py", "aqe_shielded.py", "aqe_state.py", "aqe_sway.py", "aqe_uses.py", "aqe_values.py", "aqe_verify.py");
 /// The probe ends a case that hangs by itself, so this is only a last resort.
 const CASE_LIMIT: Duration = Duration::from_secs(30);
 const MAX_SHIELDS: usize = 10;
@@ -62,7 +62,7 @@ impl<'a> Python<'a> {
 
     fn start_probes(&self) -> Result<(Probes, Vec<Greeting>)> {
         let around = |lane: usize| Surroundings::plain("project", lane as u32, Some(Machine::PROBES[lane]));
-        let stand_in = self.place(&helpers::stand_in(&self.setup), &around(0))?;
+        let stand_in = self.place(&helpers::stand_in(&self.setup, true), &around(0))?;
         _ = std::fs::remove_file(self.workspace.path(UNFINISHED_FIXTURE));
         Probes::start(|lane| self.start_lane(&stand_in, lane, &around(lane), false), Box::new(encode::encode))
     }
@@ -110,15 +110,17 @@ impl<'a> Python<'a> {
         loop {
             let mut failed_early = false;
             let surveyed = twin.run(0, Machine::PROBES[0], |around, aim| {
-                let stand_in = self.place(&helpers::stand_in(&self.setup), around)?;
+                let stand_in = self.place(&helpers::stand_in(&self.setup, false), around)?;
                 _ = std::fs::remove_file(self.workspace.path(UNFINISHED_FIXTURE));
                 let greeting = self.start_lane(&stand_in, 0, around, aim == Aim::Search && failed_early)?.greeting()?;
                 if aim == Aim::Result {
                     failed_early = !self.workspace.path(UNFINISHED_FIXTURE).exists();
                 }
-                Ok(match greeting.failed.is_empty() || !greeting.attempts.is_empty() {
+                // What the project's own start-up attempts, it attempts for any test.
+                let is_ours = !greeting.attempts.is_empty() && greeting.failed != "start";
+                Ok(match greeting.failed.is_empty() || is_ours {
                     true => Ok(greeting),
-                    false => Err(NoStart { cause: greeting.cause, suspect: greeting.suspect }),
+                    false => Err(NoStart { cause: greeting.cause, suspects: greeting.suspects }),
                 })
             })?;
             // A switch that is on may lead to looks that the plain twin never saw.
@@ -140,6 +142,19 @@ impl<'a> Python<'a> {
             shields.push(shield);
             return Ok(());
         }
+        let required = greeting.suspects.iter().filter(|name| !self.setup.variables.contains_key(*name));
+        let required: Vec<_> = required
+            .filter_map(|name| {
+                Some((
+                    name.clone(),
+                    greeting.looks.variables.get(name).filter(|it| it.default.is_none())?.harmless_value(name),
+                ))
+            })
+            .collect();
+        if greeting.attempts.is_empty() && !required.is_empty() {
+            self.setup.variables.extend(required);
+            return Ok(());
+        }
         match read_text(&self.workspace.path(UNFINISHED_FIXTURE)) {
             Ok(name) if name == "flask_app" && self.setup.flask.take().is_some() => {}
             Ok(name) if !self.setup.silenced.contains(&name) => self.setup.silenced.push(name),
@@ -156,6 +171,8 @@ impl<'a> Python<'a> {
         setup.holders = Holders::compare(holders, &self.source.secrets);
         setup.needs_path = greeting.facts["needs_path"] == true;
         setup.is_shadowed = greeting.facts["is_shadowed"] == true;
+        setup.shielded_modules =
+            serde_json::from_value(greeting.facts["shielded_modules"].clone()).map_err(Error::internal)?;
         setup.sets_locale = greeting.facts["sets_locale"] == true;
         (setup.api, self.points) = (greeting.api, greeting.points);
         setup.api.relocate(&self.source.woven.lines);

@@ -44,7 +44,6 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
         ("AbortSignal", "AbortSignal.any([]), AbortSignal.abort()"),
     ],
     replies: &[
-        ("homedir tmpdir", "'home'"),
         ("hostname", "'example-host'"),
         ("platform", "'linux', 'darwin', 'win32'"),
         ("arch", "'x64', 'arm64'"),
