@@ -184,6 +184,9 @@ class Guard {
       // A library may take settings from the working folder as it loads, as dotenv does.
       if (this.isLoading && !this.noteLook() && kind === "file") this.lookers.add(path.join(root, this.places.source));
       this.noteInFolder(whole, kind);
+    } else if (kind === "either" && `${this.folder}/`.startsWith(path.join(whole, "/"))) {
+      // The way to the case's folder is there in any test, even where it leads through the project.
+      return given;
     } else if (isIn(temporary) && target.includes("mkdtemp")) {
       this.ownPrefixes.push(whole);
     } else if (this.ownPrefixes.some((prefix) => whole.startsWith(prefix) && whole !== prefix) || isIn(__dirname)) {
@@ -194,7 +197,7 @@ class Guard {
       this.refuse("files", target, written);
     } else if (!isIn(scratch) && hidden.some(isIn)) {
       throw absent(written);
-    } else if (!whole.includes("/node_modules") && !(kind === "either" && this.folder.startsWith(whole))) {
+    } else if (!whole.includes("/node_modules")) {
       return this.readOutside(whole, kind, target) ?? given;
     }
     return given;

@@ -11,6 +11,7 @@ import tempfile
 from typing import Any
 
 from aqe_guard import Guard, is_open
+from aqe_places import real_listdir, real_stat
 from aqe_values import OPAQUE, Snapshot
 
 
@@ -46,7 +47,7 @@ class Folder:
 
     def is_empty(self) -> bool:
         with contextlib.suppress(OSError):
-            return os.stat(self.path).st_mode & 0o700 == 0o700 and not os.listdir(self.path)
+            return real_stat(self.path).st_mode & 0o700 == 0o700 and not real_listdir(self.path)
         return False
 
     def empty(self) -> None:

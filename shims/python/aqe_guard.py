@@ -254,29 +254,27 @@ class Guard:
         """What is absent or empty here may be the user's data there, so no look counts as harmless for that."""
         places = self.places
         is_hidden = places.is_hidden(whole)
-        if not is_hidden and whole.startswith(places.public):
+        # The way to the case's folder is there in any test, even where it leads through the project.
+        is_on_the_way = kind == "either" and (self.folder or "").startswith(whole.replace("//", "/"))
+        if is_on_the_way or (not is_hidden and whole.startswith(places.public)):
             return
         asker = self.looks.asker()
         is_alike_everywhere = asker is None or (kind != "folder" and places.is_shipped(whole))
         if self.folder is None:
-            if asker and not is_alike_everywhere and (is_hidden or kind == "folder" or not exists(whole[:-1])):
+            # An import may read the user's settings, since the tests then set what came of them.
+            is_uncertain = is_hidden or kind == "folder" or whole.startswith(places.decoys) or not exists(whole[:-1])
+            if asker and is_uncertain and not is_alike_everywhere:
                 self.looks.note_path(asker, whole, kind)
-            elif asker and whole.startswith(places.decoys):
-                self.on_decoy(asker, whole, kind, event)
         elif places.is_project(whole):
             if not is_alike_everywhere:
                 self.refuse("files", event, whole)
-        elif not (kind == "either" and self.folder.startswith(whole.replace("//", "/"))):
+        else:
             frames = list(stack(sys._getframe()))
             is_resolving = any(it.f_code.co_name in (*RESOLVERS, "checkcache", "updatecache") for it in frames)
             if not is_resolving and (asker or not is_importing(frames[0])):
                 self.refuse("files", event, whole)
         if is_hidden:
             raise FileNotFoundError(errno.ENOENT, os.strerror(errno.ENOENT), written)
-
-    def on_decoy(self, asker: FrameType, whole: str, kind: str, event: str) -> None:
-        """An import may read the user's settings, since the tests then set what came of them."""
-        self.looks.note_path(asker, whole, kind)
 
     def refuse(self, effect: str, name: str, path: str = "") -> None:
         self.note(effect, name, path)

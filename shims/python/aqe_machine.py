@@ -18,15 +18,11 @@ from typing import Any
 real_time = time.time
 
 
-class Replacement:
-    """Stands for a built-in function. An object, so that it does not turn into a method inside a class."""
+class Replacement(functools.partial):  # type: ignore[type-arg]
+    """Stands for a built-in function, and like one does not turn into a method inside a class."""
 
-    def __init__(self, original: Callable[..., Any], call: Callable[..., Any]) -> None:
-        functools.update_wrapper(self, original)
-        self.call = call
-
-    def __call__(self, *arguments: Any, **options: Any) -> Any:
-        return self.call(*arguments, **options)
+    def __get__(self, *_: Any) -> Replacement:
+        return self
 
     def __deepcopy__(self, _: Any) -> Replacement:
         return self
@@ -37,7 +33,7 @@ def replace(module: ModuleType, name: str, call: Callable[..., Any]) -> None:
     original = getattr(module, name, None)
     if original is None:
         return
-    replacement = Replacement(original, functools.partial(call, original))
+    replacement = functools.update_wrapper(Replacement(call, original), original)
     for known in (os.supports_fd, os.supports_dir_fd, os.supports_follow_symlinks, os.supports_effective_ids):
         if original in known:
             known.add(replacement)

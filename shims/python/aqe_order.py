@@ -12,8 +12,9 @@ import dis
 import enum
 import os
 import pathlib
+import sys
 from collections.abc import Callable, Iterable, Iterator
-from types import CodeType
+from types import BuiltinFunctionType, CodeType
 from typing import Any
 
 from aqe_frames import with_inner_code
@@ -126,3 +127,7 @@ def install(backwards: bool) -> None:
     vars(builtins).update(_aqe_ordered=ordered, _aqe_set=ORDERED[set])
     replace(os, "listdir", lambda real, *given, **named: sorted(real(*given, **named), reverse=backwards))
     replace(os, "scandir", lambda real, *given, **named: Entries(real(*given, **named)))
+    # Python 3.13's pathlib has taken its own reference.
+    globber = getattr(sys.modules.get("glob"), "_StringGlobber", None)
+    if globber and isinstance(globber.scandir, BuiltinFunctionType):
+        globber.scandir = os.scandir

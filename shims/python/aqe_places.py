@@ -9,7 +9,7 @@ from typing import Any
 
 from aqe_frames import SHIMS
 
-real_stat, real_getcwd = os.stat, os.getcwd
+real_stat, real_getcwd, real_listdir = os.stat, os.getcwd, os.listdir
 
 
 class Places:

@@ -11,7 +11,6 @@ from collections.abc import Iterator
 from os import close, pwrite, unlink
 from os import open as open_descriptor
 from signal import alarm
-from types import FrameType
 from typing import Any
 
 import aqe_process
@@ -27,9 +26,11 @@ WAITING, RUNNING, PASSED, FAILED, HARMFUL, LEAKING = b"?", b">", b"+", b"-", b"!
 class TestGuard(Guard):
     is_in_test = False
 
-    def on_decoy(self, asker: FrameType, whole: str, kind: str, event: str) -> None:
-        if self.is_in_test and not is_importing(asker):
+    def look_outside(self, whole: str, kind: str, event: str, written: str) -> None:
+        asker = self.looks.asker() if self.is_in_test and whole.startswith(self.places.decoys) else None
+        if asker and not is_importing(asker):
             self.refuse("files", event, whole)
+        super().look_outside(whole, kind, event, written)
 
 
 class Outcomes:

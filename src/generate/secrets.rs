@@ -178,8 +178,8 @@ fn secrets_in(text: &str, is_code: bool) -> BTreeSet<String> {
             );
         } else if let (Some(quote), Some(value)) = (found.get(4), found.get(5)) {
             // Code has such a value without quotes only inside a text, as in an address or a connection string.
-            let is_in_text =
-                value.start() == from + 1 && &found[2] == "=" && rest.starts_with([';', '&', '"', '\'', '`', ' ']);
+            let line = text[..from].rsplit('\n').next().unwrap_or_default();
+            let is_in_text = value.start() == from + 1 && line.matches(['"', '\'', '`']).count() % 2 == 1;
             let is_value = if quote.is_empty() { !is_code || is_in_text } else { rest.starts_with(quote.as_str()) };
             let is_assigned = is_value && (&found[2] != "," || is_constant);
             assigned.extend(

@@ -3,7 +3,7 @@
 use aqe::generate::{Check, Form, GenerateOptions, Plan, Rendered, TestFile, TestGenerator, Value, generate_with};
 use aqe::{Framework, Index, KGDependencyContext, KGSimilarCodeContext, Project};
 
-use crate::common::{Sample, assert_has};
+use crate::common::{Ran, Sample, assert_has};
 
 fn storefront(manifest: &str) -> Sample {
     let sample = Sample::fixture("storefront").with_node_modules();
@@ -170,4 +170,19 @@ fn a_generator_can_be_added_through_the_public_trait() {
     assert_eq!(file.coverage.branch, 100.0);
     sample.write(&file.path, &file.code);
     assert_has(&sample.node_tool("mocha", "").ok().stdout, &[&format!("{} passing", file.tests)]);
+}
+
+#[test]
+fn the_temporary_folder_may_lie_in_the_project() {
+    let sample = Sample::of(
+        "--- package.json\n{}\n--- .gitignore\ntmp\n--- tmp/other\n--- m.js\nconst fs = require('fs'), path = require('path');
+exports.save = (name) => {
+  for (let above = path.resolve('.'); above !== '/'; above = path.dirname(above)) fs.statSync(above);
+  fs.writeFileSync('saved.txt', name);
+};",
+    )
+    .with_node_modules();
+    let mut command = sample.aqe_command("test generate m.js -f mocha");
+    let code = Ran::from(command.env("TMPDIR", sample.root.join("tmp")).output().unwrap()).ok().stdout;
+    assert!(code.contains("saved.txt") && !code.contains("ownPaths"), "{code}");
 }

@@ -175,6 +175,7 @@ function moved(given{any}) {{
   const file = given?.protocol === "file:" ? {from_url}(given.href) : given;
   if (typeof file !== "string" || undo.length === 0) return given;
   const whole = {path}.resolve(file);
+  if (whole.startsWith(folder)) return given;
   for (const own of ownPaths) {{
     const rest = {path}.relative({path}.resolve(project, own), whole);
     if (rest.split({path}.sep)[0] !== "..") return {path}.join(folder, own, rest);
