@@ -143,7 +143,8 @@ impl<'p> Module<'p> {
     fn fixtures(&mut self) {
         let imports = &mut self.imports;
         self.blocks.extend(isolation::for_tests(self.setup, &self.plan.needs(), imports));
-        let flask = self.setup.flask.as_ref().map(|flask| flask.fixtures(imports));
+        let first: &[&str] = if self.setup.shielded_modules.is_empty() { &[] } else { &["own_modules"] };
+        let flask = self.setup.flask.as_ref().map(|flask| flask.fixtures(first, imports));
         for block in self.setup.silenced.iter().map(|name| helpers::silencer(name)).chain(flask) {
             imports.of("pytest", "fixture");
             self.blocks.push(block);
@@ -202,7 +203,7 @@ impl<'p> Module<'p> {
         };
         let helpers: Vec<String> = used.into_iter().map(spell).collect();
         let shielded = shields::head(&setup.shields, &mut self.imports, 0);
-        let is_apart = shielded.is_some() && !setup.shielded_modules.is_empty();
+        let is_apart = !setup.shielded_modules.is_empty();
         let apart = is_apart.then(|| shields::keep_apart(&setup.shielded_modules, &mut self.imports));
         // These are needed before the project's modules are imported.
         let is_tool = |module: &str| matches!(module, "pytest" | "django" | "sqlalchemy" | "sqlalchemy.pool");

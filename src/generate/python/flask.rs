@@ -87,10 +87,11 @@ impl Flask {
         })
     }
 
-    pub fn fixtures(&self, imports: &mut Imports) -> String {
+    /// `parameters` are the fixtures that must come before the application.
+    pub fn fixtures(&self, parameters: &[&str], imports: &mut Imports) -> String {
         let Self { module, name, .. } = self;
         let mut lines = vec![
-            "@pytest.fixture(scope=\"module\")\ndef flask_app(tmp_path_factory):".to_owned(),
+            format!("@pytest.fixture(scope=\"module\")\ndef flask_app({}):", [parameters, &["tmp_path_factory"]].concat().join(", ")),
             "    with pytest.MonkeyPatch.context() as patched:\n        patched.chdir(tmp_path_factory.mktemp(\"app\"))".into(),
         ];
         if !self.variables.is_empty() {

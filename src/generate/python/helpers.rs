@@ -193,7 +193,7 @@ pub fn stand_in(setup: &Setup, runs_cases: bool) -> String {
         }
         (None, Some(flask)) => {
             // The probe makes a request for each case by itself.
-            fixtures += &flask.fixtures(&mut imports).replace("autouse=True", "");
+            fixtures += &flask.fixtures(&[], &mut imports).replace("autouse=True", "");
             ("flask_app", "flask_app")
         }
         (None, None) => ("", ""),

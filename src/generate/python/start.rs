@@ -173,6 +173,8 @@ impl<'a> Python<'a> {
         setup.is_shadowed = greeting.facts["is_shadowed"] == true;
         setup.shielded_modules =
             serde_json::from_value(greeting.facts["shielded_modules"].clone()).map_err(Error::internal)?;
+        // A module may call mocks of its own as it loads.
+        setup.shielded_modules.retain(|_| !setup.shields.is_empty());
         setup.sets_locale = greeting.facts["sets_locale"] == true;
         (setup.api, self.points) = (greeting.api, greeting.points);
         setup.api.relocate(&self.source.woven.lines);
