@@ -10,7 +10,7 @@ use crate::assets::{self, Fetch, Model};
 use crate::error::{Error, Result};
 use crate::process::{self, Conduct, Sandbox, Scratch};
 use crate::progress::Silent;
-use crate::project::{Project, node, python};
+use crate::project::{Project, node, python, versions};
 
 #[derive(Debug, Serialize)]
 pub struct Finding {
@@ -39,36 +39,30 @@ pub fn examine(project: &Project, python: Option<&Path>) -> Result<Vec<Finding>>
         let interpreter = python::interpreter(python, &std::env::current_dir().unwrap_or_default());
         note(
             "python",
-            interpreter.clone().and_then(|it| Ok(format!("{} at {}", says(&it, &["--version"])?, it.display()))),
+            interpreter.clone().and_then(|it| Ok(format!("Python {} at {}", versions::of_python(&it)?, it.display()))),
         );
-        for (package, interpreter) in
-            ["pytest", "coverage"].into_iter().filter_map(|it| Some((it, interpreter.as_ref().ok()?)))
-        {
-            let missing = |_| {
+        let packages = ["pytest", "coverage"].into_iter();
+        for (package, interpreter) in packages.filter_map(|it| Some((it, interpreter.as_ref().ok()?))) {
+            let missing = || {
                 Error::Infrastructure(format!(
                     "not installed; run `{} -m pip install {package}`",
                     interpreter.display()
                 ))
             };
-            note(
-                package,
-                says(interpreter, &["-I", "-c", &format!("import {package}; print({package}.__version__)")])
-                    .map_err(missing),
-            );
+            note(package, versions::of_python_package(interpreter, package).and_then(|it| it.ok_or_else(missing)));
         }
     }
     if has(false) {
-        note(
-            "node",
-            node::executable().and_then(|it| Ok(format!("{} at {}", says(&it, &["--version"])?, it.display()))),
-        );
+        note("node", node::executable().and_then(|it| Ok(format!("v{} at {}", versions::of_node()?, it.display()))));
         for folder in
             listing.configs.iter().filter(|it| it.0.ends_with("package.json")).map(|it| crate::paths::parent(&it.0))
         {
             for framework in project.frameworks_in(folder) {
                 note(
                     &if folder.is_empty() { framework.to_string() } else { format!("{framework} in {folder}") },
-                    project.require(folder, &framework.package()).map(|it| it.display().to_string()),
+                    project
+                        .require(folder, &framework.package())
+                        .and_then(|it| Ok(format!("{} at {}", project.version_of(folder, framework)?, it.display()))),
                 );
             }
         }
@@ -93,11 +87,4 @@ pub fn examine(project: &Project, python: Option<&Path>) -> Result<Vec<Finding>>
     });
     note("sandbox", sandbox.map(|_| "Landlock and seccomp".into()));
     Ok(findings)
-}
-
-fn says(program: &Path, arguments: &[&str]) -> Result<String> {
-    let mut command = Command::new(program);
-    command.args(arguments);
-    let finished = process::run(command, None, Duration::from_secs(30))?;
-    if finished.succeeded() { Ok(finished.last_words()) } else { Err(Error::Infrastructure(finished.last_words())) }
 }

@@ -16,6 +16,11 @@ from typing import Any
 import pytest
 from _pytest.assertion import rewrite
 
+# This leans on pytest's insides, so a later pytest does its rewriting alone.
+NEWEST_KNOWN = (9, 2)
+# Changes when entries are written differently.
+FORMAT = 2
+
 
 class Cache:
     """One entry for each path, which starts with a hash of all that its code depends on."""
@@ -23,27 +28,31 @@ class Cache:
     def __init__(self, folder: Path, config: Any) -> None:
         self.folder, self.rewrite = folder, rewrite._rewrite_test
         self.salt = repr(
-            (sys.version, sys.flags.optimize, pytest.__version__, config.getini("enable_assertion_pass_hook"))
+            (FORMAT, sys.version, sys.flags.optimize, pytest.__version__, config.getini("enable_assertion_pass_hook"))
         )
 
     def rewritten(self, path: Path, config: Any) -> Any:
-        stat, key = os.stat(path), hashlib.sha256(self.salt.encode() + path.read_bytes()).digest()
+        stat, source = os.stat(path), path.read_bytes()
+        key = hashlib.sha256(self.salt.encode() + source).digest()
         entry = self.folder / hashlib.sha256(bytes(path)).hexdigest()[:32]
         with contextlib.suppress(OSError, EOFError, ValueError):
             if (known := entry.read_bytes()).startswith(key):
-                return stat, marshal.loads(known[len(key) :])
-        stat, code = self.rewrite(path, config)
+                source_hash, code = marshal.loads(known[len(key) :])
+                return source_hash or stat, code
+        # pytest stamps its own bytecode with the source's status, or from 9.2 on with its hash.
+        stamp, code = self.rewrite(path, config)
         partial = entry.with_suffix(f".{os.getpid()}")
         with contextlib.suppress(OSError):
-            partial.write_bytes(key + marshal.dumps(code))
+            partial.write_bytes(key + marshal.dumps((stamp if isinstance(stamp, bytes) else None, code)))
             partial.replace(entry)
-        return stat, code
+        return stamp, code
 
 
 @contextlib.contextmanager
 def shared(folder: str, config: Any, tests: list[str], helpers: int) -> Iterator[None]:
     """While pytest collects from the first file on, helpers rewrite from the last."""
-    if config.getoption("assertmode") != "rewrite" or not hasattr(rewrite, "_rewrite_test"):
+    is_known = pytest.version_tuple[:2] <= NEWEST_KNOWN
+    if config.getoption("assertmode") != "rewrite" or not is_known:
         yield
         return
     cache, children = Cache(Path(folder), config), []

@@ -2,7 +2,8 @@
 "use strict";
 
 const path = require("node:path");
-const { MAX_TEXT, described, emit, result } = require("./channel.cjs");
+const { beat, emit, result } = require("./channel.cjs");
+const { MAX_TEXT, described } = require("./errors.cjs");
 
 module.exports = class Reporter {
   /** @param {any} runner */
@@ -20,6 +21,7 @@ module.exports = class Reporter {
       reported.add(test);
       result({ ...place(test), status, duration: test.duration, error, output, retries: test.currentRetry?.() });
     };
+    const stopBeating = beat(() => runner.test && place(runner.test).file);
     runner.on("test", (/** @type {any} */ test) => {
       output = "";
       emit("start", { ...place(test), timeout: test.timeout?.() });
@@ -36,8 +38,8 @@ module.exports = class Reporter {
       reported.add(test);
     });
     runner.once("end", () => {
+      stopBeating();
       for (const test of runner.suite.aqeTests ?? []) if (!reported.has(test) && !test.state && !test.currentRetry()) result({ ...place(test), status: "skipped" });
-      emit("end");
     });
   }
 };

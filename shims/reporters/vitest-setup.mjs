@@ -1,12 +1,17 @@
 // Runs inside vitest's workers, whose own messages wait behind a test that never yields.
 import { createRequire } from "node:module";
 // @ts-expect-error The project's vitest resolves this.
-import { afterEach, beforeEach } from "vitest";
+import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
 
-const { emit } = createRequire(import.meta.url)("./channel.cjs");
+const { beat, emit } = createRequire(String(process.env.AQE_CHANNEL))("./channel.cjs");
+const file = expect.getState().testPath;
+let stopBeating = () => {};
 
 /** @param {any} task @returns {string} */
-const nameOf = (task) => (task.suite ? `${nameOf(task.suite)} ${task.name}` : task.name).replaceAll(" > ", " ");
+const nameOf = (task) => (task.suite && !task.suite.filepath && task.suite.name ? `${nameOf(task.suite)} ${task.name}` : task.name);
 
-beforeEach((/** @type {any} */ { task }) => emit("start", { file: task.file.filepath, name: nameOf(task), timeout: task.timeout }));
-afterEach((/** @type {any} */ { task }) => emit("stop", { file: task.file.filepath, name: nameOf(task) }));
+emit("enter", { file });
+beforeAll(() => void (stopBeating = beat(() => file)));
+afterAll(() => stopBeating());
+beforeEach((/** @type {any} */ { task }) => emit("start", { file, name: nameOf(task), timeout: task.timeout || 1 }));
+afterEach((/** @type {any} */ { task }) => emit("stop", { file, name: nameOf(task) }));

@@ -1,59 +1,89 @@
-// Starts the project's vitest through its API, which alone can add a set-up file to the project's own.
+// A vitest reporter. It reads the tree of tasks, which all versions have, once a file is over.
 "use strict";
 
-const { createRequire } = require("node:module");
-const path = require("node:path");
-const { pathToFileURL } = require("node:url");
-const { MAX_TEXT, described, emit, job, result } = require("./channel.cjs");
+const { emit, job, problem, result } = require("./channel.cjs");
+const { MAX_TEXT, described } = require("./errors.cjs");
 
-/** @type {Map<string, string>} */
-const printed = new Map();
-/** @param {any} test */
-const nameOf = (test) => test.fullName.replaceAll(" > ", " ");
-/** @param {readonly any[] | undefined} errors */
-const textOf = (errors) => (errors ?? []).map((error) => `${described(error)}${error.diff ? `\n${error.diff}` : ""}`).join("\n");
-
-const reporter = {
-  onTestModuleQueued: (/** @type {any} */ module) => emit("enter", { file: module.moduleId }),
-  onUserConsoleLog(/** @type {any} */ log) {
-    printed.set(log.taskId, ((printed.get(log.taskId) ?? "") + log.content).slice(-MAX_TEXT));
-  },
-  onTestCaseResult(/** @type {any} */ test) {
-    const { state, errors } = test.result();
-    const { duration, retryCount: retries } = test.diagnostic() ?? {};
-    const status = state === "failed" || (state === "passed" && !test.options.fails) ? state : "skipped";
-    result({ file: test.module.moduleId, name: nameOf(test), status, duration, retries, error: state === "failed" ? textOf(errors) : "", output: printed.get(test.id) });
-    printed.delete(test.id);
-  },
-  onTestModuleEnd(/** @type {any} */ module) {
-    const error = textOf([module, ...module.children.allSuites()].flatMap((suite) => suite.errors()));
-    if (error) result({ file: module.moduleId, name: "", status: "failed", error });
-    emit("leave", { file: module.moduleId });
-  },
-  onTestRunEnd(/** @type {any} */ _, /** @type {any[]} */ errors) {
-    if (errors.length > 0) console.error(textOf(errors));
-  },
-};
-
-async function main() {
-  const entry = createRequire(path.join(process.cwd(), "index.js")).resolve("vitest/node");
-  const { createVitest } = await import(pathToFileURL(entry).href);
-  const options = { ...job.options, run: true, watch: false, passWithNoTests: true, reporters: [reporter] };
-  const vitest = await createVitest("test", { ...options, ...(job.pattern || job.dryRun ? { testNamePattern: job.dryRun ? "^(?!)" : job.pattern } : {}) });
-  for (const project of vitest.projects) project.config.setupFiles.unshift(path.join(__dirname, "vitest-setup.mjs"));
-  const found = await vitest.globTestSpecifications();
-  if (job.listsFiles) {
-    emit("files", { files: found.map((/** @type {any} */ it) => it.moduleId) });
-  } else {
-    await vitest.init();
-    await vitest.runTestSpecifications(found.filter((/** @type {any} */ it) => job.files?.includes(it.moduleId) ?? true), !job.files);
-  }
-  emit("end");
-  await vitest.exit();
+/** @param {any} error */
+function textOf(error) {
+  const calls = (error.stacks ?? []).map((/** @type {any} */ it) => `    at ${it.file}:${it.line}:${it.column}`);
+  const lines = described(error).split("\n");
+  const first = lines.findIndex((line) => /^\s+at /.test(line));
+  const [message, stack] = first < 0 ? [lines, []] : [lines.slice(0, first), lines.slice(first)];
+  return [...message, ...(error.diff ? ["", error.diff] : []), ...(calls.length > 0 ? calls : stack)].join("\n");
 }
 
-process.env.VITEST = process.env.TEST = "true";
-main().catch((error) => {
-  console.error(error);
-  process.exit(1);
-});
+/** @param {any} task */
+const errorsOf = (task) => (task.result?.errors ?? []).map(textOf).join("\n");
+/** @param {any} task */
+const isOver = (task) => ["pass", "fail", "skip", "todo"].includes(task.result?.state);
+
+class Reporter {
+  hasEnded = false;
+  /** @type {Map<string, string>} */
+  printed = new Map();
+  reported = new Set();
+  /** @type {any} */
+  vitest;
+
+  /** @param {any} vitest */
+  onInit(vitest) {
+    this.vitest = vitest;
+  }
+
+  /** @param {any} log */
+  onUserConsoleLog(log) {
+    this.printed.set(log.taskId, ((this.printed.get(log.taskId) ?? "") + log.content).slice(-MAX_TEXT));
+  }
+
+  /** @param {[string][]} updates */
+  onTaskUpdate(updates) {
+    for (const [id] of updates) {
+      const task = this.vitest.state.idMap.get(id);
+      if (task?.filepath && isOver(task) && !task.meta?.typecheck) this.reportFile(task);
+    }
+  }
+
+  onTestRunEnd() {
+    if (this.hasEnded) return;
+    this.hasEnded = true;
+    // A file whose worker has died is left open, and aqe then blames the test that was running.
+    for (const file of this.vitest.state.getFiles()) if (isOver(file) || file.mode !== "run") this.reportFile(file);
+    const errors = this.vitest.config.dangerouslyIgnoreUnhandledErrors ? [] : this.vitest.state.getUnhandledErrors();
+    for (const error of errors) problem(`${error.type ?? "Unhandled Error"}: ${textOf(error)}`);
+  }
+
+  /** What vitest 2 calls the end of the run. */
+  onFinished() {
+    this.onTestRunEnd();
+  }
+
+  /** @param {any} file */
+  reportFile(file) {
+    if (this.reported.has(file.id)) return;
+    this.reported.add(file.id);
+    const error = this.reportSuite(file.filepath, file, []).filter(Boolean).join("\n");
+    const hasNoTestToList = job.task === "listTests" && error.includes("No test found in suite");
+    if (error && !hasNoTestToList) result({ file: file.filepath, name: "", status: "failed", error, output: this.printed.get(file.id) });
+    emit("leave", { file: file.filepath });
+  }
+
+  /** @param {string} file @param {any} suite @param {string[]} titles @returns {string[]} The errors outside its tests. */
+  reportSuite(file, suite, titles) {
+    const errors = [errorsOf(suite)];
+    for (const task of suite.tasks) {
+      if (task.type === "suite") {
+        errors.push(...this.reportSuite(file, task, [...titles, task.name]));
+        continue;
+      }
+      const { state, duration, retryCount: retries } = task.result ?? {};
+      const status = state === "fail" ? "failed" : state === "pass" && !task.fails ? "passed" : "skipped";
+      const error = status === "failed" ? errorsOf(task) : "";
+      result({ file, name: [...titles, task.name].join(" "), status, duration, retries, error, output: this.printed.get(task.id) });
+      this.printed.delete(task.id);
+    }
+    return errors;
+  }
+}
+
+module.exports = { Reporter };

@@ -31,7 +31,7 @@ pub struct Run {
     /// How often a failed test is run again [default: 2]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(..=100))]
     retry: Option<u32>,
-    /// For each test [default: 30000]
+    /// For each test [default: the framework's own, or 30000]
     #[arg(long, value_name = "MS", value_parser = clap::value_parser!(u32).range(1..1 << 31))]
     timeout: Option<u32>,
     /// For each framework and package
@@ -43,7 +43,7 @@ pub struct Run {
     /// Only the tests whose file or name matches
     #[arg(long, value_name = "REGEX")]
     filter: Option<String>,
-    /// Only the tests with this pytest marker, or with @NAME in their title
+    /// Only the tests with this pytest marker or Django tag, or with @NAME in their title
     #[arg(long, value_name = "NAME")]
     tag: Vec<String>,
     /// Only the tests that changes since the merge base with REF can affect
@@ -72,6 +72,9 @@ pub struct Run {
     /// The interpreter that the project uses
     #[arg(long, value_name = "PATH")]
     python: Option<PathBuf>,
+    /// Passed on to the framework
+    #[arg(last = true, value_name = "ARG")]
+    arguments: Vec<String>,
 }
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
@@ -115,7 +118,9 @@ impl Run {
                 .iter()
                 .map(|suite| index.project().relative(Path::new(suite)))
                 .collect::<Result<_>>()?,
+            folder: index.project().relative(Path::new(".")).unwrap_or_default(),
             framework: self.framework,
+            arguments: self.arguments.clone(),
             parallel: self.parallel,
             coverage: (self.coverage || self.no_coverage).then_some(self.coverage),
             retry: self.retry,

@@ -107,6 +107,11 @@ impl Child {
         locked(&self.refused).clone()
     }
 
+    /// Asks it to stop as Ctrl-C does, so that it can tidy up.
+    pub fn interrupt(&self) {
+        _ = kill_process_group(Pid::from_child(&self.inner), Signal::INT);
+    }
+
     /// The exit status, or `None` if the child still runs after `limit`.
     pub fn wait(&mut self, limit: Duration) -> Option<ExitStatus> {
         let started = Instant::now();

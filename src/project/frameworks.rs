@@ -4,7 +4,7 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use super::{Project, read_text};
+use super::{Project, node};
 use crate::paths;
 
 #[derive(
@@ -24,6 +24,7 @@ use crate::paths;
 #[serde(rename_all = "lowercase")]
 pub enum Framework {
     Pytest,
+    Unittest,
     Jest,
     Vitest,
     Mocha,
@@ -33,6 +34,14 @@ pub enum Framework {
 
 impl Framework {
     pub(crate) const SCRIPTED: [Self; 5] = [Self::Vitest, Self::Jest, Self::Mocha, Self::Playwright, Self::Cypress];
+
+    pub(crate) fn is_python(self) -> bool {
+        matches!(self, Self::Pytest | Self::Unittest)
+    }
+
+    pub(crate) fn is_for_browsers(self) -> bool {
+        matches!(self, Self::Playwright | Self::Cypress)
+    }
 
     /// The package to install.
     pub(crate) fn package(self) -> String {
@@ -60,10 +69,7 @@ impl Project {
 
     /// The folder's `package.json`; null if it has none.
     pub(crate) fn manifest(&self, folder: &str) -> serde_json::Value {
-        read_text(&self.root().join(folder).join("package.json"))
-            .ok()
-            .and_then(|text| serde_json::from_str(&text).ok())
-            .unwrap_or_default()
+        node::manifest_in(&self.root().join(folder))
     }
 
     /// The JavaScript frameworks that one folder sets up, the one in its test script first.
@@ -71,19 +77,16 @@ impl Project {
         let manifest = self.manifest(folder);
         let files = std::fs::read_dir(self.root().join(folder)).into_iter().flatten().flatten();
         let names: Vec<String> = files.map(|file| file.file_name().to_string_lossy().into()).collect();
-        let is_run = |it: &Framework| {
-            manifest["scripts"]["test"]
-                .as_str()
-                .is_some_and(|script| script.split([' ', '/']).any(|word| word == it.to_string()))
-        };
+        let started = self.test_script(folder).invocations;
+        let turn = |it: &Framework| started.iter().position(|start| start.framework == *it);
         let is_set_up = |it: &Framework| {
             self.depends_on(folder, &it.package())
                 || manifest.get(it.to_string()).is_some()
                 || names.iter().any(|name| name.starts_with(&it.config_stem()))
         };
         let mut found: Vec<Framework> =
-            Framework::SCRIPTED.into_iter().filter(|it| is_run(it) || is_set_up(it)).collect();
-        found.sort_by_key(|it| !is_run(it));
+            Framework::SCRIPTED.into_iter().filter(|it| turn(it).is_some() || is_set_up(it)).collect();
+        found.sort_by_key(|it| turn(it).unwrap_or(usize::MAX));
         found
     }
 

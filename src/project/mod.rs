@@ -6,7 +6,10 @@ pub mod node;
 mod output;
 pub mod python;
 mod settings;
+pub(crate) mod shell;
 mod source;
+mod test_script;
+pub(crate) mod versions;
 mod walk;
 
 use std::env;
@@ -17,6 +20,7 @@ pub use frameworks::Framework;
 pub use output::{OutputFile, write_whole};
 pub use settings::Settings;
 pub use source::{read_source, read_text};
+pub(crate) use test_script::Invocation;
 pub use walk::{Listing, Skipped, Stamp, is_config};
 
 use crate::error::{Error, IoContext, Result};

@@ -1,6 +1,6 @@
 //! The user's Node, and the packages that it can load.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use super::{Framework, Project, read_text};
@@ -10,8 +10,16 @@ use crate::error::{Error, Result};
 pub fn executable() -> Result<PathBuf> {
     let output = Command::new("node").args(["-p", "process.execPath"]).env_remove("NODE_OPTIONS").output();
     let path = output.ok().map(|output| PathBuf::from(String::from_utf8_lossy(&output.stdout).trim()));
-    path.filter(|path| path.is_file())
-        .ok_or_else(|| Error::Infrastructure("there is no `node` on the path; install Node 20 or later".into()))
+    path.filter(|path| path.is_file()).ok_or_else(missing)
+}
+
+pub(super) fn missing() -> Error {
+    Error::Infrastructure("there is no `node` on the path; install Node 20 or later".into())
+}
+
+/// The folder's `package.json`; null if it has none.
+pub(super) fn manifest_in(folder: &Path) -> serde_json::Value {
+    read_text(&folder.join("package.json")).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default()
 }
 
 impl Project {
@@ -37,10 +45,7 @@ impl Project {
     /// The script behind a framework's command.
     pub(crate) fn program(&self, folder: &str, framework: Framework) -> Result<PathBuf> {
         let package = self.require(folder, &framework.package())?;
-        let manifest: serde_json::Value = read_text(&package.join("package.json"))
-            .ok()
-            .and_then(|it| serde_json::from_str(&it).ok())
-            .unwrap_or_default();
+        let manifest = manifest_in(&package);
         let script = manifest["bin"].as_str().or(manifest["bin"][framework.to_string()].as_str());
         script
             .map(|it| package.join(it))

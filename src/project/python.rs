@@ -3,12 +3,12 @@
 use std::env;
 use std::path::{Path, PathBuf};
 
-use super::path_from_env;
+use super::{Project, path_from_env, read_text};
 use crate::error::{Error, IoContext, Result};
 
 /// The files in which pytest looks for its settings, in its order.
-pub const PYTEST_FILES: [&str; 6] =
-    ["pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
+pub const PYTEST_FILES: [&str; 7] =
+    ["pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg"];
 
 /// The interpreter for `file`: the one asked for, the active environment's, the nearest one's, or `python3`.
 pub fn interpreter(asked: Option<&Path>, file: &Path) -> Result<PathBuf> {
@@ -64,5 +64,12 @@ pub fn toml_words(text: &str, keys: &[&str]) -> Vec<String> {
         Some(toml::Value::String(words)) => words.split_whitespace().map(String::from).collect(),
         Some(toml::Value::Array(items)) => items.iter().filter_map(|item| item.as_str().map(String::from)).collect(),
         _ => Vec::new(),
+    }
+}
+
+impl Project {
+    /// Whether the folder has Django's `manage.py`. Flask projects have files of that name too.
+    pub(crate) fn is_django_site(&self, folder: &str) -> bool {
+        read_text(&self.root().join(folder).join("manage.py")).is_ok_and(|text| text.to_lowercase().contains("django"))
     }
 }

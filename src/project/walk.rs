@@ -195,5 +195,6 @@ pub fn is_config(name: &str) -> bool {
             | "pytest.ini"
             | ".pytest.ini"
             | "pytest.toml"
+            | ".pytest.toml"
     ) || (name.starts_with("tsconfig") && name.ends_with(".json"))
 }

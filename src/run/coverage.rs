@@ -47,8 +47,19 @@ impl Coverage {
         }
     }
 
+    pub(super) fn add(&mut self, other: Self) {
+        for (path, lines) in other.files {
+            let known = self.files.entry(path).or_default();
+            lines.into_iter().for_each(|(line, hits)| *known.entry(line).or_default() += hits);
+        }
+    }
+
     pub fn total(&self) -> Option<Share> {
         (!self.files.is_empty()).then(|| Share::of(self.files.values().flat_map(BTreeMap::values)))
+    }
+
+    pub fn by_file(&self) -> BTreeMap<&String, Share> {
+        self.files.iter().map(|(path, lines)| (path, Share::of(lines.values()))).collect()
     }
 
     pub fn to_lcov(&self) -> String {

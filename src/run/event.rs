@@ -90,7 +90,14 @@ impl TestResult {
     /// The line of the error that says the most.
     pub fn headline(&self) -> &str {
         let marked = self.error.lines().find_map(|line| line.strip_prefix("E "));
-        marked.or(self.error.lines().next()).unwrap_or_default().trim()
+        // Python names the error after its calls.
+        let is_call = |line: &&str| line.starts_with(' ') || line.starts_with("Traceback (");
+        let mut traceback = self.error.lines().skip_while(|line| !line.starts_with("Traceback ("));
+        marked.or(traceback.find(|line| !is_call(line))).or(self.error.lines().next()).unwrap_or_default().trim()
+    }
+
+    pub(super) fn id(&self) -> (String, String) {
+        (self.file.clone(), self.name.clone())
     }
 
     pub(super) fn abridge(&mut self) {

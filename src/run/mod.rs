@@ -10,6 +10,8 @@ pub mod report;
 mod simulation;
 mod stage;
 
+use std::cell::RefCell;
+use std::collections::BTreeSet;
 use std::fs::File;
 use std::io::{BufWriter, Write};
 use std::path::PathBuf;
@@ -17,12 +19,14 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::time::{Duration, Instant};
 
+use adapter::Adapter;
 pub(crate) use adapter::escaped;
 pub use coverage::{Coverage, Share};
 pub use event::{Event, Status, TestResult};
 pub use history::{FlakyTest, History, PastRun, history};
 pub(crate) use history::{check_history, current_coverage};
 pub use plan::Shard;
+use plan::Stage;
 pub use report::Report;
 use serde::Serialize;
 
@@ -34,7 +38,11 @@ use crate::project::Framework;
 pub struct RunOptions {
     /// Project paths or globs. By default, what each framework collects.
     pub suites: Vec<String>,
+    /// The working folder, as a project path. Without suites, the package around it runs.
+    pub folder: String,
     pub framework: Option<Framework>,
+    /// Passed on to the framework.
+    pub arguments: Vec<String>,
     /// For these four, `None` leaves it to the project's settings, and then to aqe's defaults.
     pub parallel: Option<usize>,
     pub coverage: Option<bool>,
@@ -95,12 +103,15 @@ pub fn run(index: &Index, options: &RunOptions, listen: &mut dyn FnMut(&Event)) 
     let mut report = Report::new(options);
     let folder = if options.simulate { None } else { Some(history::run_folder(project, &report.run_id)?) };
     let path = folder.as_ref().map(|folder| folder.join("events.ndjson"));
-    let mut kept = path.map(|path| File::create(&path).map(BufWriter::new).cannot("write", &path)).transpose()?;
-    let mut tell = |event: &Event| {
-        kept.as_mut().zip(event.to_json(options.simulate)).map(|(file, line)| writeln!(file, "{line}"));
-        listen(event);
+    let kept = path.map(|path| File::create(&path).map(BufWriter::new).cannot("write", &path)).transpose()?;
+    let (kept, listen) = (RefCell::new(kept), RefCell::new(listen));
+    let tell = |event: &Event| {
+        kept.borrow_mut().as_mut().zip(event.to_json(options.simulate)).map(|(file, line)| writeln!(file, "{line}"));
+        listen.borrow_mut()(event);
     };
-    let outcome = run_stages(index, options, &mut report, &mut tell);
+    let options =
+        &RunOptions { bail: options.bail || options.arguments.iter().any(|it| asks_to_bail(it)), ..options.clone() };
+    let outcome = run_stages(index, options, &mut report, &tell);
     report.finish(started.elapsed());
     if let Err(error) = &outcome {
         report.exit_code = report.exit_code.max(error.exit_code());
@@ -122,12 +133,19 @@ pub fn run(index: &Index, options: &RunOptions, listen: &mut dyn FnMut(&Event)) 
     if report.tests.is_empty() { outcome.map(|()| report) } else { Ok(report) }
 }
 
-fn run_stages(index: &Index, options: &RunOptions, report: &mut Report, tell: &mut dyn FnMut(&Event)) -> Result<()> {
+/// A framework's own bail would hide tests behind a flaky one, so aqe does that work.
+fn asks_to_bail(argument: &str) -> bool {
+    matches!(argument, "-x" | "--exitfirst" | "--maxfail=1" | "--failfast" | "--bail" | "--bail=1")
+}
+
+fn run_stages(index: &Index, options: &RunOptions, report: &mut Report, tell: &dyn Fn(&Event)) -> Result<()> {
     let plan = plan::Plan::new(index, options, tell)?;
     let durations = if options.simulate { Default::default() } else { history::durations(index.project()) };
     tell(&Event::PlanStarted { stage_count: plan.stages.len() });
-    let mut worst: Option<Error> = None;
+    report.is_whole &= plan.named.is_empty();
+    let (mut worst, mut reported): (Option<Error>, _) = (None, Vec::new());
     for stage in &plan.stages {
+        let stage = &without_reported(stage, &reported);
         let (name, framework, started) = (stage.name(), stage.framework, Instant::now());
         tell(&Event::StageStarted { stage: name.clone(), framework });
         report.frameworks.push(framework);
@@ -141,9 +159,10 @@ fn run_stages(index: &Index, options: &RunOptions, report: &mut Report, tell: &m
         }
         let ended = match options.simulate {
             true => Ok(simulation::simulate(index.project(), stage, report, tell)),
-            false => stage::Runner::new(index.project(), &plan, stage, options, &durations)
-                .and_then(|mut it| it.run(report, tell)),
+            false => Adapter::new(index.project(), &plan, stage, options, &durations, tell)
+                .and_then(|adapter| stage::Runner::new(adapter).run(report, tell)),
         };
+        reported.push((stage.clone(), report.tests[before..].iter().map(|test| test.file.clone()).collect()));
         let has_failures = report.tests[before..].iter().any(|test| test.status.is_failure());
         let timed_out = matches!(ended, Ok(stage::Ending::TimedOut));
         let returncode = if timed_out {
@@ -182,12 +201,25 @@ fn run_stages(index: &Index, options: &RunOptions, report: &mut Report, tell: &m
     worst.map_or_else(|| plan.allow_count(report.tests.len(), options), Err)
 }
 
+/// The script of an outer package may have run an inner one's files already, as vitest's projects do.
+fn without_reported(stage: &Stage, reported: &[(Stage, BTreeSet<String>)]) -> Stage {
+    let outer = reported.iter().filter(|(other, _)| other.framework == stage.framework && other.folder != stage.folder);
+    let files = outer.flat_map(|(_, files)| files).filter(|file| crate::paths::is_within(file, &stage.folder));
+    Stage { ceded: stage.ceded.iter().chain(files).cloned().collect(), ..stage.clone() }
+}
+
 /// Collects the tests and runs none.
 pub fn dry_run(index: &Index, options: &RunOptions, listen: &mut dyn FnMut(&Event)) -> Result<DryRun> {
-    let (plan, mut listed, durations) =
-        (plan::Plan::new(index, options, listen)?, DryRun::default(), Default::default());
+    let listen = RefCell::new(listen);
+    let tell = |event: &Event| listen.borrow_mut()(event);
+    let (plan, durations) = (plan::Plan::new(index, options, &tell)?, Default::default());
+    let (mut listed, mut reported) = (DryRun::default(), Vec::new());
     for stage in &plan.stages {
-        for (file, tests) in stage::Runner::new(index.project(), &plan, stage, options, &durations)?.collect()? {
+        let stage = &without_reported(stage, &reported);
+        let counts =
+            stage::Runner::new(Adapter::new(index.project(), &plan, stage, options, &durations, &tell)?).collect()?;
+        reported.push((stage.clone(), counts.keys().cloned().collect()));
+        for (file, tests) in counts {
             let is_named = |names: &[&str]| {
                 crate::words::words(&file).any(|word| names.contains(&word))
                     || names.iter().any(|it| it.len() == 3 && file.contains(it))

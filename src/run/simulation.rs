@@ -6,7 +6,7 @@ use super::{Event, Report, Status, TestResult};
 use crate::project::{Project, read_text};
 
 /// Draws results for the files that look like tests, and runs nothing.
-pub fn simulate(project: &Project, stage: &Stage, report: &mut Report, tell: &mut dyn FnMut(&Event)) -> Ending {
+pub fn simulate(project: &Project, stage: &Stage, report: &mut Report, tell: &dyn Fn(&Event)) -> Ending {
     for file in &stage.likely {
         let text = read_text(&project.root().join(file)).unwrap_or_default();
         let is_test = |line: &&str| {

@@ -1,103 +1,137 @@
-//! The command that makes each framework do a job, with aqe's reporter.
+//! Starts each framework as the project does, with aqe's reporter. Each framework has a file, behind [`Driver`].
 
+mod cypress;
+mod jest;
+mod job;
+mod mocha;
+mod names;
 mod node;
+mod playwright;
 mod pytest;
+mod python;
+mod unittest;
+mod vitest;
 
-use std::collections::BTreeMap;
+use std::cell::RefCell;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
 
-use serde_json::json;
+pub use job::{Job, Measure, Pace, Task, TestId};
+pub use names::escaped;
+use serde_json::{Value as Json, json};
 
-use super::RunOptions;
-use super::plan::Stage;
+use super::plan::{Plan, Stage};
+use super::{Event, RunOptions};
 use crate::error::{Error, IoContext, Result};
 use crate::process::{self, Scratch};
-use crate::project::python::{PYTEST_FILES, interpreter};
-use crate::project::{Framework, Project, read_text};
-use crate::shims::shims;
+use crate::project::{Framework, Project};
 
-const REPORTERS: [(&str, &str); 7] = shims!(
-    "reporters":    "channel.cjs",
-    "jest.cjs",
-    "mocha.cjs",
-    "mocha-loader.cjs",
-    "playwright.cjs",
-    "vitest.cjs",
-    "vitest-setup.mjs"
-);
-const RUNNER: [(&str, &str); 2] = shims!("python": "aqe_runner.py", "aqe_bytecode.py");
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const INSTALL_LIMIT: Duration = Duration::from_secs(900);
 
-/// A file and a test's name in it.
-pub type TestId = (String, String);
+/// What is particular to one framework.
+pub trait Driver {
+    /// Writes its shims, and refuses a framework that is missing or too old.
+    fn prepare(&self, adapter: &Adapter) -> Result<()>;
 
-/// What one start of a framework is to do.
-#[derive(Debug, Default, Clone)]
-pub struct Job {
-    /// `None` for all that the framework collects.
-    pub files: Option<Vec<String>>,
-    pub filter: Option<String>,
-    /// If any, only these are of interest.
-    pub only: Vec<TestId>,
-    /// Whether what the framework runs before those must run too.
-    pub in_order: bool,
-    pub skipped: Vec<TestId>,
-    pub is_serial: bool,
-    pub with_coverage: bool,
-    pub task: Task,
-}
+    /// One of the processes that do the job. It puts its `lcov.info` in the folder `coverage`.
+    fn command(&self, adapter: &Adapter, job: &Job, coverage: &Path) -> Result<Command>;
 
-#[derive(Debug, Default, Clone, Copy, PartialEq)]
-pub enum Task {
-    #[default]
-    Run,
-    ListTests,
-    ListFiles,
+    /// What its shims are told, beside what all are.
+    fn settings(&self, adapter: &Adapter, job: &Job) -> Json;
+
+    /// Whether its test files run in one process, and so can affect each other.
+    fn shares_state(&self) -> bool {
+        false
+    }
+
+    /// In how many processes aqe starts it.
+    fn lanes(&self, _: &Adapter, _: &Job) -> usize {
+        1
+    }
+
+    /// The files that it might run, where it is not asked for them.
+    fn unlisted_files(&self, _: &Adapter) -> Option<Vec<String>> {
+        None
+    }
+
+    /// Files that it will run although it does not list them.
+    fn more_files(&self, _: &Adapter, _listed: &[String]) -> Vec<String> {
+        Vec::new()
+    }
+
+    /// Whether it can say which tests it has without running them.
+    fn lists_tests(&self) -> bool {
+        true
+    }
+
+    /// Whether a file that its tool has measured belongs in the report.
+    fn counts_for_coverage(&self, _path: &str) -> bool {
+        true
+    }
+
+    /// Looks for a plain reason why it ended before its first test.
+    fn diagnose(&self, _: &Adapter) -> Result<()> {
+        Ok(())
+    }
 }
 
 pub struct Adapter<'a> {
     pub project: &'a Project,
+    pub plan: &'a Plan,
     pub stage: &'a Stage,
     pub options: &'a RunOptions,
-    pub sources: &'a [String],
-    pub durations: &'a BTreeMap<String, f64>,
+    pub driver: &'static dyn Driver,
     pub scratch: Scratch,
+    durations: &'a BTreeMap<String, f64>,
+    /// For a framework that shuffles, so that every start has the same order.
+    seed: u32,
+    tell: &'a dyn Fn(&Event),
+    noted: RefCell<BTreeSet<String>>,
 }
 
-impl Adapter<'_> {
+impl<'a> Adapter<'a> {
+    pub fn new(
+        project: &'a Project,
+        plan: &'a Plan,
+        stage: &'a Stage,
+        options: &'a RunOptions,
+        durations: &'a BTreeMap<String, f64>,
+        tell: &'a dyn Fn(&Event),
+    ) -> Result<Self> {
+        let driver: &dyn Driver = match stage.framework {
+            Framework::Pytest => &pytest::Pytest,
+            Framework::Unittest => &unittest::Unittest,
+            Framework::Jest => &jest::Jest,
+            Framework::Vitest => &vitest::Vitest,
+            Framework::Mocha => &mocha::Mocha,
+            Framework::Playwright => &playwright::Playwright,
+            Framework::Cypress => &cypress::Cypress,
+        };
+        let scratch = options.confinement.as_ref().map_or_else(Scratch::new, |it| Scratch::within(&it.folder))?;
+        let (seed, noted) = (fastrand::u32(1..1 << 31), RefCell::default());
+        let adapter = Self { project, plan, stage, options, driver, scratch, durations, seed, tell, noted };
+        driver.prepare(&adapter).map(|()| adapter)
+    }
+
     pub fn folder(&self) -> PathBuf {
         self.project.root().join(&self.stage.folder)
     }
 
-    pub fn prepare(&self) -> Result<()> {
-        let (framework, folder) = (self.stage.framework, &self.stage.folder);
-        let shims = if framework == Framework::Pytest { &RUNNER[..] } else { &REPORTERS };
-        shims.iter().try_for_each(|(name, text)| {
-            std::fs::write(self.scratch.path().join(name), text).cannot("write to", self.scratch.path())
-        })?;
-        match framework {
-            Framework::Pytest => Ok(()),
-            _ if self.project.installed(folder, &framework.package()).is_some() => Ok(()),
-            _ => self.install(&framework.package()),
+    /// Tells the user something, once in a stage.
+    pub fn note(&self, text: String) {
+        if self.noted.borrow_mut().insert(text.clone()) {
+            (self.tell)(&Event::Note(text));
         }
     }
 
     /// Installs a package if that was asked for, and else says how to.
     pub fn install(&self, package: &str) -> Result<()> {
-        let words: Vec<String> = match self.stage.framework {
-            Framework::Pytest if self.folder().join("uv.lock").exists() => {
-                ["uv", "add", "--dev", package].map(String::from).into()
-            }
-            Framework::Pytest if self.folder().join("poetry.lock").exists() => {
-                ["poetry", "add", "--group=dev", package].map(String::from).into()
-            }
-            Framework::Pytest => {
-                [&self.python()?.to_string_lossy(), "-m", "pip", "install", package].map(String::from).into()
-            }
-            _ => self.project.install_command(&self.stage.folder, package).split(' ').map(String::from).collect(),
+        let words: Vec<String> = match self.stage.framework.is_python() {
+            true => self.python_install_command(package)?,
+            false => self.project.install_command(&self.stage.folder, package).split(' ').map(String::from).collect(),
         };
         if !self.options.install {
             return Err(Error::Infrastructure(format!(
@@ -115,77 +149,35 @@ impl Adapter<'_> {
         }
     }
 
-    fn python(&self) -> Result<PathBuf> {
-        interpreter(self.options.python.as_deref(), &self.folder())
-    }
-
-    /// The package that measures a script framework's coverage, and whether it is there.
-    pub fn coverage_tool(&self) -> Option<(&'static str, bool)> {
-        let tools: &[&str] = match self.stage.framework {
-            Framework::Vitest if self.settings_mention("istanbul") => &["@vitest/coverage-istanbul"],
-            Framework::Vitest => &["@vitest/coverage-v8", "@vitest/coverage-istanbul"],
-            Framework::Mocha if self.project.manifest(&self.stage.folder)["devDependencies"].get("nyc").is_some() => {
-                &["nyc", "c8"]
-            }
-            Framework::Mocha => &["c8", "nyc"],
-            _ => return None,
-        };
-        Some(
-            tools
-                .iter()
-                .find(|it| self.project.installed(&self.stage.folder, it).is_some())
-                .map_or((tools[0], false), |it| (it, true)),
-        )
-    }
-
-    /// Whether the project has a setting of its own by that name.
-    pub fn settings_mention(&self, word: &str) -> bool {
-        let (framework, manifest) = (self.stage.framework, self.project.manifest(&self.stage.folder));
-        let is_settings = |name: &str| match framework {
-            Framework::Pytest => PYTEST_FILES.contains(&name),
-            _ => {
-                name.starts_with(&framework.config_stem())
-                    || (framework == Framework::Vitest && name.starts_with("vite.config"))
-            }
-        };
-        let files = std::fs::read_dir(self.folder())
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter(|it| is_settings(&it.file_name().to_string_lossy()));
-        let mut texts = files
-            .filter_map(|it| read_text(&it.path()).ok())
-            .chain([manifest[framework.to_string()].to_string(), self.script_arguments().join(" ")]);
-        texts.any(|text| text.contains(word))
-    }
-
-    /// How long a test may take, unless it has a limit of its own.
+    /// How long a test may block, unless it has a limit of its own.
     pub fn timeout(&self) -> Duration {
         self.options.timeout.unwrap_or(DEFAULT_TIMEOUT)
     }
 
     /// One for each process. Each ends with an `end` event in the file `events`.
     pub fn commands(&self, job: &Job, events: &Path, coverage: &Path) -> Result<Vec<Command>> {
-        let workers = if job.is_serial { Some(1) } else { self.options.parallel };
-        let is_python = self.stage.framework == Framework::Pytest;
-        let mut settings = if is_python {
-            self.pytest_settings(job, workers, coverage)
-        } else {
-            self.script_settings(job, workers, coverage)
-        };
-        (settings["events"], settings["dryRun"]) = (json!(events), json!(job.task == Task::ListTests));
+        let mut settings = json!({
+            "events": events,
+            "root": self.project.root(),
+            "folder": self.folder(),
+            "task": job.task,
+            "pace": job.pace,
+            "workers": if job.pace == Pace::OneAtATime { Some(1) } else { self.options.parallel },
+            "timeout": self.options.timeout.map(|limit| limit.as_millis() as u64),
+            "measure": job.measure,
+            "coverage": coverage,
+            "isWhole": self.is_whole(job),
+            "isConfined": self.options.confinement.is_some(),
+            "seed": self.seed,
+        });
+        merge(&mut settings, self.driver.settings(self, job));
         let path = events.with_extension("job");
         std::fs::write(&path, settings.to_string()).cannot("write", &path)?;
-        // mocha's files share one process by design, so they are only split on request.
-        let lanes = workers.filter(|_| self.stage.framework == Framework::Mocha && job.task == Task::Run).unwrap_or(1);
+        let lanes = self.driver.lanes(self, job);
         let command = |lane| {
-            let mut command = if is_python {
-                Command::new(self.python()?)
-            } else {
-                self.node(job, workers, &coverage.join(format!("{lane}")))?
-            };
-            command.args(is_python.then(|| self.scratch.path().join(RUNNER[0].0))).current_dir(self.folder());
+            let mut command = self.driver.command(self, job, &coverage.join(format!("{lane}")))?;
             command
+                .current_dir(self.folder())
                 .env("AQE_JOB", &path)
                 .env("AQE_LANE", format!("{lane}/{lanes}"))
                 .env("NODE_ENV", std::env::var_os("NODE_ENV").unwrap_or("test".into()));
@@ -194,12 +186,25 @@ impl Adapter<'_> {
         };
         (0..lanes).map(command).collect()
     }
+
+    /// Whether the job runs all that the project's own command would, so that its coverage floors apply.
+    fn is_whole(&self, job: &Job) -> bool {
+        let limits_names = job.filter.is_some() || !self.options.tags.is_empty();
+        job.task == Task::Run && job.files.is_none() && job.only.is_empty() && job.skipped.is_empty() && !limits_names
+    }
+
+    fn write_shims(&self, shims: &[(&str, &str)]) -> Result<()> {
+        let folder = self.scratch.path();
+        shims.iter().try_for_each(|(name, text)| std::fs::write(folder.join(name), text).cannot("write to", folder))
+    }
+
+    fn shim(&self, name: &str) -> String {
+        self.scratch.path().join(name).display().to_string()
+    }
 }
 
-/// For the regular expressions of both Python and JavaScript.
-pub fn escaped(text: &str) -> String {
-    text.chars()
-        .flat_map(|c| "\\^$.*+?()[]{}|/".contains(c).then_some('\\').into_iter().chain([c]))
-        .collect::<String>()
-        .replace('\0', "\\0")
+fn merge(settings: &mut Json, more: Json) {
+    if let (Some(known), Json::Object(more)) = (settings.as_object_mut(), more) {
+        known.extend(more);
+    }
 }

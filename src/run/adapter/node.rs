@@ -1,153 +1,140 @@
-//! The command lines and settings of the frameworks that run on Node.
+//! What the frameworks that run on Node have in common: they start under the words of the package's own script.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 
 use serde_json::{Value as Json, json};
 
-use super::{Adapter, Job, Task, TestId, escaped};
-use crate::error::Result;
-use crate::project::Framework;
+use super::{Adapter, Job, Measure, Task};
+use crate::error::{IoContext, Result};
+use crate::project::shell::{self, Word};
+use crate::project::versions;
+use crate::shims::shims;
 
-/// The system limits an argument's length. With more names than fit, their whole files run.
-const MAX_NAMES_BYTES: usize = 50_000;
+const SHARED: [(&str, &str); 2] = shims!("reporters": "channel.cjs", "errors.cjs");
+/// The options of nyc and c8 that aqe sets itself. Each takes a value.
+const REPORT_OPTIONS: [&str; 7] =
+    ["--reporter", "-r", "--report-dir", "--reports-dir", "-o", "--temp-dir", "--temp-directory"];
+
+/// A program of Node's, and what aqe adds to the script's arguments for it.
+pub struct Start<'a> {
+    pub program: PathBuf,
+    pub flags: Vec<String>,
+    /// The coverage tool to start it under, where the script has none.
+    pub meter: Option<&'a str>,
+}
 
 impl Adapter<'_> {
-    pub(super) fn script_settings(&self, job: &Job, workers: Option<usize>, coverage: &Path) -> Json {
+    pub(super) fn prepare_node(&self, shims: &[(&str, &str)]) -> Result<()> {
+        let (framework, folder) = (self.stage.framework, &self.stage.folder);
+        versions::of_node()?;
+        if self.project.installed(folder, &framework.package()).is_none() {
+            self.install(&framework.package())?;
+        }
+        self.project.version_of(folder, framework)?;
+        let left_out = self.project.test_script(folder).other_commands;
+        if !left_out.is_empty() && !framework.is_for_browsers() {
+            self.note(format!("Left out of the test script: `{}`.", left_out.join("`, `")));
+        }
+        self.write_shims(&[&SHARED, shims].concat())
+    }
+
+    pub(super) fn node_settings(&self, job: &Job, pattern: String) -> Json {
         let whole = |path: &String| self.project.root().join(path);
-        let mut options = json!({"coverage": {"enabled": false}});
-        if let Some((tool, _)) = self.coverage_tool().filter(|_| job.with_coverage) {
-            let provider = tool.rsplit('-').next();
-            options["coverage"] = json!({"enabled": true, "provider": provider, "reporter": ["lcovonly"], "reportsDirectory": coverage.join("0"), "reportOnFailure": true});
-        }
-        workers.inspect(|&count| options["maxWorkers"] = count.into());
-        self.imposed_timeout("testTimeout").inspect(|&limit| options["testTimeout"] = limit.into());
-        if self.stage.framework == Framework::Mocha {
-            options = json!({"skipped": job.skipped.iter().map(|(file, name)| format!("{} {name}", whole(file).display())).collect::<Vec<_>>()});
-        }
-        let files = job.files.as_ref().map(|files| files.iter().map(whole).collect::<Vec<_>>());
-        json!({"files": files, "pattern": self.pattern(job), "listsFiles": job.task == Task::ListFiles, "options": options})
+        json!({
+            "files": job.files.as_ref().map(|files| files.iter().map(whole).collect::<Vec<_>>()),
+            "pattern": pattern,
+            "package": self.project.installed(&self.stage.folder, &self.stage.framework.package()),
+            "program": self.program().ok(),
+            "hasMeter": !self.own_meter().is_empty(),
+        })
     }
 
-    fn imposed_timeout(&self, setting: &str) -> Option<u64> {
-        (self.options.timeout.is_some() || !self.settings_mention(setting)).then(|| self.timeout().as_millis() as u64)
+    pub(super) fn program(&self) -> Result<PathBuf> {
+        self.project.program(&self.stage.folder, self.stage.framework)
     }
 
-    /// A JavaScript expression for the names of the tests that are to run.
-    fn pattern(&self, job: &Job) -> String {
-        let any_of = |names: Vec<&str>| names.into_iter().map(escaped).collect::<Vec<_>>().join("|");
-        let is_playwright = self.stage.framework == Framework::Playwright;
-        // Playwright matches against the project and file too, and without the project's name in brackets.
-        let exactly = |tests: &[TestId]| match is_playwright {
-            true => format!(
-                ".*(?:{})",
-                any_of(tests.iter().map(|it| it.1.rsplit_once(" [").map_or(it.1.as_str(), |it| it.0)).collect())
-            ),
-            false => format!("(?:{})$", any_of(tests.iter().map(|it| it.1.as_str()).collect())),
-        };
-        let conditions = [
-            job.filter.as_ref().map(|filter| format!("(?=[^]*?(?:{filter}))")),
-            (!self.options.tags.is_empty()).then(|| {
-                format!(
-                    "(?=[^]*@(?:{})(?![\\w-]))",
-                    any_of(self.options.tags.iter().map(|it| it.trim_start_matches('@')).collect())
-                )
-            }),
-            (!job.only.is_empty() && !job.in_order)
-                .then(|| format!("(?={})", exactly(&job.only)))
-                .filter(|it| it.len() < MAX_NAMES_BYTES),
-            (!job.skipped.is_empty() && self.stage.framework != Framework::Mocha)
-                .then(|| format!("(?!{})", exactly(&job.skipped))),
-        ];
-        let pattern: String = conditions.into_iter().flatten().collect();
-        if pattern.is_empty() { pattern } else { format!("^{pattern}") }
+    /// The words with which the script starts nyc or c8.
+    pub(super) fn own_meter(&self) -> &[Word] {
+        self.stage.invocation.as_ref().map_or(&[], |it| &it.meter)
     }
 
-    pub(super) fn node(&self, job: &Job, workers: Option<usize>, coverage: &Path) -> Result<Command> {
-        let (framework, mut command) = (self.stage.framework, Command::new("node"));
-        let program = self.project.program(&self.stage.folder, framework)?;
-        let files: Vec<String> =
-            job.files.iter().flatten().map(|path| self.project.root().join(path).display().to_string()).collect();
-        match framework {
-            Framework::Vitest => _ = command.arg(self.shim("vitest.cjs")),
-            Framework::Jest => self.jest(command.arg(program), job, workers, coverage, &files),
-            Framework::Mocha => {
-                if let Some((tool, _)) = self.coverage_tool().filter(|_| job.with_coverage) {
-                    command.arg(self.project.require(&self.stage.folder, tool)?.join(format!("bin/{tool}.js")));
-                    command.args(["--reporter=lcovonly", "--check-coverage=false"]);
-                    command.arg(format!("--report-dir={}", coverage.display()));
-                    command.arg(format!("--temp-directory={}", coverage.join("raw").display())).arg("node");
-                }
-                command.arg(program).args(self.script_arguments());
-                command.arg(format!("--require={}", self.shim("mocha-loader.cjs")));
-                command.arg(format!("--reporter={}", self.shim("mocha.cjs")));
-                command.args(["--exit", "--parallel=false", "--bail=false", "--watch=false"]).args(files.first());
-                command.args(self.imposed_timeout("timeout").map(|limit| format!("--timeout={limit}")));
-            }
-            Framework::Playwright => {
-                let pattern = self.pattern(job);
-                command.arg(program).args(["test", "--pass-with-no-tests"]);
-                command.arg(format!("--reporter={}", self.shim("playwright.cjs")));
-                command.args((job.task == Task::ListTests).then_some("--list"));
-                command.args(workers.map(|count| format!("--workers={count}")));
-                command.args(self.imposed_timeout("timeout").map(|limit| format!("--timeout={limit}")));
-                command.args((!pattern.is_empty()).then(|| format!("--grep=/{pattern}/")));
-                command.args(files.iter().map(|file| escaped(file)));
-            }
-            Framework::Cypress | Framework::Pytest => {
-                command.arg(program).arg("run").arg(format!("--reporter={}", self.shim("mocha.cjs")));
-                command.args(job.files.is_some().then(|| format!("--spec={}", files.join(","))));
-            }
-        }
+    /// The shell reads the script's words, as it does under `npm test`. All that aqe adds is quoted.
+    pub(super) fn node_command(&self, start: Start, job: &Job, coverage: &Path) -> Result<Command> {
+        let own = self.stage.invocation.as_ref();
+        let literal = |text: &String| Word::literal(text);
+        let mut words: Vec<Word> = own.map(|it| it.wrapper.clone()).unwrap_or_default();
+        words.extend(self.meter(start.meter, job, coverage)?);
+        words.extend(
+            own.map(|it| it.interpreter.clone()).filter(|it| !it.is_empty()).unwrap_or(vec![Word::literal("node")]),
+        );
+        words.push(literal(&start.program.display().to_string()));
+        words.extend(own.iter().flat_map(|it| it.arguments.clone()));
+        words.extend(self.stage.arguments.iter().chain(&self.options.arguments).chain(&start.flags).map(literal));
+        let lines: Vec<String> =
+            own.iter().flat_map(|it| &it.set_up).chain([&words]).map(|it| shell::line(it)).collect();
+        // The trap makes the shell wait for a framework that tidies up after an interrupt.
+        let path = coverage.with_extension("sh");
+        std::fs::write(&path, format!("trap : INT\n{}\n", lines.join(" && "))).cannot("write", &path)?;
+        let mut command = Command::new("/bin/sh");
+        command.arg(path).envs(self.package_variables());
         Ok(command)
     }
 
-    fn jest(&self, command: &mut Command, job: &Job, workers: Option<usize>, coverage: &Path, files: &[String]) {
-        let manifest = self.project.manifest(&self.stage.folder);
-        if manifest["type"] == "module"
-            || manifest["scripts"]["test"].as_str().is_some_and(|it| it.contains("vm-modules"))
-        {
-            let known = std::env::var("NODE_OPTIONS").unwrap_or_default();
-            command.env("NODE_OPTIONS", format!("{known} --experimental-vm-modules"));
-        }
-        let is_kept = |word: &String| workers.is_none() || !matches!(word.as_str(), "-i" | "--runInBand");
-        command.args(self.script_arguments().into_iter().filter(is_kept));
-        if job.task == Task::ListFiles {
-            command.args(["--listTests", "--json"]).arg(format!("--outputFile={}", self.shim("files.json")));
-        }
-        command.arg(format!("--reporters={}", self.shim("jest.cjs"))).arg(format!("--coverage={}", job.with_coverage));
-        command.arg(format!("--coverageDirectory={}", coverage.display()));
-        command.args(["--coverageReporters=lcovonly", "--coverageThreshold={}"]);
-        command.args(["--bail=0", "--verbose=false", "--passWithNoTests"]);
-        command.args(self.options.confinement.is_some().then_some("--watchman=false"));
-        command.args(workers.map(|count| format!("--maxWorkers={count}")));
-        command.args(self.imposed_timeout("testTimeout").map(|limit| format!("--testTimeout={limit}")));
-        let pattern = if job.task == Task::ListTests { "^(?!)".into() } else { self.pattern(job) };
-        command.args((!pattern.is_empty()).then(|| format!("--testNamePattern={pattern}")));
-        command.args(job.files.is_some().then_some("--runTestsByPath")).args(files);
-    }
-
-    fn shim(&self, name: &str) -> String {
-        self.scratch.path().join(name).display().to_string()
-    }
-
-    /// What the package's test script passes to the framework, as far as it says how tests are found and loaded.
-    pub(super) fn script_arguments(&self) -> Vec<String> {
-        let (manifest, name) = (self.project.manifest(&self.stage.folder), self.stage.framework.to_string());
-        let words = manifest["scripts"]["test"].as_str().unwrap_or_default().split_whitespace();
-        let mut words = words
-            .skip_while(|word| crate::paths::file_name(word).trim_end_matches(".js") != name)
-            .skip(1)
-            .take_while(|word| !word.starts_with(['&', '|', ';', '>']));
-        let mut kept = Vec::new();
-        while let Some(word) = words.next() {
-            match word {
-                "--reporter" | "-R" | "--reporters" => _ = words.next(),
-                "--bail" | "-b" | "--parallel" | "-p" | "--watch" | "--watchAll" | "--coverage" => {}
-                _ if word.starts_with("--reporter") => {}
-                _ => kept.push(word.trim_matches(['"', '\'']).to_owned()),
+    /// What npm gives to a script.
+    fn package_variables(&self) -> Vec<(String, std::ffi::OsString)> {
+        let (folder, known) = (self.folder(), std::env::var_os("PATH").unwrap_or_default());
+        let programs = folder.ancestors().map(|it| it.join("node_modules/.bin")).filter(|it| it.is_dir());
+        let mut variables =
+            vec![("PATH".into(), std::env::join_paths(programs.chain(std::env::split_paths(&known))).unwrap_or(known))];
+        if let Some(invocation) = &self.stage.invocation {
+            let manifest = self.project.manifest(&self.stage.folder);
+            let settings = manifest["config"]
+                .as_object()
+                .into_iter()
+                .flatten()
+                .map(|(name, value)| (format!("config_{name}"), value));
+            for (name, value) in
+                ["name", "version"].map(|it| (it.to_owned(), &manifest[it])).into_iter().chain(settings)
+            {
+                let text = value.as_str().map(String::from).or((!value.is_null()).then(|| value.to_string()));
+                variables.extend(text.map(|text| (format!("npm_package_{name}"), text.into())));
             }
+            variables.push(("npm_lifecycle_event".into(), invocation.script.as_str().into()));
+            variables.push(("INIT_CWD".into(), folder.into()));
         }
-        kept
+        variables
     }
+
+    /// The script's own nyc stays even when nothing is measured, since its settings may say how code is loaded.
+    fn meter(&self, added: Option<&str>, job: &Job, coverage: &Path) -> Result<Vec<Word>> {
+        let own = self.own_meter();
+        let measures = job.measure != Measure::Never && job.task == Task::Run;
+        let mut words = match (own.first(), added) {
+            (Some(tool), _) if measures || tool.text.contains("nyc") => without_report_options(own),
+            (None, Some(tool)) => {
+                let script = self.project.require(&self.stage.folder, tool)?.join(format!("bin/{tool}.js"));
+                vec![Word::literal("node"), Word::literal(&script.display().to_string())]
+            }
+            _ => return Ok(Vec::new()),
+        };
+        let keeps_floors = measures && !own.is_empty() && self.is_whole(job);
+        let flags = [
+            Some(if measures { "--reporter=lcovonly".into() } else { "--silent".into() }),
+            Some(format!("--report-dir={}", coverage.display())),
+            Some(format!("--temp-directory={}", coverage.join("raw").display())),
+            (!keeps_floors).then(|| "--check-coverage=false".into()),
+        ];
+        words.extend(flags.iter().flatten().map(|flag: &String| Word::literal(flag)));
+        Ok(words)
+    }
+}
+
+fn without_report_options(words: &[Word]) -> Vec<Word> {
+    let is_option = |text: &str| REPORT_OPTIONS.contains(&text);
+    let is_kept = |at: &usize| {
+        let is_value = *at > 0 && is_option(&words[at - 1].text);
+        !is_value && !is_option(words[*at].text.split('=').next().unwrap_or_default())
+    };
+    (0..words.len()).filter(is_kept).map(|at| words[at].clone()).collect()
 }

@@ -1,56 +1,72 @@
-//! What the pytest shim is told.
+//! pytest, inside a process of aqe's own that adds a plugin.
 
 use std::path::Path;
+use std::process::Command;
 
 use serde_json::{Value as Json, json};
 
-use super::{Adapter, Job};
-use crate::project::python::{PYTEST_FILES, pytest_option};
-use crate::project::read_text;
+use super::{Adapter, Driver, Job, merge, python};
+use crate::error::Result;
+use crate::paths;
+use crate::project::versions;
+use crate::run::plan::path_of;
+use crate::shims::shims;
 
-impl Adapter<'_> {
-    pub(super) fn pytest_settings(&self, job: &Job, workers: Option<usize>, coverage: &Path) -> Json {
-        let root = self.project.root();
-        let is_here =
-            |suite: &&String| crate::paths::is_within(suite, &self.stage.folder) && **suite != self.stage.folder;
-        let is_python = |suite: &&String| {
-            suite
-                .split("::")
-                .next()
-                .is_some_and(|path| root.join(path).is_dir() || path.ends_with(".py") && root.join(path).exists())
-        };
-        let named: Vec<&String> = self.options.suites.iter().filter(is_here).filter(is_python).collect();
-        let has_globs = self.options.suites.iter().any(|it| !root.join(it.split("::").next().unwrap_or(it)).exists());
-        let mut arguments: Vec<String> =
-            ["-qq", "--no-summary", "--continue-on-collection-errors", "--tb=short", "--maxfail=0", "--color=no"]
-                .map(String::from)
-                .into();
-        arguments.extend(named.iter().filter(|_| !has_globs).map(|suite| root.join(suite).display().to_string()));
-        let is_left_out = |path: &&String| {
-            job.files.as_ref().is_some_and(|files| files.binary_search(path).is_err()) && !path.ends_with("__init__.py")
-        };
-        let addopts = PYTEST_FILES
-            .iter()
-            .flat_map(|name| pytest_option(name, &read_text(&self.folder().join(name)).unwrap_or_default(), "addopts"));
-        let kept = self.project.state_dir().ok().filter(|_| self.options.confinement.is_none());
-        json!({
-            "bytecode": kept.unwrap_or(self.scratch.path().into()).join("bytecode"),
-            "likely": self.stage.likely,
-            "root": root,
-            "runId": self.scratch.path().file_name().map(|it| it.to_string_lossy()),
-            "arguments": arguments,
-            "ignored": self.sources.iter().filter(|it| it.ends_with(".py")).filter(is_left_out).collect::<Vec<_>>(),
-            "filter": job.filter,
-            "tags": self.options.tags,
-            "only": job.only,
-            "inOrder": job.in_order,
-            "skipped": job.skipped,
-            "workers": workers.unwrap_or_else(crate::cores),
-            "fixesWorkers": workers.is_some(),
-            "durations": self.durations,
-            "coverage": job.with_coverage.then_some(coverage),
-            "needsCoverage": self.options.coverage == Some(true),
-            "sources": addopts.filter_map(|word| word.strip_prefix("--cov=").map(String::from)).collect::<Vec<_>>(),
-        })
+const SHIMS: [(&str, &str); 6] = shims!(
+    "python": "aqe_pytest.py",
+    "aqe_pytest_events.py",
+    "aqe_pytest_plugins.py",
+    "aqe_pytest_split.py",
+    "aqe_pytest_coverage.py",
+    "aqe_bytecode.py"
+);
+
+pub struct Pytest;
+
+impl Driver for Pytest {
+    fn prepare(&self, adapter: &Adapter) -> Result<()> {
+        adapter.write_shims(&[&python::SHARED[..], &SHIMS].concat())
     }
+
+    fn command(&self, adapter: &Adapter, _: &Job, _: &Path) -> Result<Command> {
+        adapter.python_command("aqe_pytest")
+    }
+
+    fn settings(&self, adapter: &Adapter, job: &Job) -> Json {
+        let kept = adapter.project.state_dir().ok().filter(|_| adapter.options.confinement.is_none());
+        let mut settings = json!({
+            "arguments": adapter.options.arguments,
+            "paths": named_paths(adapter),
+            "bytecode": kept.unwrap_or(adapter.scratch.path().into()).join("bytecode"),
+            "likely": adapter.stage.likely,
+        });
+        merge(&mut settings, adapter.python_settings(job));
+        settings
+    }
+
+    fn shares_state(&self) -> bool {
+        true
+    }
+
+    fn unlisted_files(&self, adapter: &Adapter) -> Option<Vec<String>> {
+        Some(adapter.python_sources().cloned().collect())
+    }
+
+    fn diagnose(&self, adapter: &Adapter) -> Result<()> {
+        versions::check_pytest(&adapter.python()?)
+    }
+}
+
+/// The suites that pytest is given by name, so that it takes them whatever its `testpaths` say.
+fn named_paths(adapter: &Adapter) -> Vec<String> {
+    let (root, named) = (adapter.project.root(), &adapter.plan.named);
+    let has_globs = named.iter().any(|suite| !root.join(path_of(suite)).exists());
+    if has_globs || adapter.plan.names_all_of(adapter.stage) {
+        return Vec::new();
+    }
+    let is_for_pytest = |suite: &&String| {
+        let path = path_of(suite);
+        paths::is_within(path, &adapter.stage.folder) && (path.ends_with(".py") || root.join(path).is_dir())
+    };
+    named.iter().filter(is_for_pytest).map(|suite| root.join(suite).display().to_string()).collect()
 }

@@ -29,6 +29,8 @@ pub struct Report {
     pub simulated: bool,
     pub tests: Vec<TestResult>,
     pub coverage: Coverage,
+    /// Whether the text report lists the coverage of every file, and not only of the worst.
+    lists_all_coverage: bool,
     /// Whether nothing limited the choice of tests.
     pub(super) is_whole: bool,
     pub(super) unsplittable: Vec<String>,
@@ -38,6 +40,7 @@ impl Report {
     pub(super) fn new(options: &RunOptions) -> Self {
         let timestamp = format!("{:.3}", jiff::Timestamp::now());
         let is_whole = options.suites.is_empty()
+            && options.arguments.is_empty()
             && options.filter.is_none()
             && options.tags.is_empty()
             && options.shard.is_none()
@@ -53,6 +56,7 @@ impl Report {
             simulated: options.simulate,
             tests: Vec::new(),
             coverage: Coverage::default(),
+            lists_all_coverage: options.coverage == Some(true),
             is_whole,
             unsplittable: Vec::new(),
         }
@@ -133,7 +137,7 @@ impl Serialize for Report {
             "numFailedTests": self.failures().count(),
             "numSkippedTests": self.count(&[Status::Skipped]),
             "numFlakyTests": self.count(&[Status::Flaky]),
-            "coverage": self.coverage.total().map(|total| json!({"total": total})),
+            "coverage": self.coverage.total().map(|total| json!({"total": total, "files": self.coverage.by_file()})),
         });
         let mut fields = serializer.serialize_map(None)?;
         head.as_object().into_iter().flatten().try_for_each(|(key, value)| fields.serialize_entry(key, value))?;

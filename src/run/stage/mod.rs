@@ -1,25 +1,25 @@
-//! Takes one stage to a verdict on every test, and goes on after crashes.
+//! Takes one stage to a verdict on every test.
 
+mod complete;
+mod ledger;
 mod retry;
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::path::PathBuf;
 use std::time::Instant;
 
-use rustc_hash::FxHashMap;
+use ledger::Ledger;
+use retry::Retrial;
 
-use super::adapter::{Adapter, Job, Task, TestId};
+use super::adapter::{Adapter, Job, Measure, Task, TestId};
 use super::attempt::Attempt;
-use super::plan::{Plan, Stage};
-use super::{Event, Report, RunOptions, Status, TestResult};
+use super::{Coverage, Event, Report, TestResult};
 use crate::error::{Error, Result};
-use crate::process::Scratch;
-use crate::project::{Framework, Project, read_text};
 
-const DEFAULT_RETRIES: u32 = 2;
 /// So many flaky tests at once point to something that the workers share, such as a database.
 const FLAKY_BY_SPLITTING: usize = 3;
-/// How many bytes of errors and output a stage keeps in full.
-const MAX_KEPT_TEXT: usize = 8 << 20;
+/// A framework and the tool for its coverage.
+const MAX_INSTALLS: usize = 2;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Ending {
@@ -31,92 +31,43 @@ pub enum Ending {
 
 pub struct Runner<'a> {
     adapter: Adapter<'a>,
-    plan: &'a Plan,
     deadline: Option<Instant>,
     /// Tests that hung or ended their process, which no later start runs again.
     culprits: Vec<TestId>,
-    was_split: bool,
-    notes: Vec<String>,
-    coverage: Vec<std::path::PathBuf>,
+    has_run_tests: bool,
+    /// The folders that hold what has been measured.
+    coverage: Vec<PathBuf>,
 }
 
 impl<'a> Runner<'a> {
-    pub fn new(
-        project: &'a Project,
-        plan: &'a Plan,
-        stage: &'a Stage,
-        options: &'a RunOptions,
-        durations: &'a BTreeMap<String, f64>,
-    ) -> Result<Self> {
-        let scratch = options.confinement.as_ref().map_or_else(Scratch::new, |it| Scratch::within(&it.folder))?;
-        let adapter = Adapter { project, stage, options, sources: &plan.sources, durations, scratch };
-        adapter.prepare()?;
-        let deadline = options.stage_timeout.map(|limit| Instant::now() + limit);
-        Ok(Self {
-            adapter,
-            plan,
-            deadline,
-            culprits: Vec::new(),
-            was_split: false,
-            notes: Vec::new(),
-            coverage: Vec::new(),
-        })
+    pub fn new(adapter: Adapter<'a>) -> Self {
+        let deadline = adapter.options.stage_timeout.map(|limit| Instant::now() + limit);
+        Self { adapter, deadline, culprits: Vec::new(), has_run_tests: false, coverage: Vec::new() }
     }
 
-    pub fn run(&mut self, report: &mut Report, tell: &mut dyn FnMut(&Event)) -> Result<Ending> {
-        let (options, with_coverage) = (self.adapter.options, self.wants_coverage()?);
-        let has_own_retries = ["reruns", "retry:", "retries"].iter().any(|word| self.adapter.settings_mention(word));
-        let retries = options.retry.unwrap_or(if has_own_retries { 0 } else { DEFAULT_RETRIES });
-        let mut finish = |mut result: TestResult| {
-            result.name = if result.name.is_empty() { result.file.clone() } else { result.name };
-            result.status =
-                if result.status == Status::Passed && result.retries > 0 { Status::Flaky } else { result.status };
-            tell(&Event::TestFinished(&result));
-            report.tests.push(result);
+    pub fn run(&mut self, report: &mut Report, tell: &dyn Fn(&Event)) -> Result<Ending> {
+        let measure = match self.adapter.options.coverage {
+            _ if self.adapter.stage.framework.is_for_browsers() => Measure::Never,
+            Some(true) => Measure::Always,
+            Some(false) => Measure::Never,
+            None => Measure::IfPossible,
         };
-        let (mut ending, mut kept_text, mut flaky) = (Ending::Complete, 0, 0);
-        for mut job in self.jobs()? {
-            job.with_coverage = with_coverage;
-            let mut seen = FxHashMap::default();
-            // With `--bail`, a failure that turns out flaky is no reason to stop.
-            while ending == Ending::Complete {
-                let mut failed = Vec::new();
-                ending = self.complete(job.clone(), &mut seen, &mut |mut result| {
-                    kept_text += result.error.len() + result.output.len();
-                    if kept_text > MAX_KEPT_TEXT {
-                        result.abridge();
-                    }
-                    let goes_on = !(options.bail && result.status.is_failure());
-                    if result.status.is_failure() {
-                        failed.push(result)
-                    } else {
-                        finish(result)
-                    }
-                    goes_on
-                })?;
-                let has_bailed = ending == Ending::Bailed;
-                if matches!(ending, Ending::Complete | Ending::Bailed) {
-                    ending = self.retry(&job, &mut failed, retries)?;
-                }
-                flaky += failed.iter().filter(|result| result.status == Status::Flaky).count();
-                let is_red = failed.iter().any(|result| result.status.is_failure());
-                failed.into_iter().for_each(&mut finish);
-                ending = if ending == Ending::Complete && options.bail && is_red { Ending::Bailed } else { ending };
-                if !has_bailed {
-                    break;
-                }
+        let (mut ending, mut upset_by_splitting) = (Ending::Complete, 0);
+        for job in self.jobs()? {
+            let mut ledger = Ledger::new(report, tell);
+            let outcome = self.run_job(&Job { measure, ..job }, &mut ledger);
+            ledger.close();
+            let (job_ending, upset) = outcome?;
+            (ending, upset_by_splitting) = (job_ending, upset_by_splitting + upset);
+            if ending != Ending::Complete {
+                break;
             }
         }
-        if self.was_split && options.parallel.is_none() && flaky >= FLAKY_BY_SPLITTING {
+        if upset_by_splitting >= FLAKY_BY_SPLITTING {
             report.unsplittable.push(self.adapter.stage.name());
-            self.notes.push(format!(
-                "{flaky} tests failed only beside others, so later runs use one worker unless --parallel is given."
-            ));
+            self.adapter.note("Some tests failed only when the suite was split, so later runs use one worker unless --parallel is given.".into());
         }
-        self.coverage
-            .iter()
-            .for_each(|folder| report.coverage.read(folder, &self.adapter.folder(), self.adapter.project.root()));
-        self.notes.drain(..).for_each(|note| tell(&Event::Note(note)));
+        report.coverage.add(self.read_coverage());
         Ok(ending)
     }
 
@@ -124,8 +75,8 @@ impl<'a> Runner<'a> {
     pub fn collect(&mut self) -> Result<BTreeMap<String, usize>> {
         let mut counts = BTreeMap::new();
         for job in self.jobs()? {
-            if self.adapter.stage.framework == Framework::Cypress {
-                counts.extend(self.files(&job)?.into_iter().map(|file| (file, 1)));
+            if !self.adapter.driver.lists_tests() {
+                counts.extend(job.files.unwrap_or(self.list_files()?.files).into_iter().map(|file| (file, 1)));
                 continue;
             }
             let mut broken = Vec::new();
@@ -134,11 +85,8 @@ impl<'a> Runner<'a> {
                 true
             })?;
             if !attempt.has_ended && broken.is_empty() {
-                return Err(Error::Failed(format!(
-                    "{} cannot list its tests:\n{}",
-                    self.adapter.stage.name(),
-                    attempt.last_lines
-                )));
+                let name = self.adapter.stage.name();
+                return Err(Error::Failed(format!("{name} cannot list its tests:\n{}", attempt.last_lines)));
             }
             let tests: BTreeSet<TestId> = attempt.collected.into_iter().collect();
             tests
@@ -150,154 +98,86 @@ impl<'a> Runner<'a> {
         Ok(counts)
     }
 
-    fn wants_coverage(&mut self) -> Result<bool> {
-        let (asked, framework) = (self.adapter.options.coverage, self.adapter.stage.framework);
-        match self.adapter.coverage_tool() {
-            _ if asked == Some(false) || matches!(framework, Framework::Playwright | Framework::Cypress) => Ok(false),
-            Some((tool, false)) if asked == Some(true) => self.adapter.install(tool).map(|()| true),
-            Some((tool, false)) => {
-                self.notes.push(format!("Coverage was not measured: {tool} is not installed."));
-                Ok(false)
-            }
-            _ => Ok(true),
+    /// Also says how many tests failed only because the suite was split.
+    fn run_job(&mut self, job: &Job, ledger: &mut Ledger) -> Result<(Ending, usize)> {
+        let bails = self.adapter.options.bail;
+        let first = self.complete(job.clone(), &mut |result| {
+            let goes_on = !(bails && result.status.is_failure());
+            ledger.add(result);
+            goes_on
+        })?;
+        if matches!(first.ending, Ending::TimedOut | Ending::Cancelled) {
+            return Ok((first.ending, 0));
         }
+        let mut retrial = Retrial { runner: self, ledger, job, first, upset_by_splitting: 0, relapsed: Vec::new() };
+        let (ending, upset) = (retrial.settle()?, retrial.upset_by_splitting);
+        Ok((if ending == Ending::Complete && bails && ledger.is_red() { Ending::Bailed } else { ending }, upset))
     }
 
     /// One job, or two where a filter matches whole files and, in the others, names.
     fn jobs(&mut self) -> Result<Vec<Job>> {
-        let (stage, filter) = (self.adapter.stage, self.adapter.options.filter.clone());
-        let is_python = stage.framework == Framework::Pytest;
-        if !self.plan.narrows(stage) && (filter.is_none() || is_python) {
-            return Ok(vec![Job { filter, ..Job::default() }]);
+        let (plan, stage, filter) = (self.adapter.plan, self.adapter.stage, self.adapter.options.filter.clone());
+        // The Python shims match a filter against file and name at once.
+        let pattern =
+            filter.as_deref().filter(|_| !stage.framework.is_python()).and_then(|it| regex::Regex::new(it).ok());
+        let whole = vec![Job { filter: filter.clone(), ..Job::default() }];
+        if !plan.narrows(stage) && pattern.is_none() {
+            return Ok(whole);
         }
-        let mut files = self.files(&Job::default())?;
-        files.retain(|file| self.plan.includes(stage, file));
-        let pattern = filter.as_deref().filter(|_| !is_python).and_then(|it| regex::Regex::new(it).ok());
-        let (whole, rest): (Vec<_>, Vec<_>) =
-            files.into_iter().partition(|file| pattern.as_ref().is_some_and(|it| it.is_match(file)));
-        let jobs = [(whole, None), (rest, filter)].into_iter().filter(|(files, _)| !files.is_empty());
+        let listing = self.list_files()?;
+        // The run itself will say, in the framework's words, why it cannot start.
+        if !listing.has_ended && listing.files.is_empty() && self.adapter.options.suites.is_empty() {
+            return Ok(whole);
+        }
+        let more = self.adapter.driver.more_files(&self.adapter, &listing.files);
+        let more = more.into_iter().filter(|file| !listing.files.contains(file));
+        let chosen = plan.choose(stage, listing.files.iter().cloned().chain(more).collect(), &listing.loads);
+        if pattern.is_none() && !chosen.is_empty() && chosen == listing.files && plan.names_all_of(stage) {
+            return Ok(whole);
+        }
+        let (by_file, by_name) =
+            chosen.into_iter().partition(|file| pattern.as_ref().is_some_and(|it| it.is_match(file)));
+        let jobs =
+            [(by_file, None), (by_name, filter)].into_iter().filter(|(files, _): &(Vec<String>, _)| !files.is_empty());
         Ok(jobs.map(|(files, filter)| Job { files: Some(files), filter, ..Job::default() }).collect())
     }
 
-    /// The files that the job would run. For pytest, all that it might.
-    fn files(&mut self, job: &Job) -> Result<Vec<String>> {
-        let (stage, root) = (self.adapter.stage, self.adapter.project.root());
-        let list = |this: &mut Self| this.attempt(&Job { task: Task::ListFiles, ..Job::default() }, &mut |_| true);
-        let mut files = match (&job.files, stage.framework) {
-            (Some(files), _) => return Ok(files.clone()),
-            (_, Framework::Pytest) => {
-                return Ok(self.plan.sources.iter().filter(|it| it.ends_with(".py")).cloned().collect());
-            }
-            (_, Framework::Playwright | Framework::Cypress) => return Ok(stage.likely.clone()),
-            (_, Framework::Jest) => {
-                let attempt = list(self)?;
-                let listed = read_text(&self.adapter.scratch.path().join("files.json"))
-                    .ok()
-                    .and_then(|text| serde_json::from_str::<Vec<std::path::PathBuf>>(&text).ok());
-                let listed = listed
-                    .ok_or_else(|| Error::Failed(format!("jest cannot list its files:\n{}", attempt.last_lines)))?;
-                listed
-                    .iter()
-                    .filter_map(|path| Some(path.strip_prefix(root).ok()?.to_str()?.to_owned()))
-                    .collect::<BTreeSet<_>>()
-                    .into_iter()
-                    .collect()
-            }
-            _ => list(self)?.files,
-        };
-        // mocha runs whatever it is given.
-        let named = stage.likely.iter().filter(|path| {
-            stage.framework == Framework::Mocha
-                && self
-                    .adapter
-                    .options
-                    .suites
-                    .iter()
-                    .any(|it| it == *path || (files.is_empty() && crate::paths::is_within(path, it)))
-        });
-        files.extend(named.filter(|path| !files.contains(path)).cloned().collect::<Vec<_>>());
-        Ok(files)
+    /// The files that the framework would run, each once and in its order.
+    fn list_files(&mut self) -> Result<Attempt> {
+        if let Some(files) = self.adapter.driver.unlisted_files(&self.adapter) {
+            return Ok(Attempt { files, has_ended: true, ..Attempt::default() });
+        }
+        let mut listing = self.attempt(&Job { task: Task::ListFiles, ..Job::default() }, &mut |_| true)?;
+        let mut known = BTreeSet::new();
+        listing.files.retain(|file| known.insert(file.clone()));
+        // A file that cannot be loaded may keep it from listing any.
+        if !listing.has_ended && listing.files.is_empty() {
+            listing.files = self.adapter.stage.likely.clone();
+        }
+        Ok(listing)
     }
 
     fn attempt(&mut self, job: &Job, take: &mut dyn FnMut(TestResult) -> bool) -> Result<Attempt> {
+        let job = &Job { is_repeat: self.has_run_tests, ..job.clone() };
         let mut attempt = self.adapter.attempt(job, self.deadline, take)?;
-        for _ in 0..2 {
+        for _ in 0..MAX_INSTALLS {
             let Some(package) = attempt.missing.take() else { break };
-            if attempt.has_ended || !attempt.collected.is_empty() {
-                self.notes =
-                    vec![format!("Coverage was not measured: the Python package `{package}` is not installed.")];
-                break;
-            }
             self.adapter.install(&package)?;
             attempt = self.adapter.attempt(job, self.deadline, take)?;
         }
+        if !attempt.has_ended && !attempt.has_started && attempt.stopped.is_none() {
+            self.adapter.driver.diagnose(&self.adapter)?;
+        }
+        self.has_run_tests |= attempt.has_started;
         Ok(attempt)
     }
 
-    /// Starts the framework as often as it takes for every test to have a result. `seen` counts those of each name.
-    fn complete(
-        &mut self,
-        mut job: Job,
-        seen: &mut FxHashMap<TestId, usize>,
-        take: &mut dyn FnMut(TestResult) -> bool,
-    ) -> Result<Ending> {
-        let lists_tests = matches!(self.adapter.stage.framework, Framework::Pytest | Framework::Mocha);
-        loop {
-            job.skipped = self
-                .culprits
-                .iter()
-                .chain(seen.keys().filter(|_| lists_tests))
-                .filter(|test| !test.1.is_empty())
-                .cloned()
-                .collect();
-            let (mut now, mut is_red, before) =
-                (FxHashMap::<TestId, usize>::default(), false, seen.len() + self.culprits.len());
-            let attempt = self.attempt(&job, &mut |result| {
-                let test = (result.file.clone(), result.name.clone());
-                let count = *now.entry(test.clone()).and_modify(|count| *count += 1).or_insert(1);
-                is_red |= result.status.is_failure();
-                // An earlier start may have run it already.
-                let is_new = seen.get(&test).is_none_or(|known| count > *known && !result.name.is_empty());
-                !is_new || {
-                    seen.insert(test, count);
-                    take(result)
-                }
-            })?;
-            self.was_split |= attempt.was_split;
-            self.coverage.extend(job.with_coverage.then(|| attempt.coverage.clone()));
-            self.culprits.extend(attempt.culprits.iter().cloned());
-            if let Some(ending) = attempt.stopped {
-                return Ok(ending);
-            }
-            let is_through = attempt.has_ended && attempt.collected.iter().all(|test| seen.contains_key(test));
-            let is_stuck = seen.len() + self.culprits.len() == before;
-            let has_started = !now.is_empty() || !attempt.collected.is_empty() || attempt.has_started;
-            if (is_through && attempt.has_failed && !is_red)
-                || (!is_through && is_stuck && (job.is_serial || !has_started))
-            {
-                let file = self.adapter.stage.name();
-                take(TestResult {
-                    file,
-                    error: format!("It failed outside its tests.\n{}", attempt.last_lines),
-                    ..TestResult::default()
-                });
-                return Ok(Ending::Complete);
-            }
-            if is_through {
-                return Ok(Ending::Complete);
-            }
-            // Where nobody could be blamed, one at a time will tell.
-            job.is_serial |= attempt.culprits.is_empty();
-            let is_broken = |file: &String| seen.contains_key(&(file.clone(), String::new()));
-            let files: Vec<String> = self
-                .files(&job)?
-                .into_iter()
-                .filter(|file| !attempt.done_files.contains(file) && !is_broken(file))
-                .collect();
-            if files.is_empty() {
-                return Ok(Ending::Complete);
-            }
-            job.files = Some(files);
-        }
+    fn read_coverage(&self) -> Coverage {
+        let mut coverage = Coverage::default();
+        self.coverage
+            .iter()
+            .for_each(|folder| coverage.read(folder, &self.adapter.folder(), self.adapter.project.root()));
+        coverage.files.retain(|path, _| self.adapter.driver.counts_for_coverage(path));
+        coverage
     }
 }

@@ -1,0 +1,55 @@
+//! jest, behind a launcher that changes its settings once it has resolved them.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use serde_json::{Value as Json, json};
+
+use super::node::Start;
+use super::{Adapter, Driver, Job, names};
+use crate::error::Result;
+use crate::shims::shims;
+
+const SHIMS: [(&str, &str); 3] = shims!("reporters": "jest-launcher.cjs", "jest-worker.cjs", "jest.cjs");
+/// For each program that starts jest, its package and the script that its `test` command runs.
+const STARTERS: [(&str, &str, &str); 4] = [
+    ("react-scripts", "react-scripts", "scripts/test.js"),
+    ("react-app-rewired", "react-app-rewired", "scripts/test.js"),
+    ("craco", "@craco/craco", "dist/scripts/test.js"),
+    ("craco", "@craco/craco", "scripts/test.js"),
+];
+
+pub struct Jest;
+
+impl Driver for Jest {
+    fn prepare(&self, adapter: &Adapter) -> Result<()> {
+        adapter.prepare_node(&SHIMS)
+    }
+
+    fn command(&self, adapter: &Adapter, job: &Job, coverage: &Path) -> Result<Command> {
+        let start = Start { program: adapter.shim("jest-launcher.cjs").into(), flags: Vec::new(), meter: None };
+        let mut command = adapter.node_command(start, job, coverage)?;
+        // Without a script to say how, jest can load a package of ES modules only under this flag.
+        if adapter.project.manifest(&adapter.stage.folder)["type"] == "module" && adapter.stage.invocation.is_none() {
+            let known = std::env::var("NODE_OPTIONS").unwrap_or_default();
+            command.env("NODE_OPTIONS", format!("{known} --experimental-vm-modules"));
+        }
+        Ok(command)
+    }
+
+    fn settings(&self, adapter: &Adapter, job: &Job) -> Json {
+        let mut settings = adapter.node_settings(job, names::pattern(job, &adapter.options.tags, names::whole_names));
+        if let Some(script) = starter(adapter) {
+            settings["program"] = json!(script);
+        }
+        settings
+    }
+}
+
+fn starter(adapter: &Adapter) -> Option<PathBuf> {
+    let program = &adapter.stage.invocation.as_ref()?.program;
+    let script = |(_, package, script): &(&str, &str, &str)| {
+        Some(adapter.project.installed(&adapter.stage.folder, package)?.join(script))
+    };
+    STARTERS.iter().filter(|it| it.0 == program).filter_map(script).find(|path| path.exists())
+}
