@@ -1,30 +1,19 @@
-//! Which files a change can affect at run time. Wider than `impact`: it also follows what is only named in strings.
+//! Which files a change can affect at run time. Wider than `impact`: what the graph cannot account for counts.
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
-
 use super::deps::FileGraph;
+use super::hidden_loads::{HiddenLoads, Names, named_in, names_of};
 use super::mentions::Reached;
+use super::prose::is_documentation;
 use super::{Index, Snapshot};
 use crate::error::Result;
-use crate::language::{Language, is_test_code, is_test_file};
+use crate::language::{Language, is_test_file};
 use crate::paths;
 use crate::project::{git, read_text};
-use crate::syntax::{CallSite, Expr, FileFacts, ImportKind};
-
-/// A test that starts a program may run any of the project's code.
-const LAUNCHERS: [&str; 6] =
-    ["subprocess", "pexpect", "child_process", "node:child_process", "execa", "@playwright/test"];
-/// A file that spells one of these may load modules whose names it computes.
-const LOADERS: [&str; 6] =
-    ["import_module", "__import__", "iter_modules", "walk_packages", "spec_from_file_location", "readdirSync"];
 
 /// With more changed files than this, comparing each with its old text would narrow little.
 const MAX_COMPARED: usize = 200;
-
-/// The files by each dotted name and file name under which a string could mean them.
-type Names = FxHashMap<String, Vec<usize>>;
 
 pub enum Affected {
     Files(BTreeSet<String>),
@@ -39,41 +28,78 @@ impl Index {
 
     /// Given the commit that they changed from, an edit inside functions affects only what can get to call those.
     pub fn affected_since(&self, changed: &[String], base: Option<&str>) -> Result<Affected> {
-        let is_prose = |path: &str| {
-            (path.ends_with(".md") || path.ends_with(".rst") || paths::file_name(path).starts_with("LICENSE"))
-                && !is_test_code(path)
-        };
         let is_leftover = |path: &str| {
             path.ends_with(".pyc")
                 || path.split('/').any(|part| matches!(part, "node_modules" | ".pytest_cache" | ".aqe"))
         };
-        let changed: Vec<String> =
-            changed.iter().filter(|path| !is_prose(path) && !is_leftover(path)).cloned().collect();
+        let (documents, changed): (Vec<String>, Vec<String>) =
+            changed.iter().filter(|path| !is_leftover(path)).cloned().partition(|path| is_documentation(path));
         if let Some(path) = changed.iter().find(|path| Language::of(path).is_none() || is_settings(path)) {
             return Ok(Affected::Everything(format!("{path} changed, and the graph cannot know what reads it")));
         }
-        self.query(|snapshot| {
-            let names = names_of(snapshot);
-            let files = snapshot.reached(&changed, base, &names)?;
-            if let Some(file) = snapshot.named_by_settings(&names).into_iter().find(|file| files.contains(file)) {
-                return Ok(Affected::Everything(format!(
-                    "{} is affected, and the test settings load it",
-                    snapshot.path(file)
-                )));
-            }
-            Ok(Affected::Files(files.into_iter().map(|file| snapshot.path(file).into()).collect()))
-        })
+        if changed.is_empty() && documents.is_empty() {
+            return Ok(Affected::Files(BTreeSet::new()));
+        }
+        self.query(|snapshot| snapshot.affected(&changed, &documents, base))
     }
 }
 
 impl Snapshot<'_> {
-    fn reached(&self, changed: &[String], base: Option<&str>, names: &Names) -> Result<BTreeSet<usize>> {
-        let (mut graph, starts) = (self.load_graph()?.clone(), self.first_affected(changed)?);
-        let [members, wholes] = self.indirect_loads(&graph.reversed(), names)?;
-        for indirect in [members, wholes.clone()] {
-            graph.0.iter_mut().zip(indirect.0).for_each(|(known, more)| known.extend(more));
+    fn affected(&self, changed: &[String], documents: &[String], base: Option<&str>) -> Result<Affected> {
+        if let Some(path) = documents.first().filter(|_| self.tests_its_documents()) {
+            return Ok(Affected::Everything(format!("{path} changed, and the test settings run documents")));
         }
-        let loaders = graph.reversed();
+        let (names, mut graph) = (names_of(self), self.load_graph()?.clone());
+        let importers = self.import_graph(crate::syntax::ImportKind::TypeOnly)?.reversed();
+        let hidden = self.hidden_loads(&importers, &names)?;
+        for more in [&hidden.members, &hidden.wholes] {
+            graph.0.iter_mut().zip(&more.0).for_each(|(known, more)| known.extend(more));
+        }
+        let tests: Vec<usize> = (0..graph.0.len()).filter(|&file| is_test_file(self.path(file))).collect();
+        let (tested, loaders) = (graph.reach(&tests, usize::MAX), graph.reversed());
+        let is_tested = |path: &String| match self.catalog().position(path) {
+            Some(file) => tested.binary_search(&file).is_ok(),
+            None => is_test_file(path),
+        };
+        if let Some(path) = changed.iter().find(|path| !is_tested(path)) {
+            return Ok(Affected::Everything(format!("{path} changed, and no test is known to load it")));
+        }
+        let mut files = self.reached(changed, base, &loaders, &hidden.wholes)?;
+        let unseen = [self.blind_loaders(changed, &hidden, &importers), self.document_readers(documents)].concat();
+        files.extend(loaders.reach(&unseen, usize::MAX));
+        let is_mock = |file: &&usize| self.path(**file).split('/').any(|part| part == "__mocks__");
+        if let Some(&file) = files.iter().find(is_mock) {
+            return Ok(Affected::Everything(format!(
+                "{} is affected, and may stand in for any import",
+                self.path(file)
+            )));
+        }
+        if let Some(file) = self.named_by_settings(&names).into_iter().find(|file| files.contains(file)) {
+            return Ok(Affected::Everything(format!("{} is affected, and the test settings load it", self.path(file))));
+        }
+        Ok(Affected::Files(files.into_iter().map(|file| self.path(file).into()).collect()))
+    }
+
+    /// The files that may load one of the changed ones, although nothing says which they load.
+    fn blind_loaders(&self, changed: &[String], hidden: &HiddenLoads, importers: &FileGraph) -> Vec<usize> {
+        let code = || changed.iter().filter(|path| !is_named_as_test(path));
+        let is_loose = |path: &String| self.catalog().position(path).is_none_or(|file| self.is_loose(file, importers));
+        let kinds = [
+            (&hidden.launchers, code().next().is_some()),
+            (&hidden.tool_users, code().any(is_loose)),
+            (&hidden.blind_importers, code().any(|path| !path.ends_with(".py"))),
+        ];
+        kinds.into_iter().filter(|(_, applies)| *applies).flat_map(|(files, _)| files).copied().collect()
+    }
+
+    fn reached(
+        &self,
+        changed: &[String],
+        base: Option<&str>,
+        loaders: &FileGraph,
+        wholes: &FileGraph,
+    ) -> Result<BTreeSet<usize>> {
+        let starts = self.first_affected(changed)?;
         let widest = loaders.reach(&starts, usize::MAX);
         let Some(base) = base.filter(|_| starts.len() <= MAX_COMPARED) else { return Ok(BTreeSet::from_iter(widest)) };
         let mut reached = Reached::default();
@@ -98,47 +124,7 @@ impl Snapshot<'_> {
         Ok(files)
     }
 
-    /// What files load without importing it: first the modules of which a string names a member, and then those
-    /// of which anything may run.
-    fn indirect_loads(&self, importers: &FileGraph, names: &Names) -> Result<[FileGraph; 2]> {
-        let count = self.paths().count();
-        let [mut members, mut graph] = [(); 2].map(|()| FileGraph(vec![Vec::new(); count]));
-        let product: Vec<usize> = (0..count).filter(|&file| !is_test_code(self.path(file))).collect();
-        for file in 0..count {
-            let (facts, path) = (self.facts(file)?, self.path(file));
-            let texts = facts
-                .exprs
-                .iter()
-                .filter_map(|it| if let Expr::Str(text) = it { Some(facts.str(*text)) } else { None });
-            let is_site = facts.strings.iter().any(|it| it == "INSTALLED_APPS");
-            for (text, named) in texts.flat_map(|text| named_in(text, names).into_iter().map(move |it| (text, it))) {
-                // Django loads an installed application's models, admin, commands and more by convention.
-                let is_app = is_site && self.path(named).ends_with("/__init__.py");
-                let within = product
-                    .iter()
-                    .copied()
-                    .filter(|&it| is_app && paths::is_within(self.path(it), paths::parent(self.path(named))));
-                // A package's code spells its own name for logs and resources, and has loaded it anyway.
-                let is_own = self.path(named).strip_suffix("/__init__.py").is_some_and(|it| paths::is_within(path, it));
-                let is_whole = is_app || (names.contains_key(paths::file_name(text)) && !is_own);
-                if is_whole { &mut graph } else { &mut members }.0[file].extend(within.chain([named]));
-            }
-            if is_test_code(path) && facts.imports.iter().any(|it| LAUNCHERS.contains(&it.module.as_str())) {
-                graph.0[file].extend(&product);
-            }
-            if loads_computed_names(&facts) {
-                let scope = if is_test_code(path) { "" } else { paths::parent(path) };
-                let is_loose =
-                    |it: &usize| importers.0[*it].iter().all(|&by| is_test_code(self.path(by))) || is_test_code(path);
-                graph.0[file].extend(
-                    product.iter().copied().filter(|&it| paths::is_within(self.path(it), scope)).filter(is_loose),
-                );
-            }
-        }
-        Ok([members, graph])
-    }
-
-    /// Django's settings, pytest's plugins and the set-up files of the script frameworks.
+    /// Django's settings, pytest's plugins and what the scripts of a package require.
     fn named_by_settings(&self, names: &Names) -> Vec<usize> {
         let files = self
             .catalog()
@@ -152,49 +138,24 @@ impl Snapshot<'_> {
                 .iter()
                 .any(|word| line.contains(word))
         };
-        let words = texts
-            .iter()
-            .flat_map(|text| text.lines().filter(is_telling))
-            .flat_map(|line| line.split(|c: char| c.is_whitespace() || "\"'=,[]()".contains(c)));
-        words.filter(|word| word.contains('.')).flat_map(|word| named_in(word, names)).collect()
+        let words = texts.iter().flat_map(|text| text.lines().filter(is_telling)).flat_map(words_of);
+        // A package's own plugins stand in the lines after `pytest11`.
+        let plugins =
+            texts.iter().filter_map(|text| text.split_once("pytest11")?.1.split("\n\n").next()).flat_map(words_of);
+        words.filter(|word| word.contains('.')).chain(plugins).flat_map(|word| named_in(word, names)).collect()
     }
 }
 
-fn loads_computed_names(facts: &FileFacts) -> bool {
-    let is_computed = |site: &CallSite| {
-        let first = facts.call(site.expr).and_then(|(_, arguments)| arguments.first());
-        facts.last_name(site.expr) == Some("import_module")
-            && first.is_none_or(|it| !matches!(facts.expr(it.value), Expr::Str(_)))
-    };
-    let only_spells =
-        facts.imports.iter().any(|it| it.kind == ImportKind::Dynamic) && !facts.calls.iter().any(is_computed);
-    facts.strings.iter().any(|it| LOADERS.contains(&it.as_str()) && !(it == "import_module" && only_spells))
+fn words_of(text: &str) -> impl Iterator<Item = &str> {
+    text.split(|c: char| c.is_whitespace() || "\"'=,[]()".contains(c))
+}
+
+/// Other files of a test folder may be helpers.
+fn is_named_as_test(path: &str) -> bool {
+    is_test_file(paths::file_name(path))
 }
 
 fn is_settings(path: &str) -> bool {
     let name = paths::file_name(path);
     name.contains(".config.") || name.starts_with('.') || name == "setup.py"
-}
-
-fn names_of(snapshot: &Snapshot) -> Names {
-    let mut names: Names = FxHashMap::default();
-    let is_package = |folder: &str| snapshot.catalog().position(&paths::join(folder, "__init__.py")).is_some();
-    for (file, path) in snapshot.paths().enumerate() {
-        let module = path.strip_suffix(".py").map(|it| it.trim_end_matches("/__init__"));
-        let roots = paths::ancestors(path).filter(|folder| !is_package(folder));
-        let dotted =
-            roots.filter_map(|root| Some(module?.get(root.len()..)?.trim_start_matches('/').replace('/', ".")));
-        dotted
-            .chain([paths::file_name(path).to_owned()])
-            .filter(|name| !name.is_empty() && name != "__init__.py")
-            .for_each(|name| names.entry(name).or_default().push(file));
-    }
-    names
-}
-
-/// The files that a string names: `shop.urls`, `shop.cli:main`, `shop.models.Order` or `bin/tool.js`.
-fn named_in(text: &str, names: &Names) -> Vec<usize> {
-    let name = paths::file_name(text.split(':').next().unwrap_or(text));
-    let mut prefixes = std::iter::successors(Some(name), |it| Some(it.rsplit_once('.')?.0));
-    prefixes.find_map(|it| names.get(it)).cloned().unwrap_or_default()
 }

@@ -8,15 +8,25 @@ use serde_json::Value as Json;
 
 pub const REPO: &str = env!("CARGO_MANIFEST_DIR");
 
-pub static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| {
-    let installed = Ran::from(Command::new(format!("{REPO}/scripts/tools")).output().unwrap()).ok();
-    installed.stdout.trim().into()
-});
+pub static TOOLS: LazyLock<PathBuf> = LazyLock::new(|| install(&[]));
+/// The oldest and the newest version of each framework, with a Python and a Node of their time.
+pub static OLDEST: LazyLock<PathBuf> = LazyLock::new(|| install(&["oldest"]));
+pub static NEWEST: LazyLock<PathBuf> = LazyLock::new(|| install(&["newest"]));
+
+fn install(set: &[&str]) -> PathBuf {
+    Ran::from(Command::new(format!("{REPO}/scripts/tools")).args(set).output().unwrap()).ok().stdout.trim().into()
+}
+
+/// The project once on the oldest tools, and once on the newest.
+pub fn on_each_version(files: &str) -> impl Iterator<Item = Sample> {
+    [&OLDEST, &NEWEST].into_iter().map(|tools| Sample::of(files).on(tools))
+}
 
 /// A project in a temporary folder.
 pub struct Sample {
     _folder: tempfile::TempDir,
     pub root: PathBuf,
+    pub tools: &'static LazyLock<PathBuf>,
 }
 
 #[derive(Debug)]
@@ -31,7 +41,8 @@ impl Sample {
     pub fn of(files: &str) -> Self {
         let folder = tempfile::tempdir().unwrap();
         // Spaces and accents, as in real paths.
-        let sample = Self { root: folder.path().canonicalize().unwrap().join("my projét"), _folder: folder };
+        let sample =
+            Self { root: folder.path().canonicalize().unwrap().join("my projét"), _folder: folder, tools: &TOOLS };
         fs::create_dir_all(sample.root.join(".git")).unwrap();
         sample.add(files);
         sample
@@ -53,8 +64,13 @@ impl Sample {
         sample
     }
 
+    pub fn on(self, tools: &'static LazyLock<PathBuf>) -> Self {
+        println!("on {}", tools.display());
+        Self { tools, ..self }.with_node_modules()
+    }
+
     pub fn with_node_modules(self) -> Self {
-        std::os::unix::fs::symlink(TOOLS.join("node_modules"), self.root.join("node_modules")).unwrap();
+        std::os::unix::fs::symlink(self.tools.join("node_modules"), self.root.join("node_modules")).unwrap();
         self
     }
 
@@ -77,8 +93,35 @@ impl Sample {
         let mut command = Command::new(program.as_ref());
         // `+` stands for a space inside an argument.
         command.args(arguments.split_whitespace().map(|it| it.replace('+', " "))).current_dir(&self.root);
-        command.env("VIRTUAL_ENV", TOOLS.join("venv")).env_remove("AQE_STATE_DIR").env_remove("CI");
+        command.env("VIRTUAL_ENV", self.tools.join("venv")).env_remove("AQE_STATE_DIR").env_remove("CI");
+        let path = format!("{}:{}", self.tools.join("runtimes/bin").display(), std::env::var("PATH").unwrap());
+        // Users have Python's bytecode cache on.
+        command.env("PATH", path).env_remove("PYTHONDONTWRITEBYTECODE");
+        // These two change every run that has them, so a test that wants them asks for them.
+        if !self.root.join("with-all-plugins").exists() {
+            command.env("PYTEST_ADDOPTS", "-p no:randomly -p no:dependency");
+        }
         command
+    }
+
+    /// Whether a command of the project's own passes, such as `pytest` or `npm test`.
+    pub fn passes(&self, line: &str) -> bool {
+        let programs = format!("PATH=\"$VIRTUAL_ENV/bin:$PWD/node_modules/.bin:$PATH\"; {line}");
+        let ran = Ran::from(self.command("sh", "-c").arg(programs).output().unwrap());
+        println!("{line}: {}{}", ran.stdout, ran.stderr);
+        ran.code == Some(0)
+    }
+
+    /// Each test of a run that ends with this code, as `name status`, sorted.
+    #[track_caller]
+    pub fn outcomes(&self, flags: &str, code: i32) -> Vec<String> {
+        outcomes(&self.aqe(&format!("run -F json {flags}")).exits(code, "").json())
+    }
+
+    pub fn commit(&self) {
+        for arguments in ["init -qb main", "add .", "-c user.name=a -c user.email=a@example.com commit -qm start"] {
+            Ran::from(self.command("git", arguments).output().unwrap()).ok();
+        }
     }
 
     pub fn aqe_command(&self, arguments: &str) -> Command {
@@ -94,11 +137,11 @@ impl Sample {
     }
 
     pub fn pytest(&self, arguments: &str) -> Ran {
-        self.command(TOOLS.join("venv/bin/pytest"), arguments).output().unwrap().into()
+        self.command(self.tools.join("venv/bin/pytest"), arguments).output().unwrap().into()
     }
 
     pub fn node_tool(&self, name: &str, arguments: &str) -> Ran {
-        let mut command = self.command(TOOLS.join("node_modules/.bin").join(name), arguments);
+        let mut command = self.command(self.tools.join("node_modules/.bin").join(name), arguments);
         command.env("NODE_OPTIONS", "--experimental-vm-modules").output().unwrap().into()
     }
 }
@@ -132,6 +175,14 @@ impl Ran {
     pub fn json(&self) -> Json {
         serde_json::from_str(&self.stdout).unwrap_or_else(|_| panic!("{self:?}"))
     }
+}
+
+/// Each test as `name status`, sorted.
+pub fn outcomes(report: &Json) -> Vec<String> {
+    let line = |it: &Json| format!("{} {}", it["name"].as_str().unwrap(), it["status"].as_str().unwrap());
+    let mut lines: Vec<String> = report["tests"].as_array().unwrap().iter().map(line).collect();
+    lines.sort();
+    lines
 }
 
 /// One field of each item, or the items themselves.

@@ -3,8 +3,7 @@
 use std::fs;
 use std::process::Stdio;
 
-use crate::common::{Ran, Sample, assert_has, column, eventually, processes_in, signal};
-use crate::run_truth::outcomes;
+use crate::common::{Ran, Sample, assert_has, column, eventually, outcomes, processes_in, signal};
 
 const SUITE: &str =
     "--- .gitignore\n__pycache__\n.pytest_cache\n--- app/__init__.py\n--- app/a.py\n--- app/b.py\n--- app/plugin.py
@@ -16,12 +15,6 @@ const SUITE: &str =
 
 fn names(sample: &Sample, flags: &str) -> Vec<String> {
     outcomes(&sample.json(&format!("run --no-coverage {flags}"))).iter().map(|it| it.replace(" passed", "")).collect()
-}
-
-fn commit(sample: &Sample) {
-    for arguments in ["init -qb main", "add .", "-c user.name=a -c user.email=a@example.com commit -qm start"] {
-        Ran::from(sample.command("git", arguments).output().unwrap()).ok();
-    }
 }
 
 #[test]
@@ -45,7 +38,7 @@ fn shards_are_disjoint_and_complete() {
 #[test]
 fn changed_follows_imports_strings_and_subprocesses() {
     let sample = Sample::of(SUITE);
-    commit(&sample);
+    sample.commit();
     assert_eq!(names(&sample, "--changed"), [""; 0]);
     sample.write("app/plugin.py", "x = 1\n");
     assert_eq!(names(&sample, "--changed=main"), ["test_cli", "test_table"]);
@@ -68,13 +61,13 @@ class Box:\n    def __len__(self): return low()
 --- test_other.py\nimport lib\ndef test_other(): lib.other()
 --- test_table.py\nimport registry\ndef test_table(): registry.HANDLERS['a']()",
     );
-    commit(&sample);
+    sample.commit();
     let edit = |old: &str, new: &str| sample.write("lib/core.py", sample.read("lib/core.py").replace(old, new));
     edit("low(): return 1", "low(): return 2");
     assert_eq!(names(&sample, "--changed"), ["test_alias", "test_computed", "test_fixture", "test_table"]);
     edit("low():", "low(default=1):");
     assert_eq!(names(&sample, "--changed").len(), 5);
-    commit(&sample);
+    sample.commit();
     // The grammar accepts this, and Python does not.
     edit("unused(): return 1", "unused(): await x");
     sample.aqe("run --changed --no-coverage").exits(1, "");
@@ -96,7 +89,7 @@ fn an_edit_behind_a_barrel_file_selects_only_its_users() {
         test("other", "{ other }", "other()")
     ))
     .with_node_modules();
-    commit(&sample);
+    sample.commit();
     sample.write("core.js", sample.read("core.js").replace("=> 1", "=> 2"));
     assert_eq!(names(&sample, "--changed"), ["alias", "computed"]);
 }
@@ -228,4 +221,37 @@ fn no_process_outlives_ctrl_c() {
     signal(&child, "INT");
     assert_eq!(child.wait().unwrap().code(), Some(130));
     assert_eq!(processes_in(&sample.root).len(), 0);
+}
+
+#[test]
+fn a_bare_run_inside_a_package_runs_that_package() {
+    let package = |name: &str| {
+        format!(
+            "--- packages/{name}/package.json\n{{\"scripts\": {{\"test\": \"mocha\"}}}}\n--- packages/{name}/src/a.js\n--- packages/{name}/test/a.js\nit('{name}', () => {{}});\n"
+        )
+    };
+    let sample = Sample::of(&format!(
+        "{}{}--- pytest.ini\n[pytest]\n--- test_root.py\ndef test_root(): pass
+--- api/pyproject.toml\n[tool.pytest.ini_options]\npython_functions = 'check_*'\n--- api/test_a.py\ndef check_api(): pass",
+        package("cart"),
+        package("shop")
+    ))
+    .with_node_modules();
+    let from = |folder: &str| {
+        let mut command = sample.aqe_command("run --no-coverage -F json");
+        outcomes(&Ran::from(command.current_dir(sample.root.join(folder)).output().unwrap()).ok().json())
+    };
+    assert_eq!(from("packages/cart/src"), ["cart passed"]);
+    assert_eq!(from("packages"), ["cart passed", "shop passed"]);
+    assert_eq!(from("api"), ["check_api passed"]);
+    assert_eq!(from(""), ["cart passed", "shop passed", "test_root passed"]);
+}
+
+#[test]
+fn a_flaky_test_does_not_stop_a_run_that_bails() {
+    let sample = Sample::of(
+        "--- test_a.py\nimport os\ndef test_flaky():\n    was_there = os.path.exists('mark')\n    open('mark', 'w').close()\n    assert was_there
+def test_passes(): pass\ndef test_broken(): assert False\ndef test_never():\n    import time\n    time.sleep(20)",
+    );
+    assert_eq!(sample.outcomes("--bail", 1), ["test_broken failed", "test_flaky flaky", "test_passes passed"]);
 }

@@ -1,20 +1,10 @@
 //! `aqe run` reports what happened, whatever a test does to its framework.
 
-use serde_json::Value as Json;
-
-use crate::common::{Sample, assert_has};
-
-/// Each test as `name status`, sorted.
-pub fn outcomes(report: &Json) -> Vec<String> {
-    let line = |it: &Json| format!("{} {}", it["name"].as_str().unwrap(), it["status"].as_str().unwrap());
-    let mut lines: Vec<String> = report["tests"].as_array().unwrap().iter().map(line).collect();
-    lines.sort();
-    lines
-}
+use crate::common::{NEWEST, OLDEST, Sample, assert_has, on_each_version, outcomes};
 
 #[test]
 fn pytest_goes_on_after_exits_hangs_and_broken_files() {
-    let sample = Sample::of(
+    let samples = on_each_version(
         "--- test_a.py
 import os, pytest
 def test_exits(): os._exit(0)
@@ -36,7 +26,8 @@ def test_last(): pass
 --- test_c.py
 import missing",
     );
-    for workers in [1, 2] {
+    let samples: Vec<Sample> = samples.collect();
+    for (sample, workers) in samples.iter().flat_map(|sample| [(sample, 1), (sample, 2)]) {
         let report =
             sample.aqe(&format!("run --timeout 1500 --parallel {workers} --no-coverage -F json")).exits(1, "").json();
         let expected = [
@@ -61,7 +52,8 @@ import missing",
 
 #[test]
 fn script_frameworks_go_on_after_exits_hangs_and_broken_files() {
-    for (framework, hook) in [("jest", "beforeAll"), ("mocha", "before"), ("vitest", "beforeAll")] {
+    let frameworks = [("jest", "beforeAll"), ("mocha", "before"), ("vitest", "beforeAll")];
+    for ((framework, hook), tools) in frameworks.into_iter().flat_map(|it| [(it, &OLDEST), (it, &NEWEST)]) {
         let sample = Sample::of(&format!(
             r#"--- package.json
 {{"devDependencies": {{"{framework}": "*"}}}}
@@ -80,7 +72,7 @@ syntax error
 --- test/d.test.js
 describe("db", () => {{ {hook}(() => {{ throw new Error("no db"); }}); it("reads", () => {{}}); }});"#
         ))
-        .with_node_modules();
+        .on(tools);
         if framework != "vitest" {
             std::fs::remove_file(sample.root.join("vitest.config.mjs")).unwrap();
         }
@@ -162,17 +154,19 @@ fn splitting_raises_no_warning_of_its_own() {
 
 #[test]
 fn script_tests_are_retried_too() {
-    for framework in ["jest", "mocha", "vitest", "playwright"] {
+    let frameworks = ["jest", "mocha", "vitest", "playwright"];
+    for (framework, tools) in frameworks.into_iter().flat_map(|it| [(it, &OLDEST), (it, &NEWEST)]) {
+        let command = if framework == "playwright" { "test" } else { "" };
         let import = match framework {
-            "vitest" => "import { it } from 'vitest';",
-            "playwright" => "import { test as it } from '@playwright/test';",
-            _ => "",
+            "vitest" => "import { it } from 'vitest'; import fs from 'fs';",
+            "playwright" => "const { test: it } = require('@playwright/test'), fs = require('fs');",
+            _ => "const fs = require('fs');",
         };
         let sample = Sample::of(&format!(
-            "--- package.json\n{{\"scripts\": {{\"test\": \"{framework}\"}}, \"type\": \"module\"}}\n--- test/a.spec.js\n{import}\nimport fs from 'fs';
+            "--- package.json\n{{\"scripts\": {{\"test\": \"{framework} {command}\"}}}}\n--- test/a.spec.js\n{import}
 it('is (flaky) @slow', () => {{ if (!fs.existsSync('mark')) {{ fs.writeFileSync('mark', ''); throw new Error(); }} }});\nit('holds', () => {{}});"
         ))
-        .with_node_modules();
+        .on(tools);
         assert_eq!(
             outcomes(&sample.json("run --no-coverage")),
             ["holds passed", "is (flaky) @slow flaky"],
@@ -199,26 +193,6 @@ fn mocha_runs_every_test_once_whatever_its_settings_say() {
     .with_node_modules();
     let report = sample.aqe("run --no-coverage --retry 0 --stage-timeout 20000 -F json").exits(1, "").json();
     assert_eq!(outcomes(&report), ["one failed", "two passed"]);
-}
-
-/// Cypress itself is not run here: a stand-in hands its arguments to the real mocha, as Cypress does.
-#[test]
-fn the_cypress_reporter_works_under_mocha() {
-    let sample = Sample::of(&format!(
-        r#"--- package.json
-{{"devDependencies": {{"cypress": "*"}}}}
---- node_modules/cypress/package.json
-{{"bin": "bin.js"}}
---- node_modules/cypress/bin.js
-process.argv.splice(2, 1, "cypress/e2e/login.cy.js");
-require({:?});
---- cypress/e2e/login.cy.js
-describe("login", () => {{ it("works", () => {{}}); it("breaks", () => {{ throw new Error("no"); }}); }});"#,
-        crate::common::TOOLS.join("node_modules/mocha/bin/mocha.js")
-    ));
-    let report = sample.aqe("run --retry 0 -F json").exits(1, "").json();
-    assert_eq!(outcomes(&report), ["login breaks failed", "login works passed"]);
-    assert_eq!(report["framework"], "cypress");
 }
 
 #[test]

@@ -8,6 +8,7 @@ use serde_json::{Value as Json, json};
 use super::node::Start;
 use super::{Adapter, Driver, Job, names};
 use crate::error::Result;
+use crate::paths;
 use crate::shims::shims;
 
 const SHIMS: [(&str, &str); 3] = shims!("reporters": "jest-launcher.cjs", "jest-worker.cjs", "jest.cjs");
@@ -29,8 +30,8 @@ impl Driver for Jest {
     fn command(&self, adapter: &Adapter, job: &Job, coverage: &Path) -> Result<Command> {
         let start = Start { program: adapter.shim("jest-launcher.cjs").into(), flags: Vec::new(), meter: None };
         let mut command = adapter.node_command(start, job, coverage)?;
-        // Without a script to say how, jest can load a package of ES modules only under this flag.
-        if adapter.project.manifest(&adapter.stage.folder)["type"] == "module" && adapter.stage.invocation.is_none() {
+        // Unless it has a transform, jest can load a package of ES modules only under this flag.
+        if adapter.project.manifest(&adapter.stage.folder)["type"] == "module" && !has_transform(adapter) {
             let known = std::env::var("NODE_OPTIONS").unwrap_or_default();
             command.env("NODE_OPTIONS", format!("{known} --experimental-vm-modules"));
         }
@@ -52,4 +53,13 @@ fn starter(adapter: &Adapter) -> Option<PathBuf> {
         Some(adapter.project.installed(&adapter.stage.folder, package)?.join(script))
     };
     STARTERS.iter().filter(|it| it.0 == program).filter_map(script).find(|path| path.exists())
+}
+
+/// Whether a script starts jest in a package that has something to turn modules into CommonJS, which the flag would undo.
+fn has_transform(adapter: &Adapter) -> bool {
+    let transforms =
+        ["ts-jest", "@swc/jest", "babel-jest", "@babel/preset-env", "esbuild-jest", "next", "react-scripts"];
+    let folders = || std::iter::once(adapter.stage.folder.as_str()).chain(paths::ancestors(&adapter.stage.folder));
+    adapter.stage.invocation.is_some()
+        && transforms.iter().any(|it| folders().any(|folder| adapter.project.depends_on(folder, it)))
 }
