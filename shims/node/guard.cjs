@@ -63,6 +63,7 @@ class Guard {
     /** @type {Map<string, string>} */
     this.looked = new Map();
     this.usedFolder = false;
+    this.hasOpened = false;
     this.isLoading = false;
     /** The project's files whose code must run anew in each test, since it has looked at the world. @type {Set<string>} */
     this.lookers = new Set();
@@ -74,7 +75,7 @@ class Guard {
   }
 
   reset() {
-    Object.assign(this, { attempts: [], looked: new Map(), usedFolder: false, lookers: new Set() });
+    Object.assign(this, { attempts: [], looked: new Map(), usedFolder: false, hasOpened: false, lookers: new Set() });
     this.moves?.reset();
   }
 
@@ -95,6 +96,10 @@ class Guard {
         for (const target of [`fs#${name}`, `fs#${name}Sync`, `fs#promises.${name}`]) {
           this.wrap(target, (passed) => {
             const opensToWrite = name === "open" && passed[1] !== undefined && !/^(r|0|function.*)$/s.test(String(passed[1]));
+            this.hasOpened ||= name === "open";
+            // A number where a path belongs is some open file of the process, such as its input.
+            const isStrayFile = typeof passed[0] === "number" && name.endsWith("File") && (passed[0] === 0 || !this.hasOpened);
+            if (isStrayFile) this.refuse("files", target);
             if (kind !== "none") passed[0] = this.touch(passed[0], opensToWrite ? "write" : kind, target);
             if (SECOND_IS_WRITTEN.test(name)) passed[1] = this.touch(passed[1], "write", target);
           });

@@ -43,12 +43,12 @@ class Splitter:
         emit("split")
         with contextlib.suppress(AttributeError):
             config._tmp_path_factory.getbasetemp()
-        pool = Pool(groups)
+        pool = Pool(groups, workers)
         try:
             for number in range(1, workers):
                 pool.fork(functools.partial(work_in_fork, session, number, workers, pool), self.coverage.save)
             with identity(config, 0, workers):
-                run(session, pool.tests())
+                run(session, pool.tests(0))
         finally:
             session.testsfailed += not pool.join()
         return True
@@ -101,7 +101,7 @@ def work_in_fork(session: Any, number: int, workers: int, pool: Pool) -> bool:
     renew_capture_files(config)
     with identity(config, number, workers):
         try:
-            run(session, pool.tests())
+            run(session, pool.tests(number))
         finally:
             session._setupstate.teardown_exact(None)
     checks = [getattr(sys.modules.get(module), name, None) for module, name in LAST_CHECKS.items()]

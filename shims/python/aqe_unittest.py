@@ -65,7 +65,7 @@ class Run:
 
     def split(self, result: Any) -> None:
         self.before_forks()
-        pool = Pool(self.groups)
+        pool = Pool(self.groups, self.workers)
         try:
             for number in range(self.workers):
                 pool.fork(functools.partial(self.work, number, pool, result), self.meter.save)
@@ -78,7 +78,7 @@ class Run:
     def work(self, number: int, pool: Pool, result: Any) -> bool:
         own_output()
         self.in_fork(number)
-        Events(result, self.tests or []).watch(lambda: Stream(pool.tests()).run(result))
+        Events(result, self.tests or []).watch(lambda: Stream(pool.tests(number)).run(result))
         return bool(result.wasSuccessful())
 
 

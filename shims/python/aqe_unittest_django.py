@@ -76,8 +76,11 @@ def step_in(run: Run) -> None:
         return suite
 
     def set_up_for_forks(runner: Any, **named: Any) -> Any:
-        with forking():
-            return setup_databases(runner, **named)
+        try:
+            with forking():
+                return setup_databases(runner, **named)
+        except EOFError:
+            sys.exit("\nNobody can answer that here. Pass `-- --keepdb` to keep it, or `-- --noinput` to delete it.")
 
     def connect_to_clone(number: int) -> None:
         django_runner._worker_id = number + 1
@@ -86,6 +89,7 @@ def step_in(run: Run) -> None:
                 connections[alias].creation.setup_worker_connection(number + 1)
 
     base.build_suite, base.setup_databases, run.in_fork = build_and_choose, set_up_for_forks, connect_to_clone
+    base.teardown_databases = forking()(base.teardown_databases)
 
 
 @contextlib.contextmanager

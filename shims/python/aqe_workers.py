@@ -16,9 +16,17 @@ from typing import Any
 from aqe_channel import JOB, leave, whole
 
 
+def own_entries(folder: str) -> list[str]:
+    """What the system says of this process, if it says anything."""
+    try:
+        return os.listdir(f"/proc/self/{folder}")
+    except OSError:
+        return []
+
+
 def open_sockets() -> set[str]:
     found = set()
-    for name in os.listdir("/proc/self/fd") if os.path.isdir("/proc/self/fd") else []:
+    for name in own_entries("fd"):
         with contextlib.suppress(OSError):
             found.add(os.readlink(f"/proc/self/fd/{name}"))
     return {target for target in found if target.startswith("socket:")}
@@ -32,7 +40,7 @@ def wanted_workers() -> int:
 
 
 def has_native_threads() -> bool:
-    return os.path.isdir("/proc/self/task") and len(os.listdir("/proc/self/task")) > 1
+    return len(own_entries("task")) > 1
 
 
 def can_fork() -> bool:
@@ -53,17 +61,18 @@ def slowest_first(groups: list[list[Any]], file_of: Callable[[Any], str]) -> lis
 
 
 class Pool:
-    """Each worker takes the next group of tests whenever it has run its last."""
+    """Each worker starts with a group of its own, and takes the next group of tests whenever it needs one."""
 
-    def __init__(self, groups: list[list[Any]]) -> None:
+    def __init__(self, groups: list[list[Any]], workers: int) -> None:
         self.groups, self.read = groups, os.read
         self.children: list[int] = []
         # Forks share a file's position, so each read takes another turn.
         self.turns = os.open(JOB["events"] + ".turns", os.O_RDWR | os.O_CREAT | os.O_TRUNC)
-        os.pwrite(self.turns, b"".join(at.to_bytes(4, "little") for at in range(len(groups))), 0)
+        os.pwrite(self.turns, b"".join(at.to_bytes(4, "little") for at in range(workers, len(groups))), 0)
         gc.freeze()
 
-    def tests(self) -> Iterator[Any]:
+    def tests(self, worker: int) -> Iterator[Any]:
+        yield from self.groups[worker]
         while turn := self.read(self.turns, 4):
             yield from self.groups[int.from_bytes(turn, "little")]
 

@@ -9,7 +9,7 @@ const MAX_TEXT = 16_000;
 const FRAME_LINES = 2;
 const MAX_FRAME_WIDTH = 200;
 const FOREIGN_CALL = /^\s+at .*(node_modules|node:|<anonymous>\)$)/;
-const CALL = /^\s+at (?:async )?(?:.*? \()?((?:file:\/\/)?\/.+):(\d+):(\d+)\)?$/;
+const CALL = /^\s+at (?:async )?(?:.*? \()?(.+):(\d+):(\d+)\)?$/;
 
 /** @param {any} error @returns {string} */
 const described = (error) => (error?.stack?.includes(error.message) ? error.stack : `${error?.message ?? error}\n${error?.stack ?? ""}`);
@@ -39,7 +39,7 @@ function explained(text, root) {
   const at = hasFrame ? -1 : lines.findIndex((line) => CALL.test(line));
   const [, place, line, column] = CALL.exec(lines[at] ?? "") ?? [];
   try {
-    const file = place?.startsWith("file:") ? fileURLToPath(place) : place;
+    const file = place?.startsWith("file:") ? fileURLToPath(place) : place && path.resolve(place);
     if (file?.startsWith(root)) lines.splice(at, 0, "", ...codeFrame(file, Number(line), Number(column)), "");
   } catch {
     // The place is in a file that is gone, or that never was one.

@@ -28,15 +28,15 @@ function watchCircus(environment, file) {
 function watchJasmine(jasmine, file) {
   const { beat, emit } = require("./channel.cjs");
   const { execute } = jasmine.Spec.prototype;
-  jasmine.Spec.prototype.execute = async function (/** @type {any[]} */ ...passed) {
+  jasmine.Spec.prototype.execute = function (/** @type {() => void} */ done, /** @type {boolean} */ isEnabled) {
     const [place, stopBeating] = [{ file, name: this.getFullName() }, beat(() => file)];
     emit("start", { ...place, timeout: this.queueableFn?.timeout?.() });
-    try {
-      return await execute.apply(this, passed);
-    } finally {
+    const stop = () => {
       stopBeating();
       emit("stop", place);
-    }
+      done();
+    };
+    execute.call(this, stop, isEnabled);
   };
 }
 

@@ -18,8 +18,11 @@ let hasOtherCauses = false;
 // Under a DOM, the set-up file is not told its own path.
 process.env.AQE_CHANNEL = require.resolve("./channel.cjs");
 
-/** From version 5 on, vitest matches names whose parts are joined by ` > `. @param {string} pattern */
-const forEitherJoint = (pattern) => (major < 5 ? pattern : pattern.replace(/\\.|\[(?:\\.|[^\]])*\]| /g, (it) => (it === " " ? "(?: > | )" : it)));
+/** In the names that vitest matches, version 2 may put a space first, and version 5 joins the parts by ` > `. @param {string} pattern */
+function forItsNames(pattern) {
+  if (major < 3) return pattern.replace(/\\.|\[(?:\\.|[^\]])*\]|\^/g, (it) => (it === "^" ? "(?:^ |^(?! )|(?<=^ ))" : it));
+  return major < 5 ? pattern : pattern.replace(/\\.|\[(?:\\.|[^\]])*\]| /g, (it) => (it === " " ? "(?: > | )" : it));
+}
 
 /** @param {any} project */
 function loadedFor(project) {
@@ -46,7 +49,7 @@ function chooseFiles(vitest) {
 /** @param {any} vitest */
 function adjustProjects(vitest) {
   const own = vitest.config.testNamePattern?.source;
-  const pattern = bothPatterns(own, forEitherJoint(job.pattern));
+  const pattern = bothPatterns(own, forItsNames(job.pattern));
   for (const project of [vitest, ...vitest.projects]) {
     const { config } = project;
     config.bail = 0;

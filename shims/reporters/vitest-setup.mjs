@@ -4,7 +4,8 @@ import { createRequire } from "node:module";
 import { afterAll, afterEach, beforeAll, beforeEach, expect } from "vitest";
 
 const { beat, emit } = createRequire(String(process.env.AQE_CHANNEL))("./channel.cjs");
-const file = expect.getState().testPath;
+// vitest 2 has not yet told `expect` the file.
+const file = Reflect.get(globalThis, "__vitest_worker__")?.filepath ?? expect.getState().testPath;
 let stopBeating = () => {};
 
 /** @param {any} task @returns {string} */

@@ -149,7 +149,7 @@ impl<'a> Trial<'a> {
     ) -> Result<Self> {
         let workspace = Workspace::new(project, !asked.no_sandbox)?;
         let (trace, (python, tools)) =
-            (workspace.path("trace"), tool_folders(project, source, asked.python.as_deref())?);
+            (workspace.path("trace"), tool_folders(project, source, framework, asked.python.as_deref())?);
         let prelude =
             include_str!("../../shims/node/traced.cjs").replace("\"AQE_TRACE\"", &serde_json::json!(trace).to_string());
         let strictness = if source.text.contains("use strict") { "\"use strict\";\n" } else { "" };
@@ -187,7 +187,12 @@ impl<'a> Trial<'a> {
         let needs_tsx = framework == Framework::Mocha
             && !test_path.ends_with("js")
             && project.installed(paths::parent(test_path), "tsx").is_some();
-        variables.extend(needs_tsx.then(|| ("NODE_OPTIONS".into(), "--import=tsx".into())));
+        let preload =
+            serde_json::json!(workspace.write("shims/builtins.cjs", include_str!("../../shims/node/builtins.cjs"))?);
+        variables.push((
+            "NODE_OPTIONS".into(),
+            format!("--require={preload}{}", if needs_tsx { " --import=tsx" } else { "" }),
+        ));
         let confinement = Confinement {
             sandbox: workspace.sandbox(&tools, Conduct::Lenient),
             folder: workspace.path("tmp"),

@@ -2,6 +2,8 @@
 
 use std::io::{self, ErrorKind, Write};
 use std::path::PathBuf;
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
 
 use clap::{Args, ValueEnum};
 use serde::Serialize;
@@ -81,4 +83,18 @@ pub fn section<T: AsRef<str>>(heading: &str, items: impl IntoIterator<Item = T>)
 
 pub fn counted(count: usize, noun: &str) -> String {
     format!("{count} {noun}{}", if count == 1 { "" } else { "s" })
+}
+
+/// Says once a minute that long work goes on, which a log without a progress bar would not show.
+pub fn with_reminders<T>(doing: &str, work: impl FnOnce() -> T) -> T {
+    let (busy, done) = mpsc::channel::<()>();
+    std::thread::scope(|scope| {
+        scope.spawn(move || {
+            while done.recv_timeout(Duration::from_secs(60)) == Err(RecvTimeoutError::Timeout) {
+                tell(&format!("Still {doing}."));
+            }
+        });
+        let _busy = busy;
+        work()
+    })
 }

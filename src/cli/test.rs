@@ -6,7 +6,7 @@ use clap::{Args, Subcommand};
 
 use super::code::{open, positive};
 use super::generate::Generate;
-use super::output::{Output, counted, section};
+use super::output::{Output, counted, section, with_reminders};
 use super::run::Run;
 use crate::assess::{self, Basis, Gaps, Verified, VerifyOptions};
 use crate::error::Result;
@@ -57,15 +57,15 @@ impl Test {
         let out = &self.output;
         out.refuse_diagrams()?;
         match self.command {
-            Command::Generate(generate) => generate.run(out),
+            Command::Generate(generate) => with_reminders("generating", || generate.run(out)),
             Command::Execute(run) => run.run(out),
             Command::Verify { test_file, target, framework, python, no_sandbox } => {
                 let (project, options) = (
                     Project::discover(&test_file)?,
                     VerifyOptions { framework, python, no_sandbox, ..VerifyOptions::default() },
                 );
-                let verified =
-                    assess::verify(&project, &project.existing(&test_file)?, &project.existing(&target)?, &options)?;
+                let (test_file, target) = (project.existing(&test_file)?, project.existing(&target)?);
+                let verified = with_reminders("verifying", || assess::verify(&project, &test_file, &target, &options))?;
                 out.show(&verified, verified_text).map(|()| u8::from(verified.passed < verified.tests))
             }
             Command::Gaps { path, limit } => {

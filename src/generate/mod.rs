@@ -162,10 +162,12 @@ impl GenerateOptions {
 pub(crate) fn tool_folders(
     project: &Project,
     source: &Source,
+    framework: Framework,
     python: Option<&std::path::Path>,
 ) -> Result<(Option<PathBuf>, Vec<PathBuf>)> {
     if !source.language.is_python() {
-        return Ok((None, script::tool_folders(project, &source.path, &crate::project::node::executable()?)));
+        let node = script::node_for(project, crate::paths::parent(&source.path), framework)?;
+        return Ok((None, script::tool_folders(project, &source.path, &node)));
     }
     let interpreter = python::Interpreter::find(python, &project.root().join(&source.path), project.root())?;
     Ok((Some(interpreter.executable), interpreter.folders))

@@ -1,5 +1,9 @@
 //! Cuts a line of shell into commands and words. It expands nothing: that is left to the shell that runs them.
 
+const JOINTS: [char; 6] = ['&', '|', ';', '(', ')', '\n'];
+const KEYWORDS: [&str; 14] =
+    ["if", "then", "elif", "else", "fi", "for", "while", "until", "do", "done", "case", "esac", "{", "}"];
+
 #[derive(Debug, Clone, Default, PartialEq)]
 pub struct Word {
     /// As it was written, which a shell can be given again.
@@ -20,16 +24,37 @@ impl Word {
     }
 }
 
-/// The simple commands of a line, in order. Redirections and comments are left out.
-pub fn commands(line: &str) -> Vec<Vec<Word>> {
-    let (mut commands, mut words, mut rest) = (Vec::new(), Vec::<Word>::new(), line);
-    while let Some(next) = rest.chars().next() {
+#[derive(Debug, Default)]
+pub struct Command {
+    /// Without its redirections.
+    pub words: Vec<Word>,
+    pub written: String,
+    /// Whether it means the same alone: it is in no pipe, condition or loop, and not in the background.
+    pub stands_alone: bool,
+}
+
+/// The simple commands of a line, in order.
+pub fn commands(line: &str) -> Vec<Command> {
+    let (mut commands, mut rest, mut follows_plainly) = (Vec::new(), line, true);
+    while !rest.is_empty() {
+        let (words, after) = first_command(rest);
+        let written = rest[..rest.len() - after.len()].trim().to_owned();
+        let joint = &after[..after.len() - after.trim_start_matches(JOINTS).len()];
+        let ends_plainly = matches!(joint, "" | "&&" | ";" | "\n");
+        let is_compound = words.first().is_some_and(|it| KEYWORDS.contains(&it.written.as_str()));
+        commands.push(Command { words, written, stands_alone: follows_plainly && ends_plainly && !is_compound });
+        (rest, follows_plainly) = (&after[joint.len()..], ends_plainly || joint == "&");
+    }
+    commands.retain(|command| !command.words.is_empty());
+    commands
+}
+
+/// Its words, and the text after it.
+fn first_command(mut rest: &str) -> (Vec<Word>, &str) {
+    let mut words = Vec::new();
+    while let Some(next) = rest.chars().next().filter(|next| !JOINTS.contains(next)) {
         match next {
             '#' => rest = rest.find('\n').map_or("", |end| &rest[end..]),
-            '&' | '|' | ';' | '(' | ')' | '\n' => {
-                commands.push(std::mem::take(&mut words));
-                rest = &rest[1..];
-            }
             '<' | '>' => {
                 rest = rest.trim_start_matches(['<', '>', '&', ' ']);
                 rest = &rest[first_word(rest).written.len()..];
@@ -43,9 +68,7 @@ pub fn commands(line: &str) -> Vec<Vec<Word>> {
             }
         }
     }
-    commands.push(words);
-    commands.retain(|words| !words.is_empty());
-    commands
+    (words, rest)
 }
 
 pub fn line(words: &[Word]) -> String {
@@ -85,9 +108,10 @@ mod tests {
     #[test]
     fn keeps_quotes_and_substitutions_whole_and_drops_redirections() {
         let found = commands(r#"A="b c" jest 'x && y' $(ls a | wc) 2>&1 > log && (tsc; lint) # done"#);
-        let lines: Vec<String> = found.iter().map(|words| line(words)).collect();
+        let lines: Vec<String> = found.iter().map(|it| line(&it.words)).collect();
         assert_eq!(lines, [r#"A="b c" jest 'x && y' $(ls a | wc)"#, "tsc", "lint"]);
-        assert_eq!(found[0][2].text, "x && y");
+        assert_eq!(found[0].words[2].text, "x && y");
+        assert_eq!(found.iter().map(|it| it.stands_alone).collect::<Vec<_>>(), [true, false, false]);
     }
 
     proptest! {
@@ -96,12 +120,12 @@ mod tests {
         #[test]
         fn a_literal_is_read_back_as_one_word(text in "[ -~é\n]{0,20}") {
             let word = Word::literal(&text);
-            prop_assert_eq!(commands(&word.written), [[word]]);
+            prop_assert_eq!(&commands(&word.written)[0].words, &[word]);
         }
 
         #[test]
         fn any_line_is_cut_into_words_that_it_holds(text in "[ -~é\n]{0,40}") {
-            prop_assert!(commands(&text).iter().flatten().all(|word| text.contains(&word.written)));
+            prop_assert!(commands(&text).iter().flat_map(|it| &it.words).all(|word| text.contains(&word.written)));
         }
     }
 }

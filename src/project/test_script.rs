@@ -33,6 +33,21 @@ const WRAPPERS: [&str; 14] = [
 /// Programs that are given the path of a framework's script.
 const INTERPRETERS: [&str; 4] = ["node", "ts-node", "tsx", "babel-node"];
 const MANAGERS: [&str; 4] = ["npm", "yarn", "pnpm", "bun"];
+/// Programs that judge the code and prepare nothing. So does any with `lint` in its name, or with `--noEmit`.
+const CHECKERS: [&str; 12] = [
+    "prettier",
+    "biome",
+    "standard",
+    "semistandard",
+    "xo",
+    "jshint",
+    "flow",
+    "tsd",
+    "knip",
+    "cspell",
+    "oxfmt",
+    "svelte-check",
+];
 /// Programs that start jest, with settings of their own making, when they are told to `test`.
 const JEST_STARTERS: [&str; 3] = ["react-scripts", "react-app-rewired", "craco"];
 
@@ -42,6 +57,8 @@ pub struct Invocation {
     pub framework: Framework,
     /// The name of the script that holds it.
     pub script: String,
+    /// Lines of shell that the script runs before it, such as a build.
+    pub preparations: Vec<String>,
     /// Such as `export A=1`.
     pub set_up: Vec<Vec<Word>>,
     /// Such as `cross-env B=2`.
@@ -58,7 +75,7 @@ pub struct Invocation {
 #[derive(Debug, Default)]
 pub struct TestScript {
     pub invocations: Vec<Invocation>,
-    /// The commands of `npm test` that start no framework, such as a build or a linter.
+    /// The commands of `npm test` that neither start a framework nor prepare for one, such as a linter.
     pub other_commands: Vec<String>,
 }
 
@@ -72,7 +89,7 @@ impl TestScript {
     fn of(scripts: &Json) -> Self {
         let mut found = Self::default();
         for entry in ENTRIES {
-            let mut reader = Reader { scripts, open: Vec::new(), found: Self::default() };
+            let mut reader = Reader { scripts, open: Vec::new(), preparations: Vec::new(), found: Self::default() };
             reader.script(entry, Context::default());
             let Self { mut invocations, other_commands } = reader.found;
             invocations.retain(|new| found.invocations.iter().all(|known| known.framework != new.framework));
@@ -89,12 +106,15 @@ struct Context {
     set_up: Vec<Vec<Word>>,
     before: Vec<Word>,
     after: Vec<Word>,
+    /// Whether it runs beside other commands, and so may be a server that never ends.
+    is_concurrent: bool,
 }
 
 struct Reader<'a> {
     scripts: &'a Json,
     /// The scripts that are being read, since they may run each other in a circle.
     open: Vec<String>,
+    preparations: Vec<String>,
     found: TestScript,
 }
 
@@ -105,16 +125,35 @@ impl Reader<'_> {
         self.script(&format!("pre{name}"), Context { after: Vec::new(), ..context.clone() });
         let mut commands = shell::commands(line);
         // As with `npm run NAME -- ARG`, only the last command gets the arguments.
-        commands.last_mut().into_iter().for_each(|last| last.append(&mut context.after));
-        for words in commands {
+        if let Some(last) = commands.last_mut() {
+            last.written = format!("{} {}", last.written, shell::line(&context.after)).trim_end().into();
+            last.words.append(&mut context.after);
+        }
+        for command in commands {
+            let words = without_package_runner(self.scripts, command.words.clone());
+            let here = Context { is_concurrent: context.is_concurrent || !command.stands_alone, ..context.clone() };
             if BUILTINS.contains(&words[0].text.as_str()) || words.iter().all(Word::is_assignment) {
                 context.set_up.push(words);
-            } else if !self.command(name, &context, &without_package_runner(self.scripts, words.clone())) {
-                self.found.other_commands.push(shell::line(&words));
+            } else if !self.command(name, &here, &words) {
+                self.other_command(&here, &command);
             }
         }
         self.script(&format!("post{name}"), context);
         self.open.pop();
+    }
+
+    fn other_command(&mut self, context: &Context, command: &shell::Command) {
+        let checks = |word: &Word| {
+            let name = program_name(word);
+            CHECKERS.contains(&name) || name.contains("lint") || word.text == "--noEmit"
+        };
+        let is_check = command.words.iter().any(checks) || self.open.iter().any(|name| name.contains("lint"));
+        if !is_check && !context.is_concurrent {
+            let own = format!("{} {}", shell::line(&context.before), command.written).trim_start().to_owned();
+            self.preparations
+                .push(context.set_up.iter().map(|it| shell::line(it)).chain([own]).collect::<Vec<_>>().join(" && "));
+        }
+        self.found.other_commands.push(command.written.clone());
     }
 
     /// Whether the command is one that aqe takes over.
@@ -130,11 +169,18 @@ impl Reader<'_> {
             let needs_env = first > 0 && !context.before.iter().all(Word::is_assignment);
             let before = [&context.before[..], &Vec::from_iter(needs_env.then(|| Word::literal("env"))), &words[..at]];
             if let Some(framework) = framework_of(&words[at..]) {
-                self.found.invocations.push(invocation(framework, script, context, before.concat(), &words[at..]));
+                let start = invocation(framework, script, context, before.concat(), &words[at..]);
+                self.found.other_commands.retain(|other| !self.preparations.iter().any(|line| line.ends_with(other)));
+                self.found.invocations.push(Invocation { preparations: self.preparations.clone(), ..start });
                 return true;
             }
             if let Some((names, after)) = scripts_run_by(self.scripts, &words[at..]) {
-                let inner = Context { set_up: context.set_up.clone(), before: before.concat(), after };
+                let runs_side_by_side = |word: &Word| {
+                    matches!(program_name(word), "run-p" | "-p" | "--parallel") || word.text.starts_with('/')
+                };
+                let is_concurrent =
+                    context.is_concurrent || (names.len() > 1 && words[at..].iter().any(runs_side_by_side));
+                let inner = Context { set_up: context.set_up.clone(), before: before.concat(), after, is_concurrent };
                 names.iter().for_each(|name| self.script(name, inner.clone()));
                 return true;
             }
@@ -176,6 +222,7 @@ fn invocation(
     Invocation {
         framework,
         script: script.into(),
+        preparations: Vec::new(),
         set_up: context.set_up.clone(),
         wrapper: before,
         meter,
@@ -301,6 +348,18 @@ mod tests {
             json!({"test": "npm test --workspaces", "test:unit": "vitest"}),
             &["||||vitest", "npm test --workspaces"],
         );
+    }
+
+    #[test]
+    fn what_comes_before_a_start_prepares_for_it_unless_it_only_checks_or_may_not_end() {
+        let scripts = json!({
+            "pretest": "eslint . && tsc --noEmit && A=1 npm run build",
+            "build": "cd lib && tsc > log",
+            "test": "node server.js & vitest run && size-limit",
+        });
+        let found = TestScript::of(&scripts);
+        assert_eq!(found.invocations[0].preparations, ["cd lib && A=1 tsc > log"]);
+        assert_eq!(found.other_commands, ["eslint .", "tsc --noEmit", "node server.js", "size-limit"]);
     }
 
     #[test]

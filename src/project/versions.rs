@@ -30,7 +30,7 @@ pub fn numbers(version: &str) -> Vec<u32> {
 }
 
 /// The version again, if it is new enough.
-fn accept(tool: &str, version: String) -> Result<String> {
+pub fn accept(tool: &str, version: String) -> Result<String> {
     let found = numbers(&version);
     match OLDEST.iter().find(|(name, oldest)| *name == tool && !found.is_empty() && found < numbers(oldest)) {
         Some((_, oldest)) => {

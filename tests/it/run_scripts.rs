@@ -142,6 +142,18 @@ fn mocha_keeps_its_set_up_files_and_fails_with_its_teardown() {
     )) {
         assert_eq!(sample.outcomes("test/a.js", 0), ["is ready passed"]);
         sample.write("leak", "");
-        assert_eq!(sample.aqe("run").code == Some(0), sample.passes("npm test"));
+        assert_eq!(sample.outcomes("", 1), ["is ready passed", "mocha failed"]);
     }
+}
+
+#[test]
+fn a_build_before_the_tests_is_run_so_that_they_see_no_stale_code() {
+    let sample = Sample::of(&format!(
+        "{}\n--- src.js\nexports.one = 2;\n--- built.js\nexports.one = 1;\n--- test/a.js\nit('one', () => require('assert').equal(require('../built').one, 1));",
+        package("cp src.js built.js && mocha")
+    ))
+    .with_node_modules();
+    assert_eq!(sample.outcomes("--no-coverage --retry 0", 1), ["one failed"]);
+    std::fs::remove_file(sample.root.join("src.js")).unwrap();
+    assert_has(&sample.aqe("run").exits(1, "").stdout, &["`cp src.js built.js` failed", "No such file"]);
 }

@@ -219,3 +219,15 @@ fn coverage_is_that_of_the_frameworks_own_tool() {
         );
     }
 }
+
+#[test]
+fn a_crash_after_the_last_test_fails_the_run() {
+    let by_pytest = "--- conftest.py\nimport os\ndef pytest_sessionfinish(session):\n    if session.items: os.abort()\n--- test_a.py\ndef test_a(): pass";
+    assert_eq!(Sample::of(by_pytest).outcomes("", 1), ["pytest failed", "test_a passed"]);
+    for sample in on_each_version(
+        "--- package.json\n{\"jest\": {\"globalTeardown\": \"./down.js\"}}\n--- a.test.js\nit('a', () => {});
+--- down.js\nmodule.exports = async () => { throw new Error('a ' + 'leak'); };",
+    ) {
+        assert_has(&sample.aqe("run").exits(1, "").stdout, &["a leak", "1 passed, 1 failed"]);
+    }
+}

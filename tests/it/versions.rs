@@ -21,11 +21,12 @@ fn pytest_tests_are_written_and_verified() {
 fn script_tests_are_written_and_verified() {
     let functions =
         "function fee(total) {\n  return total > 50 ? 0 : 5;\n}\nfunction stamp() {\n  return Date.now();\n}
+async function later(value) {\n  await new Promise((done) => setTimeout(done, 5000));\n  return [value];\n}
 function read(path) {\n  return fs.readFileSync(path, 'utf8').trim();\n}";
     for framework in ["jest", "vitest", "mocha"] {
         let source = match framework {
-            "vitest" => format!("import fs from 'fs';\n{functions}\nexport {{ fee, stamp, read }};"),
-            _ => format!("const fs = require('fs');\n{functions}\nmodule.exports = {{ fee, stamp, read }};"),
+            "vitest" => format!("import fs from 'fs';\n{functions}\nexport {{ fee, stamp, later, read }};"),
+            _ => format!("const fs = require('fs');\n{functions}\nmodule.exports = {{ fee, stamp, later, read }};"),
         };
         for sample in on_each_version(&format!(
             "--- package.json\n{{\"scripts\": {{\"test\": \"{framework}\"}}}}\n--- fees.js\n{source}"
@@ -88,7 +89,7 @@ fn an_old_runtime_is_refused_by_name() {
 #[test]
 fn an_old_pytest_is_refused_by_name() {
     let sample = Sample::of("--- a.py\ndef a(): return 1\n--- test_a.py\ndef test_a(): pass");
-    assert!(sample.passes("python -m venv --without-pip ../old && cd ../old/lib/*/site-packages && echo '__version__ = \"6.2.5\"' > pytest.py"));
+    assert!(sample.passes("python -m venv --without-pip ../old && cd ../old/lib/*/site-packages && echo '__version__ = \"6.2.5\"' | tee pytest.py > _pytest.py"));
     assert_refused(&sample, "a.py", "test_a.py", "pytest 6.2.5 is too old", |it| {
         _ = it.env("VIRTUAL_ENV", sample.outside("old"))
     });

@@ -6,11 +6,12 @@ use std::process::Command;
 use serde::Deserialize;
 
 use crate::error::{Error, Result};
-use crate::project::python;
+use crate::project::{python, versions};
 
 const QUESTION: &str = "import json, site, sys; from importlib.util import find_spec; \
     print(json.dumps([sys.executable, sys.version_info[:2], [sys.prefix, sys.base_prefix], sys.path[1:], site.getuserbase(), \
-    [name for name in ('django', 'pytest_django', 'flask') if find_spec(name)]]))";
+    [name for name in ('django', 'pytest_django', 'flask') if find_spec(name)], \
+    find_spec('_pytest') and __import__('_pytest').__version__]))";
 
 pub struct Interpreter {
     /// The program itself, where the user's is a script that starts it.
@@ -23,7 +24,7 @@ pub struct Interpreter {
 }
 
 #[derive(Deserialize)]
-struct Answer(PathBuf, (u32, u32), Vec<PathBuf>, Vec<PathBuf>, String, Vec<String>);
+struct Answer(PathBuf, (u32, u32), Vec<PathBuf>, Vec<PathBuf>, String, Vec<String>, Option<String>);
 
 impl Interpreter {
     pub fn find(asked: Option<&Path>, file: &Path, root: &Path) -> Result<Self> {
@@ -33,12 +34,14 @@ impl Interpreter {
         let answer = output.ok().and_then(|output| {
             serde_json::from_slice(output.stdout.trim_ascii_end().rsplit(|&it| it == b'\n').next()?).ok()
         });
-        let Some(Answer(executable, (3, 9..), prefixes, path, user_base, packages)) = answer else {
+        let Some(Answer(executable, (3, 9..), prefixes, path, user_base, packages, pytest)) = answer else {
+            versions::of_python(&program)?;
             return Err(Error::Infrastructure(format!(
                 "{} is not Python 3.9 or later; name one with --python",
                 program.display()
             )));
         };
+        pytest.map(|version| versions::accept("pytest", version)).transpose()?;
         let is_apart =
             |folder: &PathBuf| !folder.starts_with(root) || prefixes.iter().any(|prefix| folder.starts_with(prefix));
         let folders =

@@ -26,6 +26,11 @@ impl Setup {
         self.framework == Framework::Mocha
     }
 
+    /// Whether this is a jest from before that version, which lacks what came with it.
+    pub(super) fn is_jest_before(&self, version: [u32; 2]) -> bool {
+        self.framework == Framework::Jest && self.version[..] < version[..]
+    }
+
     /// `describe`, `it`, `expect` and the hooks, imported where they are no globals.
     pub(super) fn global(&self, imports: &mut Imports, name: &str) -> String {
         match self.framework {

@@ -106,9 +106,20 @@ impl<'p> Module<'p> {
         let typed = |text: &'static str| if self.setup.is_typescript { text } else { "" };
         let mut helpers = Vec::new();
         if modes.iter().any(|it| matches!(it[..], [Mode::Timers, _, ..])) {
-            let run = self.setup.timers(&mut self.imports, "runAllTimersAsync");
+            let wait = if self.setup.is_jest_before([29, 5]) {
+                let run = self.setup.timers(&mut self.imports, "runAllTimers");
+                format!(
+                    "let isSettled = false;\n  Promise.allSettled([promise]).then(() => (isSettled = true));
+  for (let turn = 0; turn < 1000 && !isSettled; turn++) await {run}();"
+                )
+            } else {
+                format!(
+                    "await Promise.allSettled([promise, {}()]);",
+                    self.setup.timers(&mut self.imports, "runAllTimersAsync")
+                )
+            };
             helpers.push(format!(
-                "async function withTimers{}(promise{}) {{\n  await Promise.allSettled([promise, {run}()]);\n  return promise;\n}}",
+                "async function withTimers{}(promise{}) {{\n  {wait}\n  return promise;\n}}",
                 typed("<T>"),
                 typed(": T")
             ));

@@ -99,6 +99,8 @@ impl<'s> Imports<'s> {
     pub fn statements(&self, is_wanted: impl Fn(&str) -> bool) -> Vec<String> {
         let mut lines = Vec::new();
         for (specifier, names) in self.taken.iter().filter(|(specifier, _)| is_wanted(specifier)) {
+            let specifier =
+                if self.setup.is_jest_before([27, 1]) { specifier.trim_start_matches("node:") } else { specifier };
             if self.setup.has_imports {
                 let patterns =
                     Self::patterns(names, None, " as ").into_iter().flat_map(|it| [", ".into(), it]).skip(1).collect();

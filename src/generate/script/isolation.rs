@@ -44,10 +44,11 @@ impl Module<'_> {
                         || it.case.steps.iter().any(|it| it.name.module.is_empty())
                 });
             self.declarations.extend(is_driven.then(|| format!("let clock{};", typed("sinon.SinonFakeTimers"))));
-            self.before_each.push(format!(
-                "{}{mocker}.useFakeTimers({{\n    now: {NOW},\n    {options},\n  }});",
-                if is_driven { "clock = " } else { "" }
-            ));
+            let kept = if is_driven { "clock = " } else { "" };
+            self.before_each.push(match setup.is_jest_before([28, 0]) {
+                true => format!("{mocker}.useFakeTimers(\"modern\");\n  {mocker}.setSystemTime({NOW}.getTime());"),
+                false => format!("{kept}{mocker}.useFakeTimers({{\n    now: {NOW},\n    {options},\n  }});"),
+            });
             self.after_each.extend((!setup.is_mocha()).then(|| format!("{mocker}.useRealTimers();")));
         }
         if needs.random {

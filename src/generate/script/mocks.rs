@@ -42,6 +42,7 @@ impl Setup {
         let local = if name == "default" { imports.whole(&specifier) } else { imports.of(&specifier, name) };
         match (self.is_typescript, self.framework) {
             (false, _) => local,
+            _ if self.is_jest_before([27, 4]) => format!("({local} as any)"),
             (true, Framework::Jest) => format!("jest.mocked({local} as (...args: any[]) => any)"),
             _ => format!("vi.mocked({local} as (...args: any[]) => any)"),
         }

@@ -39,10 +39,10 @@ use crate::graph::Effect;
 use crate::index::{Context, OutsideCall};
 use crate::paths;
 use crate::process::Conduct;
-use crate::project::{Framework, Project, node};
+use crate::project::{Framework, Project, node, versions};
 use crate::shims::shims;
 
-const SHIMS: [(&str, &str); 13] = shims!("node": "case.cjs", "clock.cjs", "counters.cjs", "describe.cjs", "doubles.cjs", "guard.cjs", "loader.cjs", "machine.cjs", "moves.cjs", "probe.cjs", "process.cjs", "values.cjs", "verify.cjs");
+const SHIMS: [(&str, &str); 14] = shims!("node": "builtins.cjs", "case.cjs", "clock.cjs", "counters.cjs", "describe.cjs", "doubles.cjs", "guard.cjs", "loader.cjs", "machine.cjs", "moves.cjs", "probe.cjs", "process.cjs", "values.cjs", "verify.cjs");
 /// Node cannot fork, so a case that hangs costs its process.
 const CASE_LIMIT: Duration = Duration::from_secs(4);
 
@@ -61,6 +61,7 @@ pub struct Script<'a> {
 /// How a test file for this source must be written. It renders them, too.
 pub struct Setup {
     framework: Framework,
+    version: Vec<u32>,
     source: String,
     /// Whether the test file is written with `import`, and whether it also runs as an ES module.
     has_imports: bool,
@@ -107,8 +108,7 @@ impl<'a> Script<'a> {
         options: &GenerateOptions,
     ) -> Result<(Self, Probes)> {
         let (framework, folder) = (options.framework.unwrap_or(Framework::Vitest), paths::parent(&source.path));
-        project.require(folder, &framework.package())?;
-        let node = node::executable()?;
+        let node = node_for(project, folder, framework)?;
         let tools = tool_folders(project, &source.path, &node);
         for (name, text) in SHIMS {
             workspace.write(&format!("shims/{name}"), text)?;
@@ -231,6 +231,11 @@ impl<'a> Script<'a> {
     }
 }
 
+/// The user's Node, once it and the framework are known to be there and new enough.
+pub fn node_for(project: &Project, folder: &str, framework: Framework) -> Result<PathBuf> {
+    project.version_of(folder, framework).and_then(|_| versions::of_node()).and_then(|_| node::executable())
+}
+
 /// Node, and the libraries and manifests that a file can see.
 pub fn tool_folders(project: &Project, path: &str, node: &std::path::Path) -> Vec<PathBuf> {
     let libraries =
@@ -260,6 +265,7 @@ impl Setup {
         let relative = || source.facts.imports.iter().filter(|it| it.module.starts_with('.'));
         Self {
             framework,
+            version: versions::numbers(&project.version_of(paths::parent(&source.path), framework).unwrap_or_default()),
             source: source.path.clone(),
             has_imports: is_esm || is_typescript || compiled.is_module || framework == Framework::Vitest,
             is_esm: is_esm || framework == Framework::Vitest,

@@ -73,7 +73,7 @@ impl Script<'_> {
             _ => "--reporter=json --exit --no-config --no-package",
         };
         arguments.extend(
-            (framework == Framework::Jest && is_shuffled)
+            (framework == Framework::Jest && is_shuffled && !self.setup.is_jest_before([29, 5]))
                 .then(|| ["--randomize".into(), "--seed=7".into()])
                 .into_iter()
                 .flatten(),

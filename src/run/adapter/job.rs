@@ -10,6 +10,8 @@ pub struct Job {
     pub task: Task,
     /// `None` for all that the framework collects.
     pub files: Option<Vec<String>>,
+    /// Whether the user has named files that the framework would not find by itself.
+    pub has_unlisted_files: bool,
     pub filter: Option<String>,
     /// If any, only these run.
     pub only: Vec<TestId>,

@@ -28,8 +28,8 @@ impl Driver for Mocha {
         ];
         flags.extend(["--parallel=false", "--bail=false", "--watch=false"].map(String::from));
         flags.extend(adapter.options.timeout.map(|limit| format!("--timeout={}", limit.as_millis())));
-        // mocha ends at once if it finds no file, so it is given one. The loader decides which run.
-        let any_file = job.files.iter().flatten().next();
+        // mocha ends at once if it finds no file, so it may need to be given one. The loader decides which run.
+        let any_file = job.files.iter().flatten().next().filter(|_| job.has_unlisted_files);
         flags.extend(any_file.map(|path| adapter.project.root().join(path).display().to_string()));
         let program = match adapter.stage.invocation.as_ref().is_some_and(|it| it.program == "ts-mocha") {
             true => adapter.project.require(&adapter.stage.folder, "ts-mocha")?.join("bin/ts-mocha"),

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
 use super::{Adapter, Job, Measure, Task};
 use crate::error::{IoContext, Result};
+use crate::process;
 use crate::project::shell::{self, Word};
 use crate::project::versions;
 use crate::shims::shims;
@@ -79,6 +81,25 @@ impl Adapter<'_> {
         let mut command = Command::new("/bin/sh");
         command.arg(path).envs(self.package_variables());
         Ok(command)
+    }
+
+    /// Runs what the script runs before it starts the framework, once in a run. Gives the words of what has failed.
+    pub fn run_preparations(&self, limit: Duration) -> Result<Option<String>> {
+        // Under `verify`, the copy of the project has what the project has built.
+        let lines =
+            self.stage.invocation.iter().filter(|_| self.options.confinement.is_none()).flat_map(|it| &it.preparations);
+        for line in
+            lines.filter(|line| self.plan.prepared.borrow_mut().insert((self.stage.folder.clone(), line.to_string())))
+        {
+            self.note(format!("Preparing with `{line}`."));
+            let mut command = Command::new("/bin/sh");
+            command.arg("-c").arg(line).current_dir(self.folder()).envs(self.package_variables());
+            let finished = process::run(command, None, limit)?;
+            if !finished.succeeded() {
+                return Ok(Some(format!("`{line}` failed:\n{}", finished.last_lines(30))));
+            }
+        }
+        Ok(None)
     }
 
     /// What npm gives to a script.

@@ -62,9 +62,13 @@ pub enum Message {
 }
 
 impl Message {
-    pub fn parse(line: &[u8]) -> Option<Self> {
+    /// A line that cannot be read may have been a failure, so it counts as one.
+    pub fn parse(line: &[u8]) -> Self {
         // A lone surrogate in a test's name is not JSON to serde.
         let again = |_| serde_json::from_str(&String::from_utf8_lossy(line).replace("\\ud", "\\\\ud"));
-        serde_json::from_slice(line).or_else(again).ok()
+        let unreadable = |cause| Self::Problem {
+            text: format!("aqe cannot read this ({cause}): {}", String::from_utf8_lossy(line)),
+        };
+        serde_json::from_slice(line).or_else(again).unwrap_or_else(unreadable)
     }
 }

@@ -89,7 +89,7 @@ impl Adapter<'_> {
                 && events.read_until(b'\n', &mut line).is_ok()
                 && line.ends_with(b"\n")
             {
-                Message::parse(&line).into_iter().for_each(|message| watch.hear(message));
+                watch.hear(Message::parse(&line));
                 (line, last_word) = (Vec::new(), Instant::now());
             }
             watch.blame_for_death(&dead);

@@ -186,6 +186,10 @@ impl<'a, 'r> Watch<'a, 'r> {
     }
 
     fn blame(&mut self, (file, name): TestId, status: Status, error: String, duration: Duration) {
+        // A framework may have given the test to one new worker after another.
+        if self.attempt.culprits.iter().any(|it| it.0 == file && it.1 == name) {
+            return;
+        }
         if name.is_empty() {
             self.attempt.done_files.insert(file.clone());
         }

@@ -4,6 +4,7 @@ mod changes;
 mod python;
 mod script;
 
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
 
 use globset::{GlobBuilder, GlobMatcher};
@@ -24,6 +25,8 @@ pub struct Plan {
     pub sources: Vec<String>,
     /// The suites as they were named, or else the package around the working folder.
     pub named: Vec<String>,
+    /// The folders and commands of the preparations that have run, which several stages may share.
+    pub prepared: RefCell<BTreeSet<(String, String)>>,
     suites: Vec<Suite>,
     /// `None` where changes do not limit the run.
     affected: Option<BTreeSet<String>>,
@@ -133,7 +136,7 @@ impl Plan {
             return Err(Error::Input(format!("no tests for {framework} were found in {}", project.root().display())));
         }
         let affected = changes::affected(index, &options.changes, tell)?;
-        let plan = Self { stages: Vec::new(), sources, named, suites, affected, shard };
+        let plan = Self { stages: Vec::new(), sources, named, prepared: RefCell::default(), suites, affected, shard };
         stages.retain(|stage| plan.is_asked_for(stage) && plan.may_be_affected(stage));
         Ok(Self { stages, ..plan })
     }

@@ -21,6 +21,8 @@ impl Runner<'_> {
         // How many tests of each name have had a result.
         let mut seen = FxHashMap::<TestId, usize>::default();
         let (mut was_split, mut is_explained, mut problems) = (false, true, Vec::new());
+        // The last words of a start that ended in the middle of its work, with no test to blame.
+        let mut unblamed_crash = None;
         let ending = loop {
             let done = seen.keys().filter(|_| self.adapter.driver.shares_state());
             job.skipped = self.culprits.iter().chain(done).filter(|test| !test.1.is_empty()).cloned().collect();
@@ -55,10 +57,16 @@ impl Runner<'_> {
             if problems.is_empty() && (gives_up || (is_through && attempt.has_failed && !is_red)) {
                 problems.push(attempt.last_lines.clone());
             }
+            if !attempt.culprits.is_empty() {
+                unblamed_crash = None;
+            } else if !attempt.has_ended && now.keys().any(|(_, name)| !name.is_empty()) {
+                unblamed_crash = Some(attempt.last_lines.clone());
+            }
             if is_through || gives_up || !self.leave_out_what_is_done(&mut job, &attempt, &seen)? {
                 break Ending::Complete;
             }
         };
+        problems.extend(unblamed_crash.filter(|_| problems.is_empty()));
         if !problems.is_empty() {
             take(self.outside_failure(&problems.join("\n\n")));
         }

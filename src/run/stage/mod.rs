@@ -6,7 +6,7 @@ mod retry;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use ledger::Ledger;
 use retry::Retrial;
@@ -20,6 +20,7 @@ use crate::error::{Error, Result};
 const FLAKY_BY_SPLITTING: usize = 3;
 /// A framework and the tool for its coverage.
 const MAX_INSTALLS: usize = 2;
+const PREPARATION_LIMIT: Duration = Duration::from_secs(1800);
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub enum Ending {
@@ -46,6 +47,14 @@ impl<'a> Runner<'a> {
     }
 
     pub fn run(&mut self, report: &mut Report, tell: &dyn Fn(&Event)) -> Result<Ending> {
+        if let Some(words) =
+            self.adapter.run_preparations(self.adapter.options.stage_timeout.unwrap_or(PREPARATION_LIMIT))?
+        {
+            let mut ledger = Ledger::new(report, tell);
+            ledger.add(self.outside_failure(&words));
+            ledger.close();
+            return Ok(Ending::Complete);
+        }
         let measure = match self.adapter.options.coverage {
             _ if self.adapter.stage.framework.is_for_browsers() => Measure::Never,
             Some(true) => Measure::Always,
@@ -130,7 +139,8 @@ impl<'a> Runner<'a> {
             return Ok(whole);
         }
         let more = self.adapter.driver.more_files(&self.adapter, &listing.files);
-        let more = more.into_iter().filter(|file| !listing.files.contains(file));
+        let more: Vec<String> = more.into_iter().filter(|file| !listing.files.contains(file)).collect();
+        let has_unlisted_files = !more.is_empty() || !listing.has_ended;
         let chosen = plan.choose(stage, listing.files.iter().cloned().chain(more).collect(), &listing.loads);
         if pattern.is_none() && !chosen.is_empty() && chosen == listing.files && plan.names_all_of(stage) {
             return Ok(whole);
@@ -139,7 +149,9 @@ impl<'a> Runner<'a> {
             chosen.into_iter().partition(|file| pattern.as_ref().is_some_and(|it| it.is_match(file)));
         let jobs =
             [(by_file, None), (by_name, filter)].into_iter().filter(|(files, _): &(Vec<String>, _)| !files.is_empty());
-        Ok(jobs.map(|(files, filter)| Job { files: Some(files), filter, ..Job::default() }).collect())
+        Ok(jobs
+            .map(|(files, filter)| Job { files: Some(files), has_unlisted_files, filter, ..Job::default() })
+            .collect())
     }
 
     /// The files that the framework would run, each once and in its order.
