@@ -4,15 +4,20 @@ from __future__ import annotations
 
 import contextlib
 import os
+from collections.abc import Iterator
 from typing import Any
 
 import pytest
 from aqe_channel import JOB, MAX_TEXT, emit, getpid
 
+# A fixture for many tests may migrate a database or start a service, which is not the time of the first test.
+SHARED_WORK_MS = 900_000
+
 
 class Events:
     def __init__(self) -> None:
         self.config: Any = None
+        self.current = ""
         # By node id: the item with its file and name, its reports so far, and how often a plugin has run it again.
         self.items: dict[str, tuple[Any, tuple[str, str]]] = {}
         self.reports: dict[str, list[Any]] = {}
@@ -32,10 +37,28 @@ class Events:
             emit("result", file=self.place_of(report.nodeid)[0], name="", status=status, error=error)
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
+        self.current = nodeid
+        self.start_clock()
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self, fixturedef: Any) -> Iterator[None]:
+        is_shared = fixturedef.scope != "function" and not JOB["timeout"]
+        if is_shared:
+            self.start_clock(SHARED_WORK_MS)
+        yield
+        if is_shared:
+            self.start_clock()
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self, nextitem: Any) -> None:
+        if nextitem is None and not JOB["timeout"]:
+            self.start_clock(SHARED_WORK_MS)
+
+    def start_clock(self, milliseconds: float | None = None) -> None:
         # The first process of pytest-xdist has no items, and leaves the telling to its workers.
-        if nodeid in self.items:
-            item, (path, name) = self.items[nodeid]
-            emit("start", file=path, name=name, pid=getpid(), timeout=self.own_timeout(item))
+        if self.current in self.items:
+            item, (path, name) = self.items[self.current]
+            emit("start", file=path, name=name, pid=getpid(), timeout=milliseconds or self.own_timeout(item))
 
     @pytest.hookimpl(trylast=True)
     def pytest_runtest_logreport(self, report: Any) -> None:
@@ -43,7 +66,7 @@ class Events:
             self.reports.setdefault(report.nodeid, []).append(report)
 
     def pytest_runtest_logfinish(self, nodeid: str) -> None:
-        reports = self.reports.pop(nodeid, [])
+        self.current, reports = "", self.reports.pop(nodeid, [])
         if any(report.outcome == "rerun" for report in reports):
             self.reruns[nodeid] = self.reruns.get(nodeid, 0) + 1
         elif reports:

@@ -20,7 +20,10 @@ from aqe_pytest_plugins import Plugins
 from aqe_workers import Pool, can_fork, slowest_first, wanted_workers
 
 # What pytest does at its end about errors in finalizers and threads, by module and function.
-LAST_CHECKS = {"_pytest.unraisableexception": "collect_unraisable", "_pytest.threadexception": "collect_thread_exception"}
+LAST_CHECKS = {
+    "_pytest.unraisableexception": "collect_unraisable",
+    "_pytest.threadexception": "collect_thread_exception",
+}
 
 
 class Splitter:
@@ -64,7 +67,10 @@ class Splitter:
         def leader(key: str) -> str:
             return key if leaders.setdefault(key, key) == key else leader(leaders[key])
 
-        files = [self.events.items[item.nodeid][1][0] if item.nodeid in self.events.items else file_of(item) for item in session.items]
+        files = [
+            self.events.items[item.nodeid][1][0] if item.nodeid in self.events.items else file_of(item)
+            for item in session.items
+        ]
         for item, path in zip(session.items, files):
             for marker in item.iter_markers("xdist_group"):
                 name = marker.args[0] if marker.args else marker.kwargs.get("name", "default")

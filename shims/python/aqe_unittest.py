@@ -11,7 +11,7 @@ import unittest
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from aqe_channel import JOB, emit, is_wanted, whole
+from aqe_channel import IGNORED, JOB, emit, is_wanted, whole
 from aqe_meter import Meter
 from aqe_unittest_events import Events, is_broken_module, own_output, place_of
 from aqe_workers import Pool, can_fork, slowest_first, wanted_workers
@@ -73,7 +73,7 @@ class Run:
             went_well = pool.join()
         result.testsRun = len(self.tests or [])
         if not went_well:
-            result.errors.append((unittest.FunctionTestCase(self.split), "A worker has failed."))
+            result.errors.append((unittest.FunctionTestCase(pool.join), "A worker has failed."))
 
     def work(self, number: int, pool: Pool, result: Any) -> bool:
         own_output()
@@ -99,9 +99,13 @@ def is_chosen(test: Any) -> bool:
     path, name = place = place_of(test)
     named = [wanted for file, wanted in JOB["namedTests"] if whole(file) == path]
     if is_broken_module(test):
-        return path not in map(whole, JOB["ignored"]) and not JOB["only"]
+        return path not in IGNORED and not JOB["only"]
     is_named = not named or any(f"{name}::".startswith(f"{wanted}::") for wanted in named)
-    tags = {*getattr(test, "tags", ()), *getattr(getattr(test, test._testMethodName, None), "tags", ())} if JOB["tags"] else ()
+    tags = (
+        {*getattr(test, "tags", ()), *getattr(getattr(test, test._testMethodName, None), "tags", ())}
+        if JOB["tags"]
+        else ()
+    )
     return is_named and is_wanted(place, lambda tag: tag in tags)
 
 

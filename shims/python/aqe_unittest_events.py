@@ -92,7 +92,13 @@ class Events:
         # After an interrupt a test is stopped although nothing has become of it.
         if test is self.current and not isinstance(sys.exc_info()[1], KeyboardInterrupt):
             duration = 1000 * (perf_counter() - self.started)
-            tell(test, "failed" if self.errors else self.status, "\n".join(self.errors), output=self.output, duration=duration)
+            tell(
+                test,
+                "failed" if self.errors else self.status,
+                "\n".join(self.errors),
+                output=self.output,
+                duration=duration,
+            )
         self.current = None
 
     def fail(self, test: Any, error: Any, heading: str = "") -> None:

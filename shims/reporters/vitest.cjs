@@ -4,17 +4,18 @@
 const { emit, job, problem, result } = require("./channel.cjs");
 const { MAX_TEXT, described } = require("./errors.cjs");
 
-/** @param {any} error */
-function textOf(error) {
+/** @param {any} error @returns {string} */
+function textOf(error, causesLeft = 3) {
   const calls = (error.stacks ?? []).map((/** @type {any} */ it) => `    at ${it.file}:${it.line}:${it.column}`);
   const lines = described(error).split("\n");
   const first = lines.findIndex((line) => /^\s+at /.test(line));
   const [message, stack] = first < 0 ? [lines, []] : [lines.slice(0, first), lines.slice(first)];
-  return [...message, ...(error.diff ? ["", error.diff] : []), ...(calls.length > 0 ? calls : stack)].join("\n");
+  const cause = error.cause && causesLeft > 0 ? [`Caused by: ${textOf(error.cause, causesLeft - 1)}`] : [];
+  return [...message, ...(error.diff ? ["", error.diff] : []), ...(calls.length > 0 ? calls : stack), ...cause].join("\n");
 }
 
 /** @param {any} task */
-const errorsOf = (task) => (task.result?.errors ?? []).map(textOf).join("\n");
+const errorsOf = (task) => (task.result?.errors ?? []).map((/** @type {any} */ error) => textOf(error)).join("\n");
 /** @param {any} task */
 const isOver = (task) => ["pass", "fail", "skip", "todo"].includes(task.result?.state);
 

@@ -34,6 +34,9 @@ use crate::error::{Error, IoContext, Result};
 use crate::index::Index;
 use crate::project::Framework;
 
+/// How the one note starts that may be told more than once.
+const STILL_WAITING: &str = "Still waiting";
+
 #[derive(Debug, Default, Clone)]
 pub struct RunOptions {
     /// Project paths or globs. By default, what each framework collects.
@@ -105,7 +108,13 @@ pub fn run(index: &Index, options: &RunOptions, listen: &mut dyn FnMut(&Event)) 
     let path = folder.as_ref().map(|folder| folder.join("events.ndjson"));
     let kept = path.map(|path| File::create(&path).map(BufWriter::new).cannot("write", &path)).transpose()?;
     let (kept, listen) = (RefCell::new(kept), RefCell::new(listen));
+    let noted = RefCell::new(BTreeSet::new());
     let tell = |event: &Event| {
+        // Each start of a framework may say the same again.
+        if matches!(event, Event::Note(note) if !note.starts_with(STILL_WAITING) && !noted.borrow_mut().insert(note.clone()))
+        {
+            return;
+        }
         kept.borrow_mut().as_mut().zip(event.to_json(options.simulate)).map(|(file, line)| writeln!(file, "{line}"));
         listen.borrow_mut()(event);
     };

@@ -157,3 +157,25 @@ fn a_build_before_the_tests_is_run_so_that_they_see_no_stale_code() {
     std::fs::remove_file(sample.root.join("src.js")).unwrap();
     assert_has(&sample.aqe("run").exits(1, "").stdout, &["`cp src.js built.js` failed", "No such file"]);
 }
+
+#[test]
+fn bail_does_not_run_the_rest_to_confirm_a_failure() {
+    let sample = Sample::of(&format!(
+        "{}\n--- a.test.js\nit('broken', () => {{ throw new Error('the longer file goes first'.repeat(1 + 1 + 1 + 1 + 1 + 1 + 1 + 1 + 1)); }});
+--- b.test.js\nit('b', () => new Promise((done) => setTimeout(done, 3000)));\n--- c.test.js\nrequire('fs').mkdirSync('ran');",
+        package("jest -i")
+    ))
+    .with_node_modules();
+    assert_eq!(sample.outcomes("--bail --no-coverage", 1), ["broken failed"]);
+    assert!(!sample.root.join("ran").exists());
+}
+
+#[test]
+fn measuring_fails_no_test_that_reads_a_functions_text() {
+    let sample = Sample::of(&format!(
+        "{}\n--- one.js\nexports.one = () => 1;\n--- a.test.js\nit('is sent', () => expect(eval(`(${{require('./one').one}})`)()).toBe(1));",
+        package("jest")
+    ))
+    .with_node_modules();
+    assert_eq!(sample.outcomes("--retry 0", 0), ["is sent passed"]);
+}

@@ -29,7 +29,9 @@ import os, time
 from django.conf import settings
 from django.contrib.auth.models import User
 from django.test import TransactionTestCase, tag
-class Users(TransactionTestCase):
+class TestBase:
+    pass
+class Users(TestBase, TransactionTestCase):
     @tag('{name}')
     def test_{name}(self):
         User.objects.create(username='{name}')

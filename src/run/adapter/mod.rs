@@ -12,8 +12,7 @@ mod python;
 mod unittest;
 mod vitest;
 
-use std::cell::RefCell;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::Duration;
@@ -89,7 +88,6 @@ pub struct Adapter<'a> {
     /// For a framework that shuffles, so that every start has the same order.
     seed: u32,
     tell: &'a dyn Fn(&Event),
-    noted: RefCell<BTreeSet<String>>,
 }
 
 impl<'a> Adapter<'a> {
@@ -111,8 +109,8 @@ impl<'a> Adapter<'a> {
             Framework::Cypress => &cypress::Cypress,
         };
         let scratch = options.confinement.as_ref().map_or_else(Scratch::new, |it| Scratch::within(&it.folder))?;
-        let (seed, noted) = (fastrand::u32(1..1 << 31), RefCell::default());
-        let adapter = Self { project, plan, stage, options, driver, scratch, durations, seed, tell, noted };
+        let seed = fastrand::u32(1..1 << 31);
+        let adapter = Self { project, plan, stage, options, driver, scratch, durations, seed, tell };
         driver.prepare(&adapter).map(|()| adapter)
     }
 
@@ -120,11 +118,8 @@ impl<'a> Adapter<'a> {
         self.project.root().join(&self.stage.folder)
     }
 
-    /// Tells the user something, once in a stage.
     pub fn note(&self, text: String) {
-        if self.noted.borrow_mut().insert(text.clone()) {
-            (self.tell)(&Event::Note(text));
-        }
+        (self.tell)(&Event::Note(text));
     }
 
     /// Installs a package if that was asked for, and else says how to.

@@ -14,6 +14,7 @@ use std::time::{Duration, Instant};
 use message::Message;
 use watch::Watch;
 
+use super::STILL_WAITING;
 use super::adapter::{Adapter, Job, Measure, TestId};
 use super::event::TestResult;
 use super::stage::Ending;
@@ -114,7 +115,7 @@ impl Adapter<'_> {
                 } else {
                     format!(" It last said: {}", said.last_words())
                 };
-                self.note(format!("Still waiting for {}.{words}", watch.awaited()));
+                self.note(format!("{STILL_WAITING} for {}.{words}", watch.awaited()));
                 last_word = Instant::now();
             }
             std::thread::sleep(POLL);

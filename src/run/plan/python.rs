@@ -10,10 +10,9 @@ use crate::paths;
 use crate::project::python::{PYTEST_FILES, interpreter};
 use crate::project::{Framework, read_text, versions};
 
-/// What only pytest runs: a test outside any class, a class of tests with no base, or anything that needs pytest.
-static PYTEST_STYLE: LazyLock<Regex> = LazyLock::new(|| {
-    Regex::new(r"(?m)^(?:(?:async )?def test|class Test\w*:|import pytest|from pytest\b)").expect("a valid pattern")
-});
+/// A test outside any class, or a class of tests with no base.
+static PLAIN_TEST: LazyLock<Regex> =
+    LazyLock::new(|| Regex::new(r"(?m)^(?:(?:async )?def test|class Test\w*:)").expect("a valid pattern"));
 
 pub fn stages(survey: &Survey) -> Vec<Stage> {
     let mut by_folder = BTreeMap::<&str, Vec<&String>>::new();
@@ -89,7 +88,11 @@ impl Survey<'_> {
     }
 
     fn has_pytest_style(&self, path: &str) -> bool {
-        read_text(&self.project.root().join(path)).is_ok_and(|text| PYTEST_STYLE.is_match(&text))
+        let text = read_text(&self.project.root().join(path)).unwrap_or_default();
+        // Beside a `TestCase`, such things are helpers.
+        text.contains("import pytest")
+            || text.contains("from pytest ")
+            || (PLAIN_TEST.is_match(&text) && !text.contains("TestCase"))
     }
 
     /// Whether nothing speaks of pytest, and it is either missing or would collect none of the files.

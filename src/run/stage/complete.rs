@@ -41,6 +41,7 @@ impl Runner<'_> {
             was_split |= attempt.was_split;
             is_explained &= attempt.has_ended && !attempt.has_other_causes;
             self.coverage.extend(job.measure.is_added().then(|| attempt.coverage.clone()));
+            self.has_lost_coverage |= job.measure.is_added() && !attempt.culprits.is_empty();
             self.culprits.extend(attempt.culprits.iter().cloned());
             if let Some(ending) = attempt.stopped {
                 is_explained = false;

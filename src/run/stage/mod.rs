@@ -38,12 +38,21 @@ pub struct Runner<'a> {
     has_run_tests: bool,
     /// The folders that hold what has been measured.
     coverage: Vec<PathBuf>,
+    /// Whether a process ended before it could save what it had measured.
+    has_lost_coverage: bool,
 }
 
 impl<'a> Runner<'a> {
     pub fn new(adapter: Adapter<'a>) -> Self {
         let deadline = adapter.options.stage_timeout.map(|limit| Instant::now() + limit);
-        Self { adapter, deadline, culprits: Vec::new(), has_run_tests: false, coverage: Vec::new() }
+        Self {
+            adapter,
+            deadline,
+            culprits: Vec::new(),
+            has_run_tests: false,
+            coverage: Vec::new(),
+            has_lost_coverage: false,
+        }
     }
 
     pub fn run(&mut self, report: &mut Report, tell: &dyn Fn(&Event)) -> Result<Ending> {
@@ -76,7 +85,12 @@ impl<'a> Runner<'a> {
             report.unsplittable.push(self.adapter.stage.name());
             self.adapter.note("Some tests failed only when the suite was split, so later runs use one worker unless --parallel is given.".into());
         }
-        report.coverage.add(self.read_coverage());
+        match self.read_coverage() {
+            coverage if self.has_lost_coverage && coverage.total().is_some() => {
+                self.adapter.note("Coverage is left out: a process was ended before it could save its part.".into())
+            }
+            coverage => report.coverage.add(coverage),
+        }
         Ok(ending)
     }
 

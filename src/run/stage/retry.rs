@@ -1,5 +1,6 @@
 //! Tells a flaky test from a failing one. Red turns green only once the framework has passed in its own order.
 
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use rustc_hash::FxHashMap;
@@ -7,7 +8,7 @@ use rustc_hash::FxHashMap;
 use super::complete::Completion;
 use super::ledger::Ledger;
 use super::{Ending, Runner};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::run::adapter::{Job, Measure, Pace, TestId};
 use crate::run::{Status, TestResult};
 
@@ -25,80 +26,119 @@ pub struct Retrial<'r, 'a, 'l> {
     pub relapsed: Vec<TestResult>,
 }
 
-/// A retry that could not be finished ends the stage.
-type Outcome<T> = Result<Result<T, Ending>>;
+/// Why retries could not be finished.
+enum Stop {
+    Ended(Ending),
+    Failed(Error),
+}
+
+type Outcome<T> = std::result::Result<T, Stop>;
+
+impl From<Error> for Stop {
+    fn from(error: Error) -> Self {
+        Self::Failed(error)
+    }
+}
 
 impl Retrial<'_, '_, '_> {
-    /// A run in order may reach tests that were held up, whose failures get their retries in turn.
     pub fn settle(&mut self) -> Result<Ending> {
+        match self.retry_all().and_then(|()| self.clear_relapses()) {
+            Ok(()) => Ok(Ending::Complete),
+            Err(Stop::Ended(ending)) => Ok(ending),
+            Err(Stop::Failed(error)) => Err(error),
+        }
+    }
+
+    /// A run in order may reach tests that were held up, whose failures get their retries in turn.
+    fn retry_all(&mut self) -> Outcome<()> {
         let mut settled = 0;
         while settled < self.ledger.failed.len() {
-            let batch = std::mem::replace(&mut settled, self.ledger.failed.len())..self.ledger.failed.len();
-            if let Err(ending) = self.retry(batch.collect())? {
-                return Ok(ending);
-            }
+            let batch = (settled..self.ledger.failed.len()).collect();
+            settled = self.ledger.failed.len();
+            self.retry(batch)?;
         }
-        Ok(self.clear_relapses()?.err().unwrap_or(Ending::Complete))
+        Ok(())
     }
 
     fn retries(&self) -> u32 {
         self.runner.adapter.options.retry.unwrap_or(DEFAULT_RETRIES)
     }
 
-    fn retry(&mut self, mut batch: Vec<usize>) -> Outcome<()> {
-        let (options, failed) = (self.runner.adapter.options, &self.ledger.failed);
-        // What the project has had retried is not retried again, unless the user asks.
-        batch.retain(|&at| {
-            !failed[at].name.is_empty()
-                && !self.runner.culprits.contains(&failed[at].id())
-                && (failed[at].retries == 0 || options.retry.is_some_and(|count| count > 0))
-        });
-        let (mut open, mut late): (Vec<usize>, Vec<usize>) =
-            batch.iter().partition(|&&at| failed[at].status == Status::Failed);
-        // A test may be late only because aqe has split the suite or measures it, where the user asked for neither.
-        let chose_to_split = self.first.was_split && options.parallel.is_none();
-        let chose_to_measure =
-            || self.job.measure == Measure::IfPossible && self.runner.read_coverage().total().is_some();
-        if !late.is_empty() && (options.timeout.is_some() || !(chose_to_split || chose_to_measure())) {
-            late.clear();
-        }
+    fn retry(&mut self, batch: Vec<usize>) -> Outcome<()> {
+        let (mut open, suspects) = (self.retryable(&batch), self.maybe_caused_by_aqe(&batch));
+        // One that was stopped for its time must be let in again.
+        let suspected: BTreeSet<TestId> = suspects.iter().map(|&at| self.ledger.failed[at].id()).collect();
+        self.runner.culprits.retain(|test| !suspected.contains(test));
         if self.retries() == 0 {
-            open.retain(|_| chose_to_split);
-            return self.undo_what_aqe_caused([open, late].concat());
+            return self.undo_what_aqe_caused(suspects);
         }
-        // Alone, a test lacks what those before it set up. So where that is likely, the last retry is in order.
-        let ends_in_order = self.first.was_split || !self.first.is_explained;
-        let mut passed_alone = Vec::new();
+        let late: Vec<usize> = suspects.into_iter().filter(|at| open.binary_search(at).is_err()).collect();
+        // Alone, a test lacks what those before it set up. So the last retry is in order where that is cheap or needed.
+        let shares_state = self.runner.adapter.driver.shares_state();
+        let ends_in_order = self.first.was_split || !shares_state;
+        let mut hopeful = Vec::new();
         for _ in 0..self.retries() - u32::from(ends_in_order) {
             open.iter().for_each(|&at| self.ledger.failed[at].retries += 1);
-            let passed = match self.alone(&open)? {
-                Ok(passed) => passed,
-                Err(ending) => return Ok(Err(ending)),
-            };
-            open.retain(|at| !passed.contains(at));
-            passed_alone.extend(passed);
+            let passed = self.alone(&open)?;
+            open.retain(|at| passed.binary_search(at).is_err());
+            hopeful.extend(passed);
         }
-        let last = [if ends_in_order { open } else { Vec::new() }, late].concat();
+        let mut last = [if ends_in_order { open } else { Vec::new() }, late].concat();
         last.iter().for_each(|&at| self.ledger.failed[at].retries += 1);
-        Ok(self.in_order(&[passed_alone, last].concat())?.map(|passed| {
-            passed.iter().for_each(|&at| self.ledger.failed[at].status = Status::Flaky);
-            self.upset_by_splitting += if chose_to_split { passed.len() } else { 0 };
-        }))
+        if !shares_state && !self.first.is_explained {
+            // A test that fails in its own file saves the run of the whole suite.
+            let job = Job { files: Some(self.files_of(&last)), measure: Measure::Never, ..self.job_in_order(&last) };
+            last = self.passing(&last, job, |_, _| true)?;
+        }
+        let flaky = self.in_order(&[hopeful, last].concat())?;
+        flaky.iter().for_each(|&at| self.ledger.failed[at].status = Status::Flaky);
+        self.upset_by_splitting += if self.chose_to_split() { flaky.len() } else { 0 };
+        Ok(())
+    }
+
+    /// What the project has had retried is not retried again, unless the user asks.
+    fn retryable(&self, batch: &[usize]) -> Vec<usize> {
+        let is_asked = self.runner.adapter.options.retry.is_some_and(|count| count > 0);
+        let is_retryable = |test: &TestResult| {
+            test.status == Status::Failed
+                && !test.name.is_empty()
+                && !self.runner.culprits.contains(&test.id())
+                && (test.retries == 0 || is_asked)
+        };
+        batch.iter().copied().filter(|&at| is_retryable(&self.ledger.failed[at])).collect()
+    }
+
+    fn chose_to_split(&self) -> bool {
+        self.first.was_split && self.runner.adapter.options.parallel.is_none()
+    }
+
+    /// The failures that may come from splitting or measuring, where the user has asked for neither.
+    fn maybe_caused_by_aqe(&self, batch: &[usize]) -> Vec<usize> {
+        let chose_to_measure =
+            LazyCell::new(|| self.job.measure == Measure::IfPossible && self.runner.read_coverage().total().is_some());
+        let is_suspect = |test: &TestResult| match test.status {
+            _ if test.name.is_empty() => false,
+            Status::TimedOut => {
+                self.runner.adapter.options.timeout.is_none() && (self.chose_to_split() || *chose_to_measure)
+            }
+            // istanbul's counters show in the text of a function, and are missing where that is sent to a browser.
+            _ if test.error.contains("cov_") && *chose_to_measure => true,
+            _ => self.chose_to_split() && test.retries == 0 && !self.runner.culprits.contains(&test.id()),
+        };
+        batch.iter().copied().filter(|&at| is_suspect(&self.ledger.failed[at])).collect()
     }
 
     /// With no retries, a failure is void only if the test passes in order and fails again the way that aqe first ran it.
     fn undo_what_aqe_caused(&mut self, suspects: Vec<usize>) -> Outcome<()> {
-        let passed_in_order = match self.in_order(&suspects)? {
-            Ok(passed) => passed,
-            Err(ending) => return Ok(Err(ending)),
-        };
-        Ok(self.passing(&passed_in_order, self.job.clone(), |_, _| true)?.map(|passed_again| {
-            for at in passed_in_order.into_iter().filter(|at| !passed_again.contains(at)) {
-                let test = &mut self.ledger.failed[at];
-                (test.status, test.error, test.output) = (Status::Passed, String::new(), String::new());
-                self.upset_by_splitting += if self.first.was_split { super::FLAKY_BY_SPLITTING } else { 0 };
-            }
-        }))
+        let passed_in_order = self.in_order(&suspects)?;
+        let passed_again = self.passing(&passed_in_order, self.job.clone(), |_, _| true)?;
+        for at in passed_in_order.into_iter().filter(|at| !passed_again.contains(at)) {
+            let test = &mut self.ledger.failed[at];
+            (test.status, test.error, test.output) = (Status::Passed, String::new(), String::new());
+            // Here one is proof enough.
+            self.upset_by_splitting += if self.chose_to_split() { super::FLAKY_BY_SPLITTING } else { 0 };
+        }
+        Ok(())
     }
 
     fn alone(&mut self, tests: &[usize]) -> Outcome<Vec<usize>> {
@@ -149,7 +189,7 @@ impl Retrial<'_, '_, '_> {
         let mended: Vec<usize> = (0..self.ledger.failed.len()).collect();
         for _ in 0..self.retries().max(1) {
             if self.relapsed.is_empty() || self.ledger.is_red() {
-                return Ok(Ok(()));
+                return Ok(());
             }
             let (mut now, job) = (Vec::new(), self.job_in_order(&mended));
             let ending = self
@@ -160,7 +200,7 @@ impl Retrial<'_, '_, '_> {
                 })?
                 .ending;
             if ending != Ending::Complete {
-                return Ok(Err(ending));
+                return Err(Stop::Ended(ending));
             }
             // Where other causes may hide behind a failure, only a run with none at all will do.
             let earlier: BTreeSet<TestId> = self.relapsed.iter().map(TestResult::id).collect();
@@ -172,7 +212,7 @@ impl Retrial<'_, '_, '_> {
                 format!("It passed in no run in its own order. In the last, {} failed:\n{}", test.title(), test.error);
             self.ledger.add(self.runner.outside_failure(&words));
         }
-        Ok(Ok(()))
+        Ok(())
     }
 
     /// Those of the tests that pass in the job. `other` gets the results of all others, and says whether to go on.
@@ -183,7 +223,7 @@ impl Retrial<'_, '_, '_> {
         mut other: impl FnMut(&mut Ledger, TestResult) -> bool,
     ) -> Outcome<Vec<usize>> {
         if tests.is_empty() {
-            return Ok(Ok(Vec::new()));
+            return Ok(Vec::new());
         }
         let mut passes: FxHashMap<TestId, Option<bool>> =
             tests.iter().map(|&at| (self.ledger.failed[at].id(), None)).collect();
@@ -200,10 +240,10 @@ impl Retrial<'_, '_, '_> {
             })?
             .ending;
         let has_passed = |at: &usize| passes[&self.ledger.failed[*at].id()] == Some(true);
-        Ok(match ending {
+        match ending {
             Ending::Complete | Ending::Bailed => Ok(tests.iter().copied().filter(has_passed).collect()),
-            ending => Err(ending),
-        })
+            ending => Err(Stop::Ended(ending)),
+        }
     }
 
     fn files_of(&self, tests: &[usize]) -> Vec<String> {
