@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use crate::assets::{self, Fetch, Model};
 use crate::error::{Error, Result};
-use crate::process::{self, Conduct, Sandbox, Scratch};
+use crate::process::{self, OnViolation, Sandbox, Scratch};
 use crate::progress::Silent;
 use crate::project::{Project, node, python, versions};
 
@@ -80,7 +80,7 @@ pub fn examine(project: &Project, python: Option<&Path>) -> Result<Vec<Finding>>
             readable: Vec::new(),
             listable: Vec::new(),
             writable: scratch.path().into(),
-            conduct: Conduct::Strict,
+            on_violation: OnViolation::Kill,
             protection: None,
         };
         process::run(Command::new("true"), Some(&sandbox), Duration::from_secs(10))

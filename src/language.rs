@@ -38,6 +38,9 @@ pub fn is_test_code(path: &str) -> bool {
         || folders.any(|folder| matches!(folder, "tests" | "__tests__" | "__mocks__" | "spec" | "e2e"))
 }
 
+/// Stands in the last line of a test file that aqe has written.
+pub const WRITTEN_TEST_MARK: &str = "aqe checksum ";
+
 /// Whether a test framework would collect the file under its default settings.
 pub fn is_test_file(path: &str) -> bool {
     let name = crate::paths::file_name(path);

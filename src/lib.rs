@@ -2,9 +2,12 @@
 
 pub mod assess;
 mod assets;
+// For the binary.
+#[doc(hidden)]
 pub mod cli;
 mod doctor;
 mod error;
+mod experiment;
 pub mod generate;
 mod graph;
 pub mod index;
@@ -15,6 +18,8 @@ mod process;
 mod progress;
 mod project;
 pub mod run;
+// For the benchmarks and tests, which drive its parts alone.
+#[doc(hidden)]
 pub mod search;
 mod shims;
 mod store;
@@ -27,6 +32,7 @@ pub use index::{Index, KGDependencyContext, KGSimilarCodeContext};
 pub use language::Language;
 pub use progress::{Progress, Silent};
 pub use project::{Framework, Project};
+pub use search::Mode as SearchMode;
 
 fn cores() -> usize {
     std::thread::available_parallelism().map_or(1, usize::from)

@@ -14,7 +14,7 @@ const MAX_TIMERS = 100;
 const { lstatSync, lutimesSync, mkdirSync, readFileSync, readdirSync, symlinkSync, writeFileSync } = fs;
 
 /**
- * @typedef {{ files: string[][], env: string[][], mocks: string[][], steps: string[], mutant: number }} Case
+ * @typedef {{ files: string[][], variables: string[][], patches: string[][], steps: string[], mutant: number }} Case
  * @typedef {import("./probe.cjs").Probe} Probe
  */
 
@@ -116,9 +116,9 @@ class Run {
       for (let made = file; made !== "."; made = path.dirname(made)) lutimesSync(made, settings.machine.now, settings.machine.now);
     }
     this.files = this.isObserving && guard.usedFolder ? this.readFiles() : {};
-    for (const [name, code] of this.given.env) this.probe.environment[name] = String(this.evaluate(code));
+    for (const [name, code] of this.given.variables) this.probe.environment[name] = String(this.evaluate(code));
     this.variables = { ...this.probe.environment };
-    for (const [target, code] of this.given.mocks) {
+    for (const [target, code] of this.given.patches) {
       const value = this.evaluate(code);
       if (settings.replaced.includes(target)) {
         replacements.set(target, value);

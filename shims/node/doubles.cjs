@@ -7,7 +7,7 @@ const MAX_USES = 200;
 const MAX_SPY_DEPTH = 6;
 const ASKED_OF_ANYTHING = /^(then|toJSON|constructor|nodeType|inspect|__.*|\d+)$/;
 
-/** @typedef {(string | number)[]} Path A spot's id followed by the steps taken from it. */
+/** @typedef {(string | number)[]} Path A slot's id followed by the steps taken from it. */
 
 /** @type {Path[]} */
 const uses = [];

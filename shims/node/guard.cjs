@@ -6,22 +6,8 @@ const path = require("node:path");
 const { fileURLToPath } = require("node:url");
 const { state } = require("./counters.cjs");
 
-/** @typedef {{ root: string, scratch: string, mirror: string, home: string, temporary: string, hidden: string[], source: string }} Places */
+/** @typedef {{ root: string, scratch: string, mirror: string, home: string, temporary: string, hidden: string[], source: string, guarded: Record<string, Record<string, string>> }} Places */
 
-const HARMFUL = {
-  process: "child_process#exec,execFile,execFileSync,execSync,fork,spawn,spawnSync worker_threads#Worker #process.kill",
-  network:
-    "http#get,request https#get,request http2#connect net#connect,createConnection tls#connect dgram#createSocket " +
-    "dns#lookup,resolve net#Socket.prototype.connect,Server.prototype.listen #fetch",
-};
-// Harmless, but a test should not print, end its process or depend on the machine.
-const UNSTEADY = {
-  process: "#process.exit,process.abort,process.emitWarning,process.stdout.write,process.stderr.write",
-  stdin: "readline#createInterface #process.stdin.on,process.stdin.read",
-  environment: "os#hostname,platform,arch,cpus,availableParallelism,userInfo,release,totalmem,freemem #console.log,console.info,console.warn,console.error,console.debug",
-  randomness: "crypto#randomUUID,randomBytes,randomInt #crypto.randomUUID",
-  clock: "#performance.now,process.uptime",
-};
 // For each kind of access, the functions of `fs` that make it with their first argument.
 const FILE_CALLS = {
   file: "readFile createReadStream",
@@ -81,15 +67,11 @@ class Guard {
 
   /** @param {boolean} withUnsteady */
   install(withUnsteady) {
-    for (const table of withUnsteady ? [HARMFUL, UNSTEADY] : [HARMFUL]) {
-      for (const [effect, groups] of Object.entries(table)) {
-        for (const [module, names] of groups.split(" ").map((group) => group.split("#"))) {
-          for (const target of names.split(",").map((name) => `${module}#${name}`)) {
-            const isHarmless = table === UNSTEADY && !/exit|abort/.test(target);
-            this.wrap(target, () => void (isHarmless ? this.noteUnsteady(effect, target) : this.refuse(effect, target)));
-          }
-        }
-      }
+    const { node_refused: refused, node_patched: patched } = this.places.guarded;
+    for (const [target, effect] of Object.entries({ ...refused, ...(withUnsteady && patched) })) {
+      // A library that ends the process must be stopped too.
+      const isHarmless = target in patched && !/exit|abort/.test(target);
+      this.wrap(target, () => void (isHarmless ? this.noteUnsteady(effect, target) : this.refuse(effect, target)));
     }
     for (const [kind, names] of Object.entries({ ...FILE_CALLS, none: "link symlink" })) {
       for (const name of names.split(" ")) {

@@ -16,12 +16,14 @@ const { ProcessState } = require("./process.cjs");
 const { mkdtempSync, readFileSync, readSync, readdirSync, rmSync, writeSync } = fs;
 // The site of a hint that `JSON.parse` was given a text.
 const JSON_SITE = -1;
+// `src/generate/probe/protocol.rs` has the messages.
+const REPLY_MARK = "\x1e";
 const { parse, stringify } = JSON;
 const exit = process.exit.bind(process);
 
 /** @param {any} message */
 function reply(message) {
-  let line = Buffer.from(`${stringify(message)}\n`);
+  let line = Buffer.from(`${REPLY_MARK}${stringify(message)}\n`);
   while (line.length > 0) line = line.subarray(writeSync(1, line));
 }
 
@@ -159,15 +161,16 @@ class Probe {
     this.clock.fixRandom();
   }
 
-  /** @param {import("./case.cjs").Case} given @param {string} mode @param {boolean} isApart */
-  async run(given, mode, isApart) {
+  /** @param {import("./case.cjs").Case} given @param {string} purpose */
+  async run(given, purpose) {
+    const isApart = purpose === "confirm";
     const hasCopies = this.moves.copies.size > 0;
     this.moves.layCopies();
     if (isApart || this.fillsFolder || hasCopies || this.settings.reloads) await this.load(isApart || this.fillsFolder);
     this.begin(this.loadedEnvironment);
     this.guard.usedFolder = this.fillsFolder || hasCopies;
     this.replacements.clear();
-    return new Run(this, given, mode).perform();
+    return new Run(this, given, purpose).perform();
   }
 
   async serve() {
@@ -192,11 +195,11 @@ class Probe {
     if (!this.variables.has("NODE_ENV")) delete this.loadedEnvironment.NODE_ENV;
     const { main, isWhole } = this.describer;
     const needs = { ...this.needs(), used_clock: this.readsDate, pending_files: this.leavesFilesPending && guard.usedFolder };
-    const facts = { main, isWhole, needs, absent, copies: [...this.moves.copies], texts: this.describer.texts() };
+    const facts = { main, is_whole: isWhole, needs, absent, copies: [...this.moves.copies], texts: this.describer.texts() };
     reply({ api: this.describer.api(), points: [...state.counters.points], facts });
     this.emptyFolder();
-    for (const { cases, mode, apart } of requests()) {
-      for (const given of cases) reply(await this.run(given, mode, apart));
+    for (const { cases, purpose } of requests()) {
+      for (const given of cases) reply(await this.run(given, purpose));
     }
   }
 }

@@ -23,10 +23,8 @@ def append(*lines: str) -> None:
 
 
 TRACE = os.environ["AQE_TRACE"]
-# A mutant may run this many statements, and this many times as many as the unchanged code needs.
-SPARE_STEPS, STEP_FACTOR = 5_000_000, 10
 UNCHANGED = -1
-MUTANTS: list[int] = json.loads(os.environ.get("AQE_MUTANTS", "[]"))
+JOB: dict[str, Any] = json.loads(os.environ.get("AQE_MUTANTS", "{}"))
 
 
 def forked(work: Callable[[], Any], seconds: float) -> Any:
@@ -70,7 +68,7 @@ def judge_mutants(items: list[Any]) -> None:
 
     def survives(tests: list[Any], mutant: int) -> bool:
         def work() -> bool:
-            counters.reset(mutant, SPARE_STEPS + STEP_FACTOR * steps)
+            counters.reset(mutant, JOB["spare_steps"] + JOB["step_factor"] * steps)
             return all(passes(tests))
 
         return bool(forked(work, seconds))
@@ -80,7 +78,7 @@ def judge_mutants(items: list[Any]) -> None:
         return
     append("c0")
     reached = [set(mutants) for mutants in reached]
-    for mutant in MUTANTS:
+    for mutant in JOB["mutants"]:
         reaching = [item for item, mutants in zip(items, reached) if mutant in mutants]
         # A test that needs the others before it would fail without them, on any code.
         if not survives(reaching, mutant) and not survives(items, mutant):
@@ -93,7 +91,7 @@ def pytest_collection_finish(session: Any) -> Iterator[None]:
     yield
     if os.environ.get("AQE_REVERSED"):
         session.items.reverse()
-    if MUTANTS:
+    if JOB:
         judge_mutants(session.items[:])
 
 

@@ -29,7 +29,7 @@ from aqe_counters import Endless, counters
 from aqe_describe import Describer, file_of
 from aqe_folder import Folder
 from aqe_frames import SHIMS
-from aqe_guard import CommandLine, Guard, Keyboard, Refused
+from aqe_guard import CommandLine, Guard, Keyboard, Refused, unpatchable
 from aqe_holders import Holders
 from aqe_machine import Replacement
 from aqe_output import Logs, Screen
@@ -92,7 +92,7 @@ class Runner:
             self.globals.restore()
             self.pins.apply()
             if looks - looks_in(self.run_once(case, "observe")):
-                report["attempts"] = [{"effect": "environment", "name": "a kept result", "patches": [], "point": -1}]
+                report["attempts"] = [unpatchable("kept_result")]
         return report
 
     def run_once(self, case: dict[str, Any], mode: str) -> dict[str, Any]:
@@ -185,15 +185,15 @@ class Runner:
     def arrange(self, case: dict[str, Any], names: dict[str, Any], patches: contextlib.ExitStack) -> None:
         self.disk.fill([(path, kind, eval(compiled(code), names)) for path, kind, code in case["files"]])
         self.files = self.disk.read(self.snapshot) if self.observing and case["files"] else {}
-        os.environ.update((name, eval(compiled(code), names)) for name, code in case["env"])
+        os.environ.update((name, eval(compiled(code), names)) for name, code in case["variables"])
         self.variables = dict(os.environ._data)  # type: ignore[attr-defined]
         held = [
-            (self.holders.by_key[target], code) for target, code in case["mocks"] if target in self.holders.locations
+            (self.holders.by_key[target], code) for target, code in case["patches"] if target in self.holders.locations
         ]
         for holder, code in held:
             patches.callback(holder.set, self.pins.current(holder.key))
             holder.set(eval(compiled(code), names))
-        found = [(*patch_point(it), code) if it not in self.holders.locations else None for it, code in case["mocks"]]
+        found = [(*patch_point(it), code) if it not in self.holders.locations else None for it, code in case["patches"]]
         for point in found:
             if point is None:
                 self.report["specs"].append(False)

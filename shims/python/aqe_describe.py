@@ -15,8 +15,7 @@ import types
 import typing
 from typing import Any
 
-from aqe_django import is_model, model_params
-from aqe_flask import is_mapped, mapped_params
+from aqe_models import is_mapped, is_model, mapped_params, model_params
 from aqe_guard import Guard
 from aqe_values import brief, name_of
 

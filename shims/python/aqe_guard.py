@@ -29,17 +29,6 @@ MAX_LOOKED, MAX_VARIABLES = 24, 40
 # Reading the stack raises these, and often.
 FRAME_EVENTS = ("object.__getattr__", "sys._getframe")
 NAME_LOOKUPS = ("socket.getaddrinfo", "socket.gethostbyname")
-EVENTS = {
-    event: effect
-    for effect, events in {
-        "process": "subprocess.Popen os.system os.exec os.spawn os.posix_spawn os.fork os.forkpty os.kill os.killpg "
-        "signal.pthread_kill webbrowser.open pty.spawn",
-        "network": "socket.connect socket.bind socket.sendto socket.getaddrinfo socket.gethostbyname "
-        "socket.gethostbyaddr socket.getnameinfo syslog.syslog",
-        "stdin": "builtins.input builtins.breakpoint",
-    }.items()
-    for event in events.split()
-}
 # For each event, the positions of the paths that it changes, each with that of its folder's descriptor.
 CHANGES: dict[str, list[tuple[int, int | None]]] = {
     "os.remove": [(0, 1)],
@@ -54,24 +43,14 @@ CHANGES: dict[str, list[tuple[int, int | None]]] = {
     "os.truncate": [(0, None)],
     "shutil.rmtree": [(0, None)],
 }
-# Calls without an audit event whose results differ from one run or machine to the next.
-UNSTEADY = {
-    "sleep": "time.sleep asyncio.sleep signal.alarm signal.pause",
-    "clock": "time.time time.time_ns time.monotonic time.perf_counter time.process_time time.localtime time.gmtime "
-    "time.ctime time.asctime time.strftime",
-    "randomness": "uuid.uuid1 uuid.uuid4 os.urandom secrets.token_hex secrets.token_bytes secrets.token_urlsafe",
-    "environment": "shutil.which shutil.get_terminal_size shutil.disk_usage os.get_terminal_size os.getpid os.getppid "
-    "os.getuid os.geteuid os.getlogin os.cpu_count os.isatty os.uname getpass.getuser socket.gethostname "
-    "platform.system platform.machine platform.node platform.platform platform.release platform.python_version "
-    "os.sched_getaffinity os.process_cpu_count multiprocessing.cpu_count ssl.create_default_context locale.getlocale "
-    "locale.getdefaultlocale locale.getpreferredencoding locale.getencoding locale.localeconv locale.setlocale",
-    "stdin": "getpass.getpass",
-    "process": "os._exit os.abort os.umask signal.signal signal.setitimer atexit.register os.nice resource.setrlimit "
-    "sys.settrace sys.addaudithook time.tzset mimetypes.add_type codecs.register csv.register_dialect os.putenv",
-}
 # With this many arguments these are given a time, and read no clock.
 FORMATTERS = {"time.strftime": 2, "time.asctime": 1, "time.gmtime": 1}
 real_fstat, real_exit = os.fstat, os._exit
+
+
+def unpatchable(kind: str) -> dict[str, Any]:
+    """An attempt that is no call, of one of the kinds in `report.rs`."""
+    return {"effect": "environment", "kind": kind, "name": kind.replace("_", " "), "patches": [], "point": -1}
 
 
 class Refused(PermissionError):
@@ -81,6 +60,9 @@ class Refused(PermissionError):
 class Guard:
     def __init__(self, settings: dict[str, Any]) -> None:
         self.places = Places(settings)
+        # By name, with their effects: audit events, and calls whose results differ from one run or machine to the next.
+        self.events: dict[str, str] = settings["guarded"]["python_refused"]
+        self.unsteady: dict[str, str] = settings["guarded"]["python_patched"]
         self.is_project, self.target = self.places.is_project, self.places.target
         self.looks = Looks(self.places)
         # Gives the variables of the project's that a test could change, to move a path into its own folder.
@@ -114,10 +96,9 @@ class Guard:
             self.wrap(os, name, functools.partial(self.on_descriptor, f"os.{name}"))
         self.wrap(os, "getcwd", lambda *_: setattr(self, "used_folder", True))
         self.wrap(os, "getcwdb", lambda *_: setattr(self, "used_folder", True))
-        for effect, names in UNSTEADY.items() if unsteady else ():
-            for name in names.split():
-                module, _, function = name.partition(".")
-                self.wrap(importlib.import_module(module), function, functools.partial(self.on_unsteady, effect, name))
+        for name, effect in self.unsteady.items() if unsteady else ():
+            module, _, function = name.partition(".")
+            self.wrap(importlib.import_module(module), function, functools.partial(self.on_unsteady, effect, name))
         self.watch_environment()
         self.hide_ignored_modules()
         if unsteady:
@@ -132,9 +113,9 @@ class Guard:
         def get_visible_code(source: Any, module: str) -> Any:
             if self.places.is_hidden(source.path + os.sep):
                 self.looks.note_hidden_module()
-                raise ModuleNotFoundError(
-                    f"No module named {module!r}, since generation sees no ignored file", name=module
-                )
+                error: Any = ModuleNotFoundError(f"No module named {module!r}, since generation sees no ignored file", name=module)
+                error.is_ignored = True
+                raise error
             return get_code(source, module)
 
         loader.get_code = get_visible_code
@@ -184,8 +165,8 @@ class Guard:
             names = [name for name in self.looks.variables if os.environ.get(name) == arguments[0]]
             self.armed = True
             raise Refused(errno.EACCES, f"no network to look up {arguments[0]!r} {' '.join(names)}")
-        elif event in EVENTS:
-            self.refuse(EVENTS[event], event)
+        elif event in self.events:
+            self.refuse(self.events[event], event)
         elif event == "exec" and self.is_project(getattr(arguments[0], "co_filename", "")):
             self.has_loaded_module = True
         elif event == "import" and self.folder is not None:
@@ -311,7 +292,7 @@ class Guard:
         """A module that a function imports keeps what it reads, and another test may have imported it before."""
         asker = self.looks.asker(NEAR) if self.has_loaded_module else None
         if asker and is_importing(asker):
-            self.attempts.append({"effect": "environment", "name": "a late import", "patches": [], "point": -1})
+            self.attempts.append(unpatchable("late_import"))
 
     def watch_environment(self) -> None:
         kind: Any = type(os.environ)

@@ -41,7 +41,7 @@ MAX_STEPS = 7
 MAX_LIBRARY_STEPS = 3
 PLAIN = (type(None), int, float, str, bytes, pathlib.PurePath, datetime.date, datetime.timedelta, decimal.Decimal)
 NAMESPACES = ("SimpleNamespace", "Namespace")
-# The fixture that makes a Flask application is a root beside the modules.
+# The fixture that starts a harness's application is a root beside the modules.
 FIXTURE = ""
 SETTINGS = "django.conf"
 
@@ -98,7 +98,7 @@ class Relocated(Snapshot):
 
 
 class Holders:
-    def __init__(self, places: Places, looks: Looks, flask_app: Any) -> None:
+    def __init__(self, places: Places, looks: Looks, fixtures: dict[str, Any]) -> None:
         self.places, self.relocated = places, Relocated(places)
         self.modules = product_modules(places)
         sources = {module.__name__: source_of(module, places) for module in self.modules}
@@ -110,11 +110,11 @@ class Holders:
         self.seen: dict[int, Any] = {}
         # By module, the variables that its functions assign to, and whether they use `__file__`.
         self.assigned: dict[str, set[str]] = {}
-        self.walk(flask_app)
+        self.walk(fixtures)
 
-    def walk(self, flask_app: Any) -> None:
+    def walk(self, fixtures: dict[str, Any]) -> None:
         roots = [holder for module in reversed(self.modules) for holder in self.variables_of(module)]
-        roots += [Holder(FIXTURE, (("attribute", "flask_app"),), None, flask_app)] * (flask_app is not None)
+        roots += [Holder(FIXTURE, (("attribute", name),), None, value) for name, value in fixtures.items()]
         databases = getattr(getattr(sys.modules.get("django.db"), "connections", None), "__dict__", {})
         self.seen.update({id(it): it for it in databases.values()})
         for holder in django_settings():

@@ -6,7 +6,6 @@ Requests and replies are lines of JSON. Cases run in a fork, so a crash costs on
 from __future__ import annotations
 
 import contextlib
-import functools
 import gc
 import importlib
 import importlib.util
@@ -25,8 +24,6 @@ from typing import Any
 import aqe_order
 from aqe_counters import counters, install_hooks
 from aqe_databases import forbid_others
-from aqe_django import add_to, rolled_back, url_modules
-from aqe_flask import engines_of, in_request
 from aqe_guard import Guard, real_exit
 from aqe_loader import Loader
 from aqe_machine import Machine
@@ -38,6 +35,8 @@ WALL_SECONDS = 3.0
 CASES_PER_WORKER = 1000
 # A test finds these as a case does. It removes any other that it reads, whoever has set it.
 KEPT_VARIABLES = ("TZ", "PYTEST_CURRENT_TEST", "DJANGO_SETTINGS_MODULE")
+# `src/generate/probe/protocol.rs` has the messages.
+REPLY_MARK = b"\x1e"
 # A case may replace these.
 decode, encode = json.loads, json.dumps
 
@@ -50,17 +49,18 @@ class Probe:
         os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
         os.dup2(2, 1)
         self.guard = Guard(settings)
+        self.harness_module = importlib.import_module(settings["harness"])
         self.needs_path = self.is_shadowed = False
         self.worker: Worker | None = None
         self.served = 0
         # What has ended the start, if an exception has.
         self.error: BaseException | None = None
-        self.factory_variables: list[str] = []
+        self.application_variables: list[str] = []
         # How many cases of the batch are answered. Shared with the worker.
         self.done = memoryview(mmap.mmap(-1, 4)).cast("i")
 
     def reply(self, message: dict[str, Any]) -> None:
-        line = memoryview(encode(message, separators=(",", ":")).encode() + b"\n")
+        line = memoryview(REPLY_MARK + encode(message, separators=(",", ":")).encode() + b"\n")
         while line:
             line = line[os.write(self.replies, line) :]
 
@@ -103,7 +103,8 @@ class Probe:
                 is_ours = guard.is_project(inspect.unwrap(fixturedef.func).__code__.co_filename)
                 if is_ours:
                     Path(mark).write_text(fixturedef.argname, encoding="utf-8")
-                with probe.watching_factory() if fixturedef.argname == "flask_app" else contextlib.nullcontext():
+                is_application = fixturedef.argname == probe.settings["application_fixture"]
+                with probe.watching_factory() if is_application else contextlib.nullcontext():
                     outcome = yield
                 if is_ours and not outcome.excinfo:
                     Path(mark).unlink(missing_ok=True)
@@ -116,10 +117,10 @@ class Probe:
         looks = self.guard.looks
         at_import, looks.variables, self.guard.armed = looks.variables, {}, True
         yield
-        self.factory_variables = sorted(looks.variables)
+        self.application_variables = sorted(looks.variables)
         looks.variables, self.guard.armed = {**at_import, **looks.variables}, False
         if self.guard.attempts:
-            self.fail("factory", "")
+            self.fail("application", "")
 
     def pytest_exception_interact(self, call: Any) -> None:
         error = call.excinfo.value
@@ -156,7 +157,9 @@ class Probe:
                 self.module = importlib.import_module(self.settings["module"])
         except BaseException as error:
             self.guard.armed, self.error = False, error
-            return self.fail("import", "".join(traceback.format_exception_only(type(error), error)).strip())
+            stage = "missing_module" if isinstance(error, ModuleNotFoundError) else "import"
+            stage = "ignored_module" if getattr(error, "is_ignored", False) else stage
+            return self.fail(stage, "".join(traceback.format_exception_only(type(error), error)).strip())
         if self.guard.attempts:
             self.fail("attempt", "")
         if self.settings["stops_after_import"]:
@@ -184,7 +187,7 @@ class Probe:
                     del sys.modules[spoilt]
             self.guard.reset()
 
-    def serve(self, flask_app: Any = None, is_django: bool = False) -> None:
+    def serve(self, application: Any = None) -> None:
         from aqe_case import Runner
         from aqe_describe import Describer
         from aqe_holders import Holders
@@ -194,30 +197,29 @@ class Probe:
         self.guard.armed = True
         api = describer.describe(self.settings["type_imports"], self.settings["caught"])
         self.guard.armed = False
-        if is_django:
-            add_to(api)
-        holders = Holders(self.guard.places, looks, flask_app)
+        self.harness = self.harness_module.Harness(application)
+        fixtures = {self.settings["application_fixture"]: application} if application is not None else {}
+        holders = Holders(self.guard.places, looks, fixtures)
         for name in set(os.environ).difference(KEPT_VARIABLES):
             del os.environ[name]
         runner = self.runner = Runner(self.module, self.guard, describer, holders, self.settings)
-        runner.names["flask_app"] = flask_app
-        runner.around = rolled_back if is_django else runner.around
-        runner.around = functools.partial(in_request, flask_app) if flask_app else runner.around
+        runner.names.update(fixtures)
+        runner.around = self.harness.around_case
         facts = {
             "needs_path": self.needs_path,
             "is_shadowed": self.is_shadowed,
             "sets_locale": looks.sets_locale,
-            "factory_variables": self.factory_variables,
+            "application_variables": self.application_variables,
             "shielded_modules": self.shielded.among(holders.modules),
             "holders": list(holders.described.values()),
         }
         self.reply({"api": api, "points": points, "facts": facts, "looks": looks.report()})
         for line in self.requests:
             request = decode(line)
-            if "define" in request:
+            if request["request"] == "define":
                 with contextlib.suppress(Exception):
-                    exec(request["define"], runner.names)
-            elif "pins" in request:
+                    exec(request["code"], runner.names)
+            elif request["request"] == "pin":
                 self.pin(request)
             else:
                 self.run_batch(request)
@@ -227,24 +229,24 @@ class Probe:
         """aqe's last word before the first case."""
         names = dict(self.runner.names)
         exec(request["fixture"], names)
-        self.runner.pins.keys, self.runner.pins.fixture = request["pins"], names["pinned"]
+        self.runner.pins.keys, self.runner.pins.fixture = request["keys"], names["pinned"]
         self.runner.pin()
-        databases, flask_app = self.runner.pins.databases.values(), self.runner.names["flask_app"]
+        databases = self.runner.pins.databases.values()
         owned = [it for database in databases for it in (database.value, database.connection, database.pristine)]
         forbid_others(
-            owned + engines_of(flask_app), lambda *_: self.guard.refuse("database", "a database opened at import")
+            owned + self.harness.own_databases(), lambda *_: self.guard.refuse("database", "a database opened at import")
         )
         gc.freeze()
 
     def run_batch(self, request: dict[str, Any]) -> None:
-        cases, self.done[0] = request["cases"], 0
+        cases, is_apart, self.done[0] = request["cases"], request["purpose"] == "confirm", 0
         while self.done[0] < len(cases):
-            end = self.done[0] + 1 if request["apart"] else len(cases)
-            if request["apart"] or self.served > CASES_PER_WORKER:
+            end = self.done[0] + 1 if is_apart else len(cases)
+            if is_apart or self.served > CASES_PER_WORKER:
                 self.dismiss()
             worker = self.worker = self.worker or Worker(self.work)
             self.served += end - self.done[0]
-            if not worker.ask([cases[self.done[0] : end], request["mode"]]):
+            if not worker.ask([cases[self.done[0] : end], request["purpose"]]):
                 self.dismiss()
                 self.done[0] += 1
                 self.reply({"died": True})
@@ -302,6 +304,16 @@ class Worker:
             self.sender.close()
         os.close(self.answers)
         os.waitpid(self.pid, 0)
+
+
+def url_modules() -> list[str]:
+    """Django imports these, and with them every view, at the first `reverse` or request."""
+    settings = getattr(sys.modules.get("django.conf"), "settings", None)
+    return (
+        [settings.ROOT_URLCONF]
+        if settings is not None and settings.configured and hasattr(settings, "ROOT_URLCONF")
+        else []
+    )
 
 
 def has_leftover_threads() -> bool:

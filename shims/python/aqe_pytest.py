@@ -49,6 +49,9 @@ def pytest_cmdline_main(config: Any) -> Iterator[None]:
     if getattr(option, "randomly_seed", None) == "default":
         option.randomly_seed = JOB["seed"]
         note_seed(JOB["seed"])
+    # syrupy would take the snapshots of the tests that are left out for unused ones.
+    if hasattr(option, "warn_unused_snapshots") and not JOB["isWhole"]:
+        option.warn_unused_snapshots = True
     # A project that asks for pytest-xdist gets it.
     if getattr(option, "numprocesses", None):
         option.numprocesses = JOB["workers"] or option.numprocesses

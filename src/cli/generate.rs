@@ -9,7 +9,7 @@ use super::code::open;
 use super::output::{Format, Output, counted, json, print, section, tell};
 use super::progress;
 use crate::error::{Error, Result};
-use crate::generate::{self, GenerateOptions, Generated, TestType};
+use crate::generate::{self, Explanation, GenerateOptions, Generated, TestType, UncoveredBranch};
 use crate::index::Index;
 use crate::project::{Framework, OutputFile};
 use crate::search::Mode;
@@ -32,7 +32,7 @@ pub struct Generate {
     /// Let -o replace a file
     #[arg(long)]
     force: bool,
-    /// Use nothing but the file itself
+    /// The control: take nothing from the index
     #[arg(long)]
     no_kg: bool,
     /// Do without one part of what the graph knows
@@ -44,6 +44,9 @@ pub struct Generate {
     /// The most time to search, for each file [default: 120]
     #[arg(long, value_name = "SECONDS")]
     budget: Option<f64>,
+    /// Say why each uncovered branch stayed so, and where the time went
+    #[arg(long)]
+    explain: bool,
     /// Run the code without a sandbox, where the system has none
     #[arg(long)]
     no_sandbox: bool,
@@ -102,6 +105,7 @@ impl Generate {
                 .and_then(|path| project.relative(path).ok())
                 .filter(|path| crate::Language::of(path).is_some()),
             no_kg: self.no_kg,
+            explain: self.explain,
             without: self.without.clone(),
             no_sandbox: self.no_sandbox,
             python: self.python.clone(),
@@ -163,4 +167,15 @@ fn summary(file: &Generated, is_written: bool) -> String {
             "Suspected bugs",
             file.suspects.iter().map(|it| format!("{}: {} gives {}", it.id, it.call, it.error)),
         )
+        + &file.explanation.as_ref().map_or(String::new(), explanation_text)
+}
+
+fn explanation_text(Explanation { uncovered, time }: &Explanation) -> String {
+    let branch = |UncoveredBranch { id, line, condition, branch, closest, reason }: &UncoveredBranch| {
+        let wanted = if branch.is_empty() { String::new() } else { format!(" (when {branch})") };
+        let closest = closest.as_ref().map_or(String::new(), |input| format!("\n    Closest: {input}"));
+        format!("{id}, line {line}: {condition}{wanted}{closest}\n    Why: {reason}")
+    };
+    section("Uncovered branches", uncovered.iter().map(branch))
+        + &section("Time", time.iter().map(|stage| format!("{}: {:.1} s", stage.stage, stage.seconds)))
 }

@@ -2,6 +2,7 @@
 
 mod code;
 mod generate;
+mod log;
 mod output;
 mod progress;
 mod run;
@@ -75,6 +76,7 @@ pub unsafe fn main() -> ExitCode {
     }));
     let outcome = catch_unwind(|| {
         process::handle_signals().map_err(Error::internal)?;
+        log::start()?;
         run(Cli::parse().command)
     });
     while process::is_stopping() {

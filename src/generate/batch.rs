@@ -3,7 +3,9 @@
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::mpsc;
 
-use super::{GenerateOptions, Generated, context, generate_from, placement};
+use super::options::GenerateOptions;
+use super::pipeline::{Generated, context, generate_from};
+use super::placement;
 use crate::error::{Error, Result};
 use crate::index::Index;
 use crate::language::{Language, is_test_code};

@@ -3,32 +3,10 @@
 use std::collections::BTreeMap;
 
 use super::source::Source;
-use crate::error::{Error, Result};
-use crate::language::{Language, is_test_file};
+use crate::error::Result;
+use crate::language::{Language, WRITTEN_TEST_MARK, is_test_file};
 use crate::paths;
 use crate::project::{Framework, Project, read_text};
-
-const MARK: &str = "aqe checksum ";
-
-pub fn framework(project: &Project, source: &Source, asked: Option<Framework>) -> Result<Framework> {
-    let fitting: &[Framework] = if source.language.is_python() {
-        &[Framework::Pytest]
-    } else {
-        &[Framework::Vitest, Framework::Jest, Framework::Mocha]
-    };
-    let in_use = || project.frameworks_around(&source.path).into_iter().find(|it| fitting.contains(it));
-    match asked.or(source.language.is_python().then_some(Framework::Pytest)).or_else(in_use) {
-        Some(framework) if fitting.contains(&framework) => Ok(framework),
-        Some(framework) => {
-            Err(Error::Input(format!("aqe writes no {framework} tests for {}; use -f {}", source.path, fitting[0])))
-        }
-        None => Err(Error::Infrastructure(format!(
-            "the package of {} has no test framework; install one, for example with `{}`",
-            source.path,
-            project.install_command(paths::parent(&source.path), "vitest")
-        ))),
-    }
-}
 
 /// Follows the tests that the project has, and takes no name that a person's file holds.
 pub fn test_path(project: &Project, source: &Source, framework: Framework) -> Result<String> {
@@ -118,13 +96,13 @@ fn closest_folder(tests: &[&str], source: &str) -> Option<String> {
 /// The code with a last line by which aqe knows its own unedited output.
 pub fn signed(code: &str, framework: Framework) -> String {
     let comment = if framework == Framework::Pytest { "\n\n#" } else { "\n//" };
-    format!("{code}{comment} {MARK}{}: `--write` replaces this file until it is edited.\n", checksum(code))
+    format!("{code}{comment} {WRITTEN_TEST_MARK}{}: `--write` replaces this file until it is edited.\n", checksum(code))
 }
 
 /// Whether the text is our unedited output for this source.
 pub fn is_ours(text: &str, source: &str) -> bool {
     let (code, last) = text.trim_end().rsplit_once('\n').unwrap_or_default();
-    last.contains(&format!("{MARK}{}:", checksum(code)))
+    last.contains(&format!("{WRITTEN_TEST_MARK}{}:", checksum(code)))
         && code.lines().next().is_some_and(|it| it.contains(&format!(" {},", source.escape_debug())))
 }
 

@@ -2,11 +2,10 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::Deserialize;
-
 use super::case::Case;
+use super::report::{Mode, Recorded, Report, Reset};
 use super::value::{Name, Value};
-use super::wire::{Mode, Recorded, Report};
+use crate::experiment::decoys::{Looks, VariableUse};
 use crate::index::{KGDependencyContext, KGSimilarCodeContext};
 use crate::project::Framework;
 
@@ -100,23 +99,6 @@ pub struct Needs {
     pub moved_calls: BTreeSet<String>,
     /// For scripts: the project's modules that must be loaded after all that is arranged.
     pub reloaded: BTreeSet<String>,
-}
-
-/// How a test gives a module variable a value that it may change.
-#[derive(Debug, Clone, PartialEq, Deserialize)]
-#[serde(rename_all = "snake_case")]
-pub enum Reset {
-    /// To what the import gave it.
-    Set(Value),
-    /// It is only bound anew, so its value can stay.
-    Keep,
-    Copy,
-    CopyDeeply,
-    /// It is another name for this variable.
-    Share(String),
-    /// The import does not make it: on an object or module, and on a class.
-    Remove,
-    Declare,
 }
 
 #[derive(Debug, Clone, PartialEq, Eq, Hash)]
@@ -233,6 +215,17 @@ impl Needs {
             moved_paths: report.moved_paths.clone(),
             moved_calls: report.moved_calls.clone(),
             reloaded: report.reloaded.clone(),
+        }
+    }
+
+    /// A test's folder stands for both the checkout and the home folder.
+    pub(crate) fn looks(&self) -> Looks {
+        let in_both = |(path, role): (&String, &String)| {
+            ["project", "home"].map(|place| (format!("{place}/{path}"), role.clone()))
+        };
+        Looks {
+            paths: self.looked.iter().flat_map(in_both).collect(),
+            variables: self.variables.iter().map(|name| (name.clone(), VariableUse::default())).collect(),
         }
     }
 

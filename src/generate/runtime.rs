@@ -1,20 +1,31 @@
-//! What the engine needs from a language.
+//! What each language supplies.
 
 use super::api::{Api, Type};
 use super::case::Case;
 use super::input::{Patch, Vocabulary};
+use super::options::GenerateOptions;
 use super::plan::{TestFile, TestGenerator};
-use super::workspace::Surroundings;
+use super::source::Source;
+use super::value::Value;
 use crate::error::Result;
-use crate::index::OutsideCall;
+use crate::experiment::workspace::{Surroundings, Workspace};
+use crate::index::{Context, OutsideCall};
+use crate::project::{Framework, Project};
 
-/// A module that a probe has loaded.
-pub trait Runtime: Sync {
+/// What a language is given to start its probes with.
+pub struct Start<'a, 'b> {
+    pub project: &'a Project,
+    pub workspace: &'a Workspace,
+    pub source: &'a Source,
+    pub test_path: &'b str,
+    pub framework: Framework,
+    pub context: &'b Context,
+    pub options: &'b GenerateOptions,
+}
+
+/// The module under test, as far as the engine needs to know it.
+pub trait LoadedModule: Sync {
     fn api(&self) -> &Api;
-    /// What [`super::Name::module`] holds for it.
-    fn module(&self) -> &str;
-    /// The points that loading it reaches.
-    fn loaded_points(&self) -> &[u32];
     fn vocabulary(&self) -> &'static Vocabulary;
     /// The name at which a call that the graph knows can be patched.
     fn patch_target(&self, call: &OutsideCall) -> Option<String>;
@@ -26,6 +37,15 @@ pub trait Runtime: Sync {
     fn variables(&self) -> Vec<Patch>;
     /// The case's steps on one line.
     fn spell(&self, case: &Case) -> String;
+    fn spell_value(&self, value: &Value) -> String;
+}
+
+/// The same module, with what it takes to write and run its tests.
+pub trait Runtime: LoadedModule {
+    /// What [`super::Name::module`] holds for it.
+    fn module(&self) -> &str;
+    /// The points that loading it reaches.
+    fn loaded_points(&self) -> &[u32];
     fn generator(&self) -> &dyn TestGenerator;
     /// All that a test could list in [`super::Needs::pins`].
     fn pins(&self) -> Vec<String> {

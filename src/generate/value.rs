@@ -36,7 +36,7 @@ pub enum Value {
     Map(Vec<(Value, Value)>),
     Name(Name),
     Call(Box<Call>),
-    /// An object with just these attributes, and the id of the spot that it was made for.
+    /// An object with just these attributes, and the id of the slot that it was made for.
     Fake(u32, Vec<(String, Value)>),
     /// A function that records its calls and gives these replies in turn. The last one repeats.
     Mock(Vec<Value>),

@@ -1,13 +1,12 @@
 //! The last check of a file: the real framework runs it in a plain twin of the project and in the hostile one.
 
-use super::decoys::Looks;
 use super::engine::{Measured, Obstacles};
-use super::hostile::{HostileTwin, NoStart};
-use super::machine::Machine;
 use super::plan::{Needs, Plan, Rendered, TestFile, TestGenerator};
 use super::runtime::{Runtime, TestOutcome, Verdict};
-use super::workspace::Surroundings;
 use crate::error::{Error, Result};
+use crate::experiment::hostile::{HostileTwin, NoStart};
+use crate::experiment::machine::Machine;
+use crate::experiment::workspace::Surroundings;
 use crate::index::Context;
 
 const ROUNDS: u32 = 8;
@@ -31,7 +30,7 @@ impl Verification<'_, '_> {
     /// Drops the tests that fail, until the whole file passes in both twins.
     pub fn run(mut self, mut tests: Vec<Measured>, obstacles: &mut Obstacles) -> Result<(TestFile, Vec<Measured>)> {
         let needs = tests.iter().fold(Needs::default(), |all, it| all.and(&it.test.needs));
-        self.twin.learn(&Looks::of(&needs));
+        self.twin.learn(&needs.looks());
         let mut spare_pins = self.runtime.pins();
         spare_pins.retain(|pin| !needs.pins.contains(pin));
         let mut added_pins = Vec::new();
@@ -48,6 +47,7 @@ impl Verification<'_, '_> {
                     _ => {}
                 }
             }
+            tracing::debug!(round, failed = ?trial.failed, "the framework has run the file");
             let reason_for = |rendered: Rendered| trial.failed.iter().find(|it| it.0 == rendered).map(|it| &it.1);
             self.context.dependencies.consumers.retain(|it| reason_for(Rendered::Consumer(it.path.clone())).is_none());
             let mut positions = 0..;

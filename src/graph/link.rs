@@ -7,8 +7,8 @@ use super::effects::{Effect, effect_of};
 use super::infer::{Inference, Reach, Value};
 use super::keys::Key;
 use super::layout::FileId;
+use super::link_view::{LinkView, Reader, Sym};
 use super::outline::Base;
-use super::world::{Reader, Sym, World};
 use crate::language::is_test_code;
 use crate::syntax::{Expr, ExprId, Name, SymbolId};
 
@@ -73,8 +73,8 @@ impl Links {
 }
 
 /// The base classes of a file's classes, and what was read to find them.
-pub fn link_bases(world: &World, file: FileId) -> (Vec<Base>, Vec<Key>) {
-    let mut inference = Inference::new(Reader::new(world, file));
+pub fn link_bases(view: &LinkView, file: FileId) -> (Vec<Base>, Vec<Key>) {
+    let mut inference = Inference::new(Reader::new(view, file));
     let mut bases = Vec::new();
     for (symbol, id) in inference.reader.facts(file).symbols.iter().zip(0..).filter(|(it, _)| !it.bases.is_empty()) {
         for base in inference.direct_bases(Sym { file, id }).iter().filter_map(Value::class) {
@@ -86,8 +86,8 @@ pub fn link_bases(world: &World, file: FileId) -> (Vec<Base>, Vec<Key>) {
 }
 
 /// A file's calls and uses, and what was read to find them.
-pub fn link_calls(world: &World, file: FileId) -> (Links, Vec<Key>) {
-    let inference = Inference::new(Reader::new(world, file));
+pub fn link_calls(view: &LinkView, file: FileId) -> (Links, Vec<Key>) {
+    let inference = Inference::new(Reader::new(view, file));
     let mut linker = Linker {
         inference,
         file,

@@ -11,13 +11,13 @@ mod infer;
 mod keys;
 mod layout;
 mod link;
+mod link_view;
 mod outline;
-mod world;
 
-pub use effects::Effect;
+pub use effects::{Effect, guarded_calls};
 pub use imports::{Configs, ImportResolver, Resolved, Target, is_standard_module, script_resolution};
 pub use keys::{Key, changed_keys};
 pub use layout::{FileId, Layout};
 pub use link::{Confidence, Edge, Links, SymbolRef, link_bases, link_calls};
+pub use link_view::{FactsLookup, LinkView};
 pub use outline::Outline;
-pub use world::{FactsLookup, World};

@@ -209,10 +209,17 @@ fn dependencies(snapshot: &Snapshot, file: usize) -> Result<KGDependencyContext>
     Ok(context)
 }
 
+/// Its inputs are aqe's own inventions, so they say nothing about real use, and would make each run unlike the last.
+fn is_written_by_aqe(snapshot: &Snapshot, file: usize) -> bool {
+    is_test_code(snapshot.path(file)) && snapshot.text(file).contains(crate::language::WRITTEN_TEST_MARK)
+}
+
 /// For each symbol, its distinct calls.
 fn call_sites(snapshot: &Snapshot, symbols: &[Place]) -> Result<BTreeMap<Place, Vec<CallSite>>> {
     let mut sites: BTreeMap<Place, Vec<(Confidence, CallSite)>> = BTreeMap::new();
-    for calls in snapshot.calls_to(symbols)?.chunk_by(|a, b| a.0 == b.0) {
+    for calls in
+        snapshot.calls_to(symbols)?.chunk_by(|a, b| a.0 == b.0).filter(|calls| !is_written_by_aqe(snapshot, calls[0].0))
+    {
         let facts = snapshot.facts(calls[0].0)?;
         for &(file, edge, target) in calls.iter().filter(|call| facts.call(call.1.call).is_some()) {
             let (arguments, known) = (Argument::of(&facts, edge.call), sites.entry(target).or_default());
@@ -245,7 +252,7 @@ fn consumers(snapshot: &Snapshot, file: usize) -> Result<Vec<Consumer>> {
         importers.0[file].iter().copied().chain((0..importers.0.len()).filter(names_it)).collect();
     let (mut seen, mut found) = (BTreeSet::from([file]), Vec::new());
     while let Some(other) = waiting.pop() {
-        if seen.insert(other) {
+        if seen.insert(other) && !is_written_by_aqe(snapshot, other) {
             let uses = snapshot.links(other)?.uses.into_iter().filter(|it| it.path == path);
             let names: BTreeSet<String> = uses.map(|it| it.qualname.into()).collect();
             if !names.is_empty() || importers.0[file].contains(&other) {

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Snapshot;
 use crate::error::Result;
-use crate::search::{Candidate, Place, Probe, Query, Standing, Vectors, best, fuse, spread};
+use crate::search::{Candidate, Place, Probe, Prominence, Query, Vectors, best, fuse, spread};
 use crate::syntax::MODULE;
 
 /// How many symbols each of the two rankings puts forward, beyond the limit.
@@ -46,7 +46,7 @@ impl Snapshot<'_> {
                 matched: found.share,
                 semantic: cosine.map(|cosine| cosine / top_semantic),
                 assigns_name: place.1 == MODULE && named.contains(&place),
-                standing: Standing::default(),
+                prominence: Prominence::default(),
             })
         };
         let mut candidates: Vec<Candidate> = places.into_iter().map(candidate).collect::<Result<_>>()?;
@@ -55,7 +55,7 @@ impl Snapshot<'_> {
         let with_users = |(at, _): (usize, f32)| {
             let mut leader: Candidate = candidates[at];
             if query.breadth > 0.0 {
-                leader.standing.users = self.readers_of(leader.path, &leader.entry.qualname)?.len();
+                leader.prominence.users = self.readers_of(leader.path, &leader.entry.qualname)?.len();
             }
             Ok((leader.place, fuse(query, &leader)))
         };
@@ -85,7 +85,8 @@ impl Snapshot<'_> {
             let file = best(relevance, 3).iter().map(|it| it.1).sum::<f32>() / 3.0;
             for candidate in in_file {
                 let caller = lent.get(&candidate.place).copied().unwrap_or(0.0);
-                candidate.standing = Standing { users: 0, caller, file, namesakes: namesakes[candidate.entry.name()] };
+                candidate.prominence =
+                    Prominence { users: 0, caller, file, namesakes: namesakes[candidate.entry.name()] };
             }
         }
         Ok(())

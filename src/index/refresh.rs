@@ -11,7 +11,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::configs::ConfigFiles;
 use crate::error::{Error, Result};
-use crate::graph::{self, FactsLookup, FileId, ImportResolver, Key, Layout, Outline, World};
+use crate::graph::{self, FactsLookup, FileId, ImportResolver, Key, Layout, LinkView, Outline};
 use crate::language::Language;
 use crate::progress::Progress;
 use crate::project::{Listing, Project, Stamp, read_source};
@@ -166,13 +166,13 @@ impl Update<'_> {
                 .iter_mut()
                 .zip(&reads)
                 .for_each(|(dirty, reads)| *dirty |= reads.iter().any(|key| keys.contains(key)));
-            let world = World::flat(&layout, &outlines, &facts);
+            let view = LinkView::flat(&layout, &outlines, &facts);
             let waiting = layout
                 .files()
                 .into_par_iter()
                 .filter(|&file| dirty[file as usize] && base_reads[file as usize].is_none());
             for (file, (bases, read)) in
-                waiting.map(|file| (file as usize, graph::link_bases(&world, file))).collect::<Vec<_>>()
+                waiting.map(|file| (file as usize, graph::link_bases(&view, file))).collect::<Vec<_>>()
             {
                 (outlines[file].bases, base_reads[file]) = (bases, Some(read));
             }
@@ -267,12 +267,12 @@ impl Update<'_> {
         base_reads: Vec<Option<Vec<Key>>>,
         files: &mut [FileRecord],
     ) -> Batch {
-        let world = World::flat(layout, outlines, facts).with_hierarchy();
+        let view = LinkView::flat(layout, outlines, facts).with_hierarchy();
         self.progress.start("Linking", base_reads.iter().flatten().count() as u64);
         let link = |(file, (record, base_reads)): (usize, (&mut FileRecord, Option<Vec<Key>>))| {
             let mut batch = Batch::default();
             let Some(mut reads) = base_reads else { return batch };
-            let (links, more) = graph::link_calls(&world, file as FileId);
+            let (links, more) = graph::link_calls(&view, file as FileId);
             reads.extend(more);
             reads.sort_unstable();
             reads.dedup();

@@ -64,7 +64,7 @@ tools! {
     test_generate, false, "Generate passing tests for a file or folder. With write, they are saved where the project keeps tests.",
     GenerateArguments {
         path: Option<Paths>, gaps: Option<usize>, framework: Option<Framework>, r#type: Option<TestType>, #[serde(default)] write: bool,
-        output: Option<String>, #[serde(default)] no_kg: bool, seed: Option<u64>, budget: Option<f64>
+        output: Option<String>, #[serde(default)] no_kg: bool, #[serde(default)] explain: bool, seed: Option<u64>, budget: Option<f64>
     }
     test_verify, true, "Judge a test file (path) against the file that it tests (target): stability, coverage and surviving mutants.",
     VerifyArguments { path: String, target: String, framework: Option<Framework> }
@@ -171,6 +171,7 @@ impl Call {
             test_type: it.r#type.unwrap_or_default(),
             test_path,
             no_kg: it.no_kg,
+            explain: it.explain,
             only,
             cancel: self.cancel.clone(),
             ..defaults

@@ -35,7 +35,7 @@ pub struct Sandbox {
     /// Folders in which it may see names only.
     pub listable: Vec<PathBuf>,
     pub writable: PathBuf,
-    pub conduct: Conduct,
+    pub on_violation: OnViolation,
     pub protection: Option<Protection>,
 }
 
@@ -47,11 +47,11 @@ pub struct Protection {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Conduct {
+pub enum OnViolation {
     /// A process that tries anything forbidden is killed, so that code cannot swallow the refusal.
-    Strict,
+    Kill,
     /// For test frameworks: they may start workers, and forbidden calls just fail.
-    Lenient,
+    Refuse,
 }
 
 pub struct Child {

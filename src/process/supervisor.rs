@@ -14,7 +14,7 @@ use rustix::fs::{CWD, RenameFlags, renameat_with};
 use rustix::process::{Pid, Signal, getpgid, kill_process};
 use seccompiler::{BackendError, SeccompCmpArgLen, SeccompCmpOp, SeccompCondition, SeccompRule};
 
-use super::{Conduct, Protection, Sandbox};
+use super::{OnViolation, Protection, Sandbox};
 use crate::locked;
 
 /// A system call that waits for its answer.
@@ -32,7 +32,7 @@ pub enum Answer {
 
 pub struct Supervisor {
     writable: PathBuf,
-    conduct: Conduct,
+    on_violation: OnViolation,
     protection: Option<Protection>,
     /// Landlock's first version refuses every rename between folders, so there the supervisor does them.
     does_renames: bool,
@@ -165,8 +165,8 @@ pub fn rules() -> Result<BTreeMap<i64, Vec<SeccompRule>>, BackendError> {
 
 impl Supervisor {
     pub fn new(sandbox: &Sandbox, does_renames: bool, refused: Arc<Mutex<Option<String>>>) -> Self {
-        let Sandbox { writable, conduct, protection, .. } = sandbox.clone();
-        Self { writable, conduct, protection, does_renames, refused, started: false }
+        let Sandbox { writable, on_violation, protection, .. } = sandbox.clone();
+        Self { writable, on_violation, protection, does_renames, refused, started: false }
     }
 
     pub fn answer(&mut self, request: &Request) -> Answer {
@@ -183,7 +183,7 @@ impl Supervisor {
                     _ = journal.write_all(format!("{}\n", what.escape_debug()).as_bytes());
                 }
                 *locked(&self.refused) = Some(what);
-                if self.conduct == Conduct::Strict && self.started {
+                if self.on_violation == OnViolation::Kill && self.started {
                     Pid::from_raw(request.thread).inspect(|&process| _ = kill_process(process, Signal::KILL));
                 }
                 Answer::Finish(EACCES)
@@ -239,7 +239,7 @@ impl Supervisor {
                 self.started = matches!(call, Call::Exec);
                 Verdict::Allow
             }
-            Call::Exec if self.conduct == Conduct::Lenient => Verdict::Allow,
+            Call::Exec if self.on_violation == OnViolation::Refuse => Verdict::Allow,
             Call::Exec => Verdict::Attempt("start a process".into()),
             Call::Listen | Call::Regroup | Call::Forbidden => Verdict::Deny,
         }

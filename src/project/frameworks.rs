@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::{Project, node};
+use crate::error::{Error, Result};
 use crate::paths;
 
 #[derive(
@@ -88,6 +89,24 @@ impl Project {
             Framework::SCRIPTED.into_iter().filter(|it| turn(it).is_some() || is_set_up(it)).collect();
         found.sort_by_key(|it| turn(it).unwrap_or(usize::MAX));
         found
+    }
+
+    /// The framework that is to run a file's unit tests: the one asked for, or else the one in use.
+    pub(crate) fn framework_for(&self, path: &str, asked: Option<Framework>) -> Result<Framework> {
+        let is_python = path.ends_with(".py");
+        let fitting: &[Framework] =
+            if is_python { &[Framework::Pytest] } else { &[Framework::Vitest, Framework::Jest, Framework::Mocha] };
+        let in_use = || self.frameworks_around(path).into_iter().find(|framework| fitting.contains(framework));
+        match asked.or(is_python.then_some(Framework::Pytest)).or_else(in_use) {
+            Some(framework) if fitting.contains(&framework) => Ok(framework),
+            Some(framework) => {
+                Err(Error::Input(format!("aqe writes no {framework} tests for {path}; use -f {}", fitting[0])))
+            }
+            None => Err(Error::Infrastructure(format!(
+                "the package of {path} has no test framework; install one, for example with `{}`",
+                self.install_command(paths::parent(path), "vitest")
+            ))),
+        }
     }
 
     /// Those of the folders around a file, nearest first.

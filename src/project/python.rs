@@ -1,6 +1,5 @@
 //! The user's Python interpreter and pytest settings.
 
-use std::env;
 use std::path::{Path, PathBuf};
 
 use super::{Project, path_from_env, read_text};
@@ -21,7 +20,7 @@ pub fn interpreter(asked: Option<&Path>, file: &Path) -> Result<PathBuf> {
         .or_else(|| path_from_env("VIRTUAL_ENV").map(|environment| environment.join("bin/python")))
         .or_else(nearest)
         .unwrap_or_else(|| "python3".into());
-    let found = if chosen.components().count() > 1 { Some(chosen.clone()) } else { on_path(&chosen) };
+    let found = if chosen.components().count() > 1 { Some(chosen.clone()) } else { which::which(&chosen).ok() };
     match found.filter(|python| python.is_file()) {
         // Not canonical: an environment's interpreter is a link, and following it leaves the environment.
         Some(python) => std::path::absolute(&python).cannot("locate", &python),
@@ -32,28 +31,19 @@ pub fn interpreter(asked: Option<&Path>, file: &Path) -> Result<PathBuf> {
     }
 }
 
-fn on_path(program: &Path) -> Option<PathBuf> {
-    env::split_paths(&env::var_os("PATH")?).map(|folder| folder.join(program)).find(|path| path.is_file())
-}
-
 /// The words of one pytest option, from the text of a settings file called `file_name`.
 pub fn pytest_option(file_name: &str, text: &str, option: &str) -> Vec<String> {
     if file_name.ends_with(".toml") {
         let sections = [&["tool", "pytest", "ini_options"][..], &["tool", "pytest"], &["pytest"]];
         return sections.iter().flat_map(|section| toml_words(text, &[*section, &[option]].concat())).collect();
     }
-    let section = if file_name == "setup.cfg" { "[tool:pytest]" } else { "[pytest]" };
-    let lines = text.lines().skip_while(|line| line.trim() != section).skip(1);
-    let mut lines = lines.take_while(|line| !line.starts_with('[')).filter(|line| !line.trim().starts_with(['#', ';']));
-    let first = lines.find_map(|line| line.split_once(['=', ':']).filter(|(key, _)| key.trim_end() == option));
-    let continued = lines.take_while(|line| line.starts_with([' ', '\t']));
-    first
-        .map(|(_, value)| value)
-        .into_iter()
-        .chain(continued)
-        .flat_map(str::split_whitespace)
-        .map(String::from)
-        .collect()
+    let mut settings = configparser::ini::Ini::new_cs();
+    settings.set_multiline(true);
+    // pytest takes a `#` or `;` after a value for part of it.
+    settings.set_inline_comment_symbols(Some(&[]));
+    let section = if file_name == "setup.cfg" { "tool:pytest" } else { "pytest" };
+    let value = settings.read(text.into()).ok().and_then(|_| settings.get(section, option));
+    value.and_then(|value| shlex::split(&value)).unwrap_or_default()
 }
 
 /// The string or strings under `keys` in a TOML text.
@@ -61,7 +51,7 @@ pub fn toml_words(text: &str, keys: &[&str]) -> Vec<String> {
     let Ok(table) = text.parse::<toml::Table>() else { return Vec::new() };
     let document = toml::Value::Table(table);
     match keys.iter().try_fold(&document, |value, key| value.get(key)) {
-        Some(toml::Value::String(words)) => words.split_whitespace().map(String::from).collect(),
+        Some(toml::Value::String(words)) => shlex::split(words).unwrap_or_default(),
         Some(toml::Value::Array(items)) => items.iter().filter_map(|item| item.as_str().map(String::from)).collect(),
         _ => Vec::new(),
     }
@@ -71,5 +61,18 @@ impl Project {
     /// Whether the folder has Django's `manage.py`. Flask projects have files of that name too.
     pub(crate) fn is_django_site(&self, folder: &str) -> bool {
         read_text(&self.root().join(folder).join("manage.py")).is_ok_and(|text| text.to_lowercase().contains("django"))
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn options_keep_their_quotes_and_continued_lines() {
+        let ini = "[tox]\nenvlist = a\n\n[pytest]\n# why\naddopts = -m 'not slow'\n    ; off\n    -p shop\nother = 1\n";
+        assert_eq!(pytest_option("tox.ini", ini, "addopts"), ["-m", "not slow", "-p", "shop"]);
+        let toml = "[tool.pytest.ini_options]\naddopts = \"-k 'a or b'\"";
+        assert_eq!(pytest_option("pyproject.toml", toml, "addopts"), ["-k", "a or b"]);
     }
 }

@@ -18,7 +18,7 @@ pub use halves::{Halves, Pair, quantise};
 pub use hnsw::{Hnsw, SavedGraph};
 pub use lexical::{Lexicon, Postings};
 pub use query::Query;
-pub use rank::{Candidate, Mode, Standing, fuse, spread};
+pub use rank::{Candidate, Mode, Prominence, fuse, spread};
 pub use semantic::{Probe, Vectors};
 pub use snippet::matching_lines;
 pub use terms::Term;

@@ -36,12 +36,12 @@ pub struct Candidate<'a> {
     pub semantic: Option<f32>,
     /// Whether it is top-level code that sets the variable which the query names.
     pub assigns_name: bool,
-    pub standing: Standing,
+    pub prominence: Prominence,
 }
 
 /// What the code around a candidate says.
 #[derive(Default, Clone, Copy)]
-pub struct Standing {
+pub struct Prominence {
     /// How many other files use it.
     pub users: usize,
     /// The relevance of its most relevant caller, and that of the best three in its file.
@@ -59,7 +59,7 @@ impl Candidate<'_> {
 }
 
 pub fn fuse(query: &Query, candidate: &Candidate) -> f32 {
-    let Candidate { path, entry, lexical, matched, semantic, standing, .. } = *candidate;
+    let Candidate { path, entry, lexical, matched, semantic, prominence, .. } = *candidate;
     let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
     let stem = stem.trim_end_matches("/__init__").trim_end_matches("/index");
     let [name, qualname, file, folder] =
@@ -80,10 +80,10 @@ pub fn fuse(query: &Query, candidate: &Candidate) -> f32 {
         (0.1, 0.07, folder.of_query),
         (0.22, 0.15, (is_predicate && query.asks_whether).into()),
         (-0.13, -0.08, (is_predicate && !query.asks_whether).into()),
-        (0.0, 0.04, (standing.users as f32).ln_1p()),
-        (0.04, 0.0, standing.caller),
-        (0.17, 0.04, standing.file),
-        (-0.07, -0.05, (standing.namesakes as f32).ln()),
+        (0.0, 0.04, (prominence.users as f32).ln_1p()),
+        (0.04, 0.0, prominence.caller),
+        (0.17, 0.04, prominence.file),
+        (-0.07, -0.05, (prominence.namesakes as f32).ln()),
         (-0.01, -0.03, (entry.length as f32).ln_1p()),
         (-0.09, -0.08, is_class.into()),
         (0.16, 0.16, (is_class && query.names_a_thing).into()),

@@ -4,10 +4,10 @@ use rustc_hash::FxHashSet;
 
 use crate::generate::case::Case;
 use crate::generate::plan::{Access, Check, Root, Subject};
+use crate::generate::report::{Recorded, Report};
 use crate::generate::secrets::Secrets;
 use crate::generate::source::Source;
 use crate::generate::value::{FOLDER, Form, Object, Value, is_private};
-use crate::generate::wire::{Recorded, Report};
 use crate::syntax::instrument::PointKind;
 
 const MAX_EXPECTED: usize = 5;

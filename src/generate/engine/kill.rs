@@ -5,28 +5,22 @@ use std::rc::Rc;
 use super::explore::Archive;
 use super::{Draft, Engine, Found, facts, is_sound};
 use crate::error::Result;
+use crate::experiment::mutants::{Mutants, Schedule, TestReach};
 use crate::generate::case::Case;
-use crate::generate::input::ILL_TYPED;
 use crate::generate::probe::{Purpose, Run};
-use crate::generate::wire::Report;
-
-/// How many tests are tried against one mutant.
-const TESTS_PER_MUTANT: usize = 8;
-const MAX_DEATHS: usize = 4;
-const HUNTS: usize = 5;
-/// Pairs of runs in one hunt, for the simplest cases.
-const HUNT_SIZE: f32 = 600.0;
+use crate::generate::report::Report;
+use crate::generate::tuning;
 
 impl Engine<'_> {
     pub(super) fn strengthen(&mut self, drafts: &mut Vec<Draft>, archive: &Archive) -> Result<()> {
-        let mut alive = vec![true; self.source.woven.mutants.len()];
+        let mut alive = Mutants::all(self.source);
         self.try_mutants(drafts, &mut alive)?;
-        let mut tried = vec![0; alive.len()];
+        let mut tried = vec![0; self.source.woven.mutants.len()];
         let mut hunted = alive.clone();
         let mut found = Vec::new();
-        let most_deaths = self.probes.deaths + MAX_DEATHS;
-        for _ in 0..HUNTS {
-            if !self.is_late() && self.probes.deaths < most_deaths {
+        let most_deaths = self.deaths + tuning::DEATHS_THAT_END_HUNTS;
+        for _ in 0..tuning::HUNTS {
+            if !self.is_late() && self.deaths < most_deaths {
                 found.extend(self.hunt(archive, &mut hunted, &mut tried)?);
             }
         }
@@ -38,40 +32,24 @@ impl Engine<'_> {
     }
 
     /// Runs each living mutant against the drafts that reach it, until one kills it.
-    fn try_mutants(&mut self, drafts: &mut [Draft], alive: &mut [bool]) -> Result<()> {
-        let mut rivals: Vec<Vec<usize>> = vec![Vec::new(); alive.len()];
-        for (at, draft) in drafts.iter().enumerate() {
-            draft.report.reached.iter().for_each(|&mutant| rivals[mutant as usize].push(at));
-        }
-        for (mutant, rivals) in rivals.iter_mut().enumerate() {
-            // Tests that were written for this very place come first.
-            let line = self.source.woven.mutants[mutant].line;
-            let distance = |at: &usize| {
-                drafts[*at].points.iter().map(|&it| self.source.woven.points[it as usize].line.abs_diff(line)).min()
-            };
-            rivals.sort_by_cached_key(|at| distance(at).unwrap_or(u32::MAX));
-            rivals.truncate(TESTS_PER_MUTANT);
-            let own = drafts.iter().position(|draft| draft.mutant == Some(mutant as u32));
-            rivals.extend(own.filter(|own| !rivals.contains(own)));
-        }
-        for turns in [0..1, 1..2, 2..4, 4..TESTS_PER_MUTANT + 1] {
-            let of_mutant =
-                |mutant: usize| rivals[mutant].iter().take(turns.end).skip(turns.start).map(move |&at| (mutant, at));
-            let pairs: Vec<(usize, usize)> =
-                (0..alive.len()).filter(|&mutant| alive[mutant]).flat_map(of_mutant).collect();
-            if turns.start > 0 && self.is_late() {
-                break;
-            }
-            let runs: Vec<Run> = pairs
-                .iter()
-                .map(|&(mutant, at)| Run { mutant: Some(mutant as u32), ..Run::of(&drafts[at].case) })
-                .collect();
-            let reports = self.probes.run(&runs, Purpose::Observe)?;
+    fn try_mutants(&mut self, drafts: &mut [Draft], mutants: &mut Mutants) -> Result<()> {
+        let reach = |draft: &Draft| TestReach {
+            mutants: draft.report.reached.clone(),
+            lines: draft.points.iter().map(|&point| self.source.woven.points[point as usize].line).collect(),
+            own_mutant: draft.mutant,
+        };
+        let mut schedule = Schedule::new(self.source, &drafts.iter().map(reach).collect::<Vec<_>>());
+        while let Some(pairs) = schedule.next_turn(mutants) {
+            let run_of = |&(mutant, at): &(u32, usize)| Run { mutant: Some(mutant), ..Run::of(&drafts[at].case) };
+            let reports = self.run_on_probe(&pairs.iter().map(run_of).collect::<Vec<_>>(), Purpose::Observe)?;
             for ((mutant, at), report) in pairs.into_iter().zip(reports) {
-                if alive[mutant] && self.kills(&mut drafts[at], &report) {
-                    alive[mutant] = false;
-                    drafts[at].kills.push(mutant as u32);
+                if mutants.is_alive(mutant) && self.kills(&mut drafts[at], &report) {
+                    mutants.kill(mutant);
+                    drafts[at].kills.push(mutant);
                 }
+            }
+            if self.is_late() {
+                break;
             }
         }
         Ok(())
@@ -90,10 +68,13 @@ impl Engine<'_> {
     }
 
     /// Looks for cases on which a surviving mutant behaves differently: among those that reached it, then nearby.
-    fn hunt(&mut self, archive: &Archive, hunted: &mut [bool], tried: &mut [usize]) -> Result<Vec<Draft>> {
-        let mut survivors: Vec<usize> =
-            (0..hunted.len()).filter(|&it| hunted[it] && !archive.witnesses[it].is_empty()).collect();
-        let size = (HUNT_SIZE / self.case_work) as usize;
+    fn hunt(&mut self, archive: &Archive, hunted: &mut Mutants, tried: &mut [usize]) -> Result<Vec<Draft>> {
+        let mut survivors: Vec<usize> = hunted
+            .alive()
+            .map(|mutant| mutant as usize)
+            .filter(|&mutant| !archive.witnesses[mutant].is_empty())
+            .collect();
+        let size = (tuning::HUNT_SIZE / self.case_work) as usize;
         survivors.sort_by_key(|&mutant| tried[mutant]);
         survivors.truncate(size);
         let each = (size / survivors.len().max(1)).min(12);
@@ -102,7 +83,7 @@ impl Engine<'_> {
             for _ in 0..each {
                 tried[mutant] += 1;
                 let case = self.suspect_case(&archive.witnesses[mutant], mutant, tried[mutant]);
-                tries.extend((self.inventor.cost(&case) < ILL_TYPED).then_some((mutant, case)));
+                tries.extend((self.inventor.cost(&case) < tuning::ILL_TYPED).then_some((mutant, case)));
             }
         }
         let originals = self.run_all(tries.iter().map(|(_, case)| case), Purpose::Observe)?;
@@ -113,11 +94,11 @@ impl Engine<'_> {
         tries.sort_by_cached_key(|((_, case), _)| self.inventor.cost(case));
         let runs: Vec<Run> =
             tries.iter().map(|((mutant, case), _)| Run { mutant: Some(*mutant as u32), ..Run::of(case) }).collect();
-        let mutated = self.probes.run(&runs, Purpose::Observe)?;
+        let mutated = self.run_on_probe(&runs, Purpose::Observe)?;
         let mut drafts = Vec::new();
         for (((mutant, case), original), mutated) in tries.into_iter().zip(mutated) {
-            if hunted[mutant] && facts::tells_apart(self.source, &case, &original, &mutated) {
-                hunted[mutant] = false;
+            if hunted.is_alive(mutant as u32) && facts::tells_apart(self.source, &case, &original, &mutated) {
+                hunted.kill(mutant as u32);
                 drafts.push(Draft { mutant: Some(mutant as u32), ..Draft::new(case, original, Vec::new()) });
             }
         }

@@ -1,45 +1,54 @@
 //! From a loaded module to tests: explore, cover, shrink, confirm, and strengthen against mutants.
 
+mod explain;
 mod explore;
 mod facts;
 mod kill;
+mod patching;
 mod shrink;
 mod skipped;
+#[cfg(test)]
+mod tests;
 mod titles;
-mod world;
 
 use std::rc::Rc;
 use std::sync::Arc;
 use std::time::Instant;
 
+pub use explain::{UncoveredBranch, uncovered};
 use serde::Serialize;
 pub use skipped::{Obstacles, Skipped, skipped};
 
-use super::GenerateOptions;
 use super::api::{Function, Role};
 use super::case::Case;
 use super::input::Inventor;
+use super::options::GenerateOptions;
 use super::plan::{Needs, Test};
-use super::probe::{Probes, Purpose, Run};
-use super::runtime::Runtime;
+use super::probe::{Probe, Purpose, Run};
+use super::report::{Origin, Report};
+use super::runtime::LoadedModule;
 use super::source::Source;
-use super::wire::{Origin, Report};
+use super::timing::Stopwatch;
 use crate::error::Result;
+use crate::generate::tuning;
 use crate::index::Context;
 use crate::syntax::SymbolId;
 use crate::syntax::instrument::PointKind;
 
 pub struct Engine<'a> {
     source: &'a Source,
-    runtime: &'a dyn Runtime,
-    probes: &'a mut Probes,
+    module: &'a dyn LoadedModule,
+    probe: &'a mut dyn Probe,
     inventor: Inventor<'a>,
     options: &'a GenerateOptions,
     /// The work that one case costs, on average, in units of the simplest one.
     case_work: f32,
     deadline: Instant,
     obstacles: Obstacles,
-    pub out_of_time: bool,
+    out_of_time: bool,
+    /// How many cases the probe has run, and how many of those ended or hung its process, which is slow.
+    runs: usize,
+    deaths: usize,
 }
 
 /// A case that has run.
@@ -80,6 +89,10 @@ pub struct Outcome {
     /// Whether the file has anything that a test could call.
     pub has_targets: bool,
     pub suspects: Vec<Suspect>,
+    /// Empty unless an explanation is asked for.
+    pub approaches: Vec<explain::Approach>,
+    pub runs: usize,
+    pub out_of_time: bool,
 }
 
 /// A crash on input that the function's own types allow.
@@ -93,41 +106,55 @@ pub struct Suspect {
 impl<'a> Engine<'a> {
     pub fn new(
         source: &'a Source,
-        runtime: &'a dyn Runtime,
-        probes: &'a mut Probes,
+        module: &'a dyn LoadedModule,
+        probe: &'a mut dyn Probe,
         options: &'a GenerateOptions,
     ) -> Self {
-        let inventor = Inventor::new(runtime.api(), source, runtime.vocabulary(), options.seed);
+        let inventor = Inventor::new(module.api(), source, module.vocabulary(), options.seed);
         let deadline = Instant::now() + options.budget;
         Self {
             source,
-            runtime,
-            probes,
+            module,
+            probe,
             inventor,
             options,
             case_work: 1.0,
             deadline,
             obstacles: Obstacles::new(),
             out_of_time: false,
+            runs: 0,
+            deaths: 0,
         }
     }
 
-    pub fn run(&mut self, context: &Context) -> Result<Outcome> {
+    pub fn run(mut self, context: &Context, stopwatch: &mut Stopwatch) -> Result<Outcome> {
         let targets = self.targets();
         self.plan_patches(&context.dependencies);
         let examples = self.inventor.study(context, &targets);
         let archive = self.explore(&targets, examples)?;
+        stopwatch.lap("explore");
         self.note_obstacles(&targets, &archive);
         let mut drafts = self.cover(&archive);
         drafts = self.settle(drafts)?;
         // A case that fails to confirm leaves its points to the next best.
         let spare = self.spare_drafts(&archive, &drafts);
         drafts.extend(self.settle(spare)?);
+        stopwatch.lap("shrink and confirm");
         self.strengthen(&mut drafts, &archive)?;
+        stopwatch.lap("kill mutants");
         let tests = self.finish(drafts);
         let (obstacles, suspects) = (std::mem::take(&mut self.obstacles), self.suspects(&archive));
         let has_targets = !targets.is_empty() || self.inventor.api.functions.iter().any(|it| it.needs_dom);
-        Ok(Outcome { tests, obstacles, has_targets, suspects })
+        let approaches = if self.options.explain { self.approaches(&archive) } else { Vec::new() };
+        Ok(Outcome {
+            tests,
+            obstacles,
+            has_targets,
+            suspects,
+            approaches,
+            runs: self.runs,
+            out_of_time: self.out_of_time,
+        })
     }
 
     fn targets(&self) -> Vec<Arc<Function>> {
@@ -163,8 +190,15 @@ impl<'a> Engine<'a> {
         self.out_of_time
     }
 
+    fn run_on_probe(&mut self, runs: &[Run], purpose: Purpose) -> Result<Vec<Report>> {
+        let reports = self.probe.run(runs, purpose)?;
+        self.runs += runs.len();
+        self.deaths += reports.iter().filter(|report| report.died).count();
+        Ok(reports)
+    }
+
     fn run_all<'c>(&mut self, cases: impl IntoIterator<Item = &'c Case>, purpose: Purpose) -> Result<Vec<Report>> {
-        self.probes.run(&cases.into_iter().map(Run::of).collect::<Vec<_>>(), purpose)
+        self.run_on_probe(&cases.into_iter().map(Run::of).collect::<Vec<_>>(), purpose)
     }
 
     /// Whether a coverage tool counts the point.
@@ -190,7 +224,7 @@ impl<'a> Engine<'a> {
             let gain = |found: &Found| archive.goals(found).filter(|&goal| open[goal as usize]).count();
             candidates.retain(|found| gain(found) > 0);
             // The root keeps one long case from displacing several that each show one thing.
-            let worth = |found: &Found| (gain(found) as f64).sqrt() / f64::from(found.cost + 10);
+            let worth = |found: &Found| (gain(found) as f64).sqrt() / f64::from(found.cost + tuning::TEST_COST);
             let Some(best) = candidates.iter().rev().max_by(|a, b| worth(a).total_cmp(&worth(b))) else {
                 return drafts;
             };
@@ -216,7 +250,7 @@ impl<'a> Engine<'a> {
         spare
     }
 
-    /// Shrinks the drafts, and keeps those that show the same in two fresh processes.
+    /// Shrinks the drafts, and keeps those that show the same on both machines.
     fn settle(&mut self, mut drafts: Vec<Draft>) -> Result<Vec<Draft>> {
         self.shrink(&mut drafts)?;
         drafts.iter_mut().for_each(|draft| self.complete(draft));
@@ -238,6 +272,7 @@ impl<'a> Engine<'a> {
             let reason = unsound.unwrap_or_else(|| {
                 "nothing that it gives or does can be written down and is the same on every machine and day".into()
             });
+            tracing::debug!(case = self.module.spell(&draft.case), reason, "a case is not confirmed");
             for function in self.functions_run(&draft) {
                 self.obstacles.insert(function, reason.clone());
             }
@@ -282,7 +317,7 @@ impl<'a> Engine<'a> {
                 draft.case.values().len(),
             )
         });
-        let titles = titles::of(self.source, &drafts);
+        let titles = titles::of(self.source, &self.module.vocabulary().words, &drafts);
         let measured = |(draft, title): (Draft, _)| {
             let functions = self.functions_run(&draft);
             let Draft { case, report, consumer, facts, kills, needs, .. } = draft;
@@ -314,7 +349,7 @@ impl<'a> Engine<'a> {
             let error = found.report.error.as_ref()?;
             let symbol = self.source.facts.symbol(self.source.symbol_of(u32::try_from(found.report.last).ok()?));
             let error = format!("{}: {}", error.class.last(), error.message.as_text().unwrap_or_default());
-            Some(Suspect { id: self.source.id_of(&symbol.qualname), call: self.runtime.spell(&found.case), error })
+            Some(Suspect { id: self.source.id_of(&symbol.qualname), call: self.module.spell(&found.case), error })
         };
         archive.crashes.values().filter_map(suspect).take(10).collect()
     }

@@ -8,13 +8,11 @@ use super::{Draft, Engine, facts, is_sound};
 use crate::error::Result;
 use crate::generate::api::Type;
 use crate::generate::case::Case;
-use crate::generate::input::Spot;
+use crate::generate::input::ValueSlot;
 use crate::generate::probe::{Purpose, Run};
+use crate::generate::report::Report;
+use crate::generate::tuning;
 use crate::generate::value::{Value, Wrapper};
-use crate::generate::wire::Report;
-
-const ROUNDS: usize = 24;
-const TRIES_PER_ROUND: usize = 4;
 
 /// A simpler case, and a key that is the same if the same change is made to a later form of the draft.
 type Edit = (u64, Case);
@@ -25,7 +23,7 @@ impl Engine<'_> {
     pub(super) fn shrink(&mut self, drafts: &mut [Draft]) -> Result<()> {
         let mut failed: Vec<FxHashSet<u64>> = vec![FxHashSet::default(); drafts.len()];
         let mut active: Vec<usize> = (0..drafts.len()).collect();
-        for _ in 0..(ROUNDS as f32 / self.case_work.sqrt()) as usize {
+        for _ in 0..(tuning::SHRINK_ROUNDS as f32 / self.case_work.sqrt()) as usize {
             let mut tries: Vec<(usize, Edit)> = Vec::new();
             for &at in &active {
                 tries.extend(self.best_edits(&drafts[at], &failed[at]).into_iter().map(|edit| (at, edit)));
@@ -41,7 +39,7 @@ impl Engine<'_> {
                 .filter_map(|(at, (_, case))| Some(Run { mutant: Some(drafts[*at].mutant?), ..Run::of(case) }));
             let purpose =
                 if drafts.iter().any(|draft| draft.mutant.is_some()) { Purpose::Observe } else { Purpose::Explore };
-            let mut reports = self.probes.run(&runs.chain(mutated).collect::<Vec<_>>(), purpose)?;
+            let mut reports = self.run_on_probe(&runs.chain(mutated).collect::<Vec<_>>(), purpose)?;
             let (mut mutated, mut improved) = (reports.split_off(tries.len()).into_iter(), None);
             for ((at, (key, case)), report) in tries.into_iter().zip(reports) {
                 let changed = drafts[at].mutant.and_then(|_| mutated.next());
@@ -73,7 +71,7 @@ impl Engine<'_> {
         let mut costed: Vec<(u32, Edit)> =
             edits.take(48).map(|edit| (self.inventor.cost(&edit.1), edit)).filter(|it| it.0 < cost).collect();
         costed.sort_by_key(|(cost, _)| *cost);
-        costed.into_iter().take(TRIES_PER_ROUND).map(|(_, edit)| edit).collect()
+        costed.into_iter().take(tuning::SHRINK_TRIES_PER_ROUND).map(|(_, edit)| edit).collect()
     }
 
     fn edits(&mut self, case: &Case) -> Vec<Edit> {
@@ -98,9 +96,9 @@ impl Engine<'_> {
                 edits.push((FxBuildHasher.hash_one(list(&mut edited).remove(at).0), edited));
             }
         }
-        for (at, (spot, value)) in self.inventor.spots(case).iter().zip(case.values()).enumerate() {
-            let simpler = self.simpler(spot, value).into_iter();
-            edits.extend(simpler.map(|(key, new)| (FxBuildHasher.hash_one((spot.id, key)), case.with_value(at, new))));
+        for (at, (slot, value)) in self.inventor.slots(case).iter().zip(case.values()).enumerate() {
+            let simpler = self.simpler(slot, value).into_iter();
+            edits.extend(simpler.map(|(key, new)| (FxBuildHasher.hash_one((slot.id, key)), case.with_value(at, new))));
             // A text that is used in several places can only change in all of them.
             let is_shared = |text: &&str| {
                 !text.is_empty()
@@ -109,7 +107,7 @@ impl Engine<'_> {
             };
             if let Some(old) = value.as_text().filter(is_shared) {
                 let plain =
-                    self.inventor.plain_values(spot, value).into_iter().filter(|new| !case.values().contains(&new));
+                    self.inventor.plain_values(slot, value).into_iter().filter(|new| !case.values().contains(&new));
                 edits.extend(
                     plain.filter_map(|new| {
                         Some((FxBuildHasher.hash_one((old, &new)), renamed(case, old, new.as_text()?)))
@@ -120,7 +118,7 @@ impl Engine<'_> {
         edits
     }
 
-    fn simpler(&mut self, spot: &Spot, value: &Value) -> Vec<(u64, Value)> {
+    fn simpler(&mut self, slot: &ValueSlot, value: &Value) -> Vec<(u64, Value)> {
         fn shorter<T: Clone + std::hash::Hash>(items: &[T], make: impl Fn(Vec<T>) -> Value) -> Vec<(u64, Value)> {
             (0..items.len())
                 .map(|at| (FxBuildHasher.hash_one(&items[at]), make([&items[..at], &items[at + 1..]].concat())))
@@ -144,7 +142,7 @@ impl Engine<'_> {
             }
             _ => Vec::new(),
         };
-        let mut others = self.inventor.plain_values(spot, value);
+        let mut others = self.inventor.plain_values(slot, value);
         match value {
             Value::Text(text) if text.len() > 6 && !others.contains(value) => {
                 let cuts = [1, 2].map(|third| text.floor_char_boundary(text.len() * third / 3));
@@ -155,10 +153,10 @@ impl Engine<'_> {
             }
             Value::Wrap(Wrapper::Error, _) => others.push(self.inventor.plain_error()),
             Value::Mock(replies)
-                if matches!(&spot.declared, Type::Callable(result) if **result == Type::Any)
+                if matches!(&slot.declared, Type::Callable(result) if **result == Type::Any)
                     && replies[0].has_identity() =>
             {
-                others.push(Value::Mock(vec![self.runtime.vocabulary().nothing.clone()]));
+                others.push(Value::Mock(vec![self.module.vocabulary().nothing.clone()]));
             }
             _ => {}
         }

@@ -5,10 +5,11 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use super::Measured;
-use crate::generate::api::{Api, Role};
+use crate::generate::api::Role;
 use crate::generate::case::Case;
+use crate::generate::report::{AttemptKind, Report};
+use crate::generate::runtime::LoadedModule;
 use crate::generate::source::Source;
-use crate::generate::wire::Report;
 use crate::syntax::{MODULE, SymbolId, SymbolKind};
 
 /// A function that got no test.
@@ -24,7 +25,7 @@ pub type Obstacles = BTreeMap<SymbolId, String>;
 /// `wanted` are the ids of the functions that were asked for, or none for all.
 pub fn skipped(
     source: &Source,
-    api: &Api,
+    module: &dyn LoadedModule,
     tests: &[Measured],
     obstacles: &Obstacles,
     wanted: &[String],
@@ -33,7 +34,7 @@ pub fn skipped(
     let is_untested = |symbol: &SymbolId| is_function(source, *symbol) && !tested.contains(symbol);
     let describe = |symbol| Skipped {
         id: source.id_of(&source.facts.symbol(symbol).qualname),
-        reason: obstacles.get(&symbol).cloned().unwrap_or_else(|| why_uncalled(source, api, symbol, &tested)),
+        reason: obstacles.get(&symbol).cloned().unwrap_or_else(|| why_uncalled(source, module, symbol, &tested)),
     };
     let all = (0..source.facts.symbols.len() as SymbolId).filter(is_untested).map(describe);
     all.filter(|it| wanted.is_empty() || wanted.contains(&it.id)).collect()
@@ -58,8 +59,8 @@ fn is_function(source: &Source, symbol: SymbolId) -> bool {
 }
 
 /// For a function that the search could not call by itself.
-fn why_uncalled(source: &Source, api: &Api, id: SymbolId, tested: &BTreeSet<SymbolId>) -> String {
-    let symbol = source.facts.symbol(id);
+fn why_uncalled(source: &Source, module: &dyn LoadedModule, id: SymbolId, tested: &BTreeSet<SymbolId>) -> String {
+    let (symbol, api) = (source.facts.symbol(id), module.api());
     let is_it = |line: u32| source.symbol_at(line) == id;
     let class =
         api.classes.iter().find(|class| class.methods.iter().any(|it| is_it(it.line) && it.role != Role::Function));
@@ -71,10 +72,7 @@ fn why_uncalled(source: &Source, api: &Api, id: SymbolId, tested: &BTreeSet<Symb
         Some(outer) if tested.contains(&outer) => "it is an inner function, and no input leads to a call of it",
         Some(_) => "it lies inside a function that has no test",
         None if class.is_some_and(|class| class.constructor.is_none()) => "its class cannot be built from outside",
-        None if source.language.is_python() => {
-            "no name of the module leads to it, as when a decorator replaces it or the import does not define it"
-        }
-        None => "it is not exported, and no test of an export reaches it",
+        None => module.vocabulary().words.unreachable,
     };
     reason.into()
 }
@@ -84,10 +82,10 @@ pub fn obstacle(case: &Case, report: &Report) -> Option<String> {
     Some(match (report.attempts.first(), &report.error) {
         _ if report.died => "it hangs, ends its process, leaves a thread running or reaches outside the sandbox".into(),
         _ if report.endless => "it does not end".into(),
-        (Some(attempt), _) if attempt.name == "a late import" => {
+        (Some(attempt), _) if attempt.kind == AttemptKind::LateImport => {
             "it imports a module that keeps settings from the environment, and a test cannot set those".into()
         }
-        (Some(attempt), _) if attempt.name == "a kept result" => {
+        (Some(attempt), _) if attempt.kind == AttemptKind::KeptResult => {
             "it keeps what it first found in a place that a test cannot reset, and that may be your own data".into()
         }
         (Some(attempt), _) => {

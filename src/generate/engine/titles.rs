@@ -1,19 +1,21 @@
 //! Says in a few words what each test shows: what happens, and the condition that sets it apart from its siblings.
 
 use super::Draft;
+use crate::generate::input::Words;
 use crate::generate::plan::{Access, Check, Root, Title};
 use crate::generate::source::Source;
 use crate::generate::value::{Form, Value};
 use crate::syntax::instrument::PointKind;
 use crate::words::words;
 
-pub fn of(source: &Source, drafts: &[Draft]) -> Vec<Title> {
+pub fn of(source: &Source, said: &Words, drafts: &[Draft]) -> Vec<Title> {
     let mut titles: Vec<Title> = Vec::new();
     for draft in drafts {
         let siblings: Vec<&Draft> = drafts.iter().filter(|other| subject(other) == subject(draft)).collect();
-        let (subject, outcome, phrases) = (subject(draft), outcome(source, draft), phrases(source, draft, &siblings));
+        let (subject, outcome, phrases) =
+            (subject(draft), outcome(source, said, draft), phrases(source, draft, &siblings));
         let second = phrases.iter().skip(1).take(3).map(|other| format!("{} and {other}", phrases[0]));
-        let by_input = inputs(source, draft)
+        let by_input = inputs(source, said, draft)
             .into_iter()
             .map(|input| phrases.first().map_or(input.clone(), |first| format!("{first} and {input}")));
         let mut options =
@@ -69,16 +71,16 @@ fn phrases(source: &Source, draft: &Draft, siblings: &[&Draft]) -> Vec<String> {
 }
 
 /// What the arguments and earlier steps say, for tests that take the same branches.
-fn inputs(source: &Source, draft: &Draft) -> Vec<String> {
+fn inputs(source: &Source, said: &Words, draft: &Draft) -> Vec<String> {
     let steps = &draft.case.steps;
     let arguments = steps.iter().rev().flat_map(|step| step.arguments.iter().rev()).filter(|it| !it.name.is_empty());
-    let given =
-        arguments.map(|it| format!("{} is {}", spoken(&it.name), brief(source, &it.value).unwrap_or("given".into())));
+    let given = arguments
+        .map(|it| format!("{} is {}", spoken(&it.name), brief(source, said, &it.value).unwrap_or("given".into())));
     let earlier = steps[..steps.len() - 1].iter().rev().filter(|step| step.form.receiver().is_some());
     earlier.map(|step| format!("{} came first", spoken(step.name.last()))).chain(given).collect()
 }
 
-fn outcome(source: &Source, draft: &Draft) -> String {
+fn outcome(source: &Source, said: &Words, draft: &Draft) -> String {
     let (case, last) = (&draft.case, draft.case.steps.len() - 1);
     let is_dull = |check: &&Check| matches!(check, Check::Equals(subject, value) if value.is_nothing() && subject.root == Root::Result(last));
     let checks = || draft.facts.iter().filter(|fact| fact.is_chosen).map(|fact| &fact.check);
@@ -93,7 +95,7 @@ fn outcome(source: &Source, draft: &Draft) -> String {
     let mock_name = |mock: usize| case.values().get(mock).map_or(String::new(), |it| spoken(&case.name_for(it)));
     match check {
         Check::Raises(class, _) => {
-            format!("{} {}", if source.language.is_python() { "raises" } else { "throws" }, spoken(class.last()))
+            format!("{} {}", said.raises, spoken(class.last()))
         }
         Check::Calls(mock, _) | Check::CallCount(mock, 1..) => format!("calls {}", mock_name(*mock)),
         Check::CallCount(mock, _) => format!("does not call {}", mock_name(*mock)),
@@ -113,7 +115,7 @@ fn outcome(source: &Source, draft: &Draft) -> String {
             (Root::Result(step), _) if *step == last && case.last_step().form != Form::New => {
                 format!(
                     "returns {}",
-                    brief(source, &draft.report.result).unwrap_or_else(|| kind(source, &draft.report.result))
+                    brief(source, said, &draft.report.result).unwrap_or_else(|| kind(said, &draft.report.result))
                 )
             }
             (Root::Global(name), _) | (_, Some(Access::Attribute(name))) => format!("sets {}", spoken(name)),
@@ -125,9 +127,9 @@ fn outcome(source: &Source, draft: &Draft) -> String {
 }
 
 /// The value itself, if a few words say it.
-fn brief(source: &Source, value: &Value) -> Option<String> {
+fn brief(source: &Source, said: &Words, value: &Value) -> Option<String> {
     Some(match value {
-        Value::Null => if source.language.is_python() { "none" } else { "null" }.into(),
+        Value::Null => said.null.into(),
         Value::Undefined => "undefined".into(),
         Value::Bool(truth) => truth.to_string(),
         Value::Int(number @ 0..100_000) => number.to_string(),
@@ -144,22 +146,21 @@ fn brief(source: &Source, value: &Value) -> Option<String> {
         _ if value.as_text().is_some_and(str::is_empty)
             || (value.items().is_some() || matches!(value, Value::Map(_))) && value.children().is_empty() =>
         {
-            format!("an empty {}", kind(source, value).trim_start_matches("a ").trim_start_matches("an "))
+            format!("an empty {}", kind(said, value).trim_start_matches("a ").trim_start_matches("an "))
         }
         _ => return None,
     })
 }
 
-fn kind(source: &Source, value: &Value) -> String {
-    let either = |python: &str, script: &str| if source.language.is_python() { python } else { script }.into();
+fn kind(said: &Words, value: &Value) -> String {
     match value {
         Value::Text(_) => "a string".into(),
         Value::Bytes(_) => "bytes".into(),
         Value::Int(_) | Value::Big(_) | Value::Float(_) => "a number".into(),
-        Value::List(_) => either("a list", "an array"),
+        Value::List(_) => said.a_list.into(),
         Value::Tuple(_) => "a tuple".into(),
         Value::Set(_) => "a set".into(),
-        Value::Map(_) => either("a dict", "an object"),
+        Value::Map(_) => said.a_map.into(),
         Value::Function => "a function".into(),
         Value::Same(_) => "what it was given".into(),
         Value::Result(_) => "the same object".into(),

@@ -3,9 +3,10 @@
 use std::sync::Arc;
 
 use super::invent::DEPTH;
-use super::{Inventor, Kind, Spot};
+use super::{Inventor, Kind, ValueSlot};
 use crate::generate::api::{Class, Function, Param, Passing, Role, Type};
 use crate::generate::case::Case;
+use crate::generate::tuning::{self, Percent};
 use crate::generate::value::{Argument, Call, Form, Name, Value, is_private};
 
 impl Inventor<'_> {
@@ -17,7 +18,8 @@ impl Inventor<'_> {
             Role::Function => self.call(target, Form::Function, DEPTH),
             Role::Constructor => self.constructor_call(self.class(&target.name)?, DEPTH)?,
             _ => {
-                let taken = if self.chance(12) { self.extraction(class?) } else { None };
+                let taken =
+                    if self.chance(tuning::RECEIVER_FROM_ANOTHER_RESULT) { self.extraction(class?) } else { None };
                 if taken.as_ref().is_some_and(|steps| steps.len() == 1) {
                     // This case only finds out what the other object holds.
                     return Some(Case { steps: taken?, ..case });
@@ -46,7 +48,7 @@ impl Inventor<'_> {
     /// A call that gives an instance: one that is known to work, a factory's, or the constructor's.
     pub(super) fn construction(&mut self, class: &Class, depth: u32) -> Option<Call> {
         let known = self.makers.get(&class.name).and_then(|makers| self.rng.choice(makers)).cloned();
-        if known.is_some() && (depth < 2 || self.chance(45)) {
+        if known.is_some() && (depth < 2 || self.chance(tuning::KNOWN_CONSTRUCTION)) {
             return known;
         }
         let makes = |it: &&Arc<Function>| {
@@ -55,7 +57,9 @@ impl Inventor<'_> {
         let factories: Vec<_> = class.methods.iter().chain(&self.api.functions).filter(makes).cloned().collect();
         match self.pick(&factories) {
             _ if depth == 0 => None,
-            Some(factory) if self.chance(30) => Some(self.call(&factory, Form::Function, depth - 1)),
+            Some(factory) if self.chance(tuning::FACTORY_FOR_CONSTRUCTOR) => {
+                Some(self.call(&factory, Form::Function, depth - 1))
+            }
             _ => self.constructor_call(class, depth - 1),
         }
     }
@@ -157,7 +161,7 @@ impl Inventor<'_> {
             field.map(String::from).or_else(|| self.pick(&offer.fields)).filter(|it| offer.fields.contains(it))?;
         let argument = Argument { name: field.clone(), by_keyword: false, value: Value::Null };
         let mut call = Call { name: offer.class?.member(&field), form: Form::Set(on), arguments: vec![argument] };
-        call.arguments[0].value = self.invent(&self.argument_spot(&call, &call.arguments[0]), DEPTH - 1);
+        call.arguments[0].value = self.invent(&self.argument_slot(&call, &call.arguments[0]), DEPTH - 1);
         Some(call)
     }
 
@@ -168,8 +172,8 @@ impl Inventor<'_> {
         for param in &function.params {
             let times = match param.passing {
                 Passing::Rest => [0, 1, 1, 2, 3][self.rng.usize(..5)],
-                Passing::Keywords => usize::from(self.chance(density / 2)),
-                _ => usize::from(!param.optional || self.chance(density)),
+                Passing::Keywords => usize::from(self.chance(Percent(density / 2))),
+                _ => usize::from(!param.optional || self.chance(Percent(density))),
             };
             (0..times).for_each(|_| given.push(self.argument(function, param, depth)));
         }
@@ -183,25 +187,29 @@ impl Inventor<'_> {
             let found = self.constant(|it| it.as_text().is_some_and(is_word));
             name = found.as_ref().and_then(Value::as_text).unwrap_or("color").into();
         }
-        let spot = self.param_spot(function, param, &name);
+        let slot = self.param_slot(function, param, &name);
         // Code that checks its arguments has branches for those that its own types forbid.
-        let mut value = if self.chance(2) { self.invent(&spot.typed(Type::Any), 1) } else { self.invent(&spot, depth) };
+        let mut value = if self.chance(tuning::ILL_TYPED_ARGUMENT) {
+            self.invent(&slot.typed(Type::Any), 1)
+        } else {
+            self.invent(&slot, depth)
+        };
         if let (Value::Bool(default), true) = (&param.default, param.optional && value == param.default) {
             value = Value::Bool(!default);
         }
         Argument { name, by_keyword: false, value }
     }
 
-    fn param_spot(&mut self, function: &Function, param: &Param, name: &str) -> Spot {
-        let spot = Spot::of_param(&function.name, name, param.declared.clone());
-        let shape = self.shape(spot.id);
-        if shape.default.is_none() && !param.default.is_nothing() {
-            self.teach(spot.id).default = Kind::of(&param.default);
+    fn param_slot(&mut self, function: &Function, param: &Param, name: &str) -> ValueSlot {
+        let slot = ValueSlot::of_param(&function.name, name, param.declared.clone());
+        let usage = self.usage(slot.id);
+        if usage.default.is_none() && !param.default.is_nothing() {
+            self.usage_to_extend(slot.id).default = Kind::of(&param.default);
         }
-        if shape.classes.is_empty() && name == "other" {
-            self.teach(spot.id).classes.extend(function.name.owner());
+        if usage.classes.is_empty() && name == "other" {
+            self.usage_to_extend(slot.id).classes.extend(function.name.owner());
         }
-        spot
+        slot
     }
 
     /// Orders the arguments, fills the gaps before positional ones, and passes by keyword what reads better so.
@@ -226,8 +234,9 @@ impl Inventor<'_> {
                 given.iter().filter(is_own).map(|it| Argument { by_keyword, ..it.clone() }).collect();
             own.dedup_by(|a, b| param.passing != Passing::Rest && a.name == b.name);
             if own.is_empty() && at < positional && param.passing != Passing::Rest {
-                let is_spelled =
-                    param.default.is_portable() && !param.default.is_nothing() && !self.vocabulary.objects_are_maps;
+                let is_spelled = param.default.is_portable()
+                    && !param.default.is_nothing()
+                    && !self.vocabulary.nothing_means_default;
                 let value = if is_spelled { param.default.clone() } else { self.vocabulary.nothing.clone() };
                 own.push(Argument { name: param.name.clone(), by_keyword: false, value });
             }

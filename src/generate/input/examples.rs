@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::invent::DEPTH;
-use super::{Inventor, Spot, remember};
+use super::{Inventor, Kind, ValueSlot, remember};
 use crate::generate::api::{Function, Passing, Role, Type};
 use crate::generate::case::Case;
 use crate::generate::value::{Argument, Call, Form, Name, Value, Wrapper};
@@ -27,7 +27,7 @@ impl Inventor<'_> {
         for (qualname, constants) in &dependencies.callee_constants {
             let Some(symbol) = source.facts.find_symbol(qualname) else { continue };
             for constant in constants {
-                self.realise(constant, &Spot::root("", "", "", Type::Any))
+                self.value_of_literal(constant, &ValueSlot::root("", "", "", Type::Any))
                     .into_iter()
                     .for_each(|it| self.add_constant(symbol, it));
             }
@@ -36,7 +36,7 @@ impl Inventor<'_> {
             let own = source.facts.symbol(source.symbol_at(target.line)).qualname.as_str();
             own == qualname || target.name.path == qualname
         };
-        let documented = calls_in(&documentation(&source.text, source.language), source.language);
+        let documented = calls_in(&(self.vocabulary.documented_code)(&source.text), source.language);
         let mut examples = Vec::new();
         for (at, target) in targets.iter().enumerate() {
             self.near = vec![source.symbol_at(target.line)];
@@ -67,7 +67,8 @@ impl Inventor<'_> {
                 snippet.params.iter().filter(|it| !matches!(it.as_str(), "self" | "cls")).collect();
             for (at, argument) in snippet.call_sites.iter().flat_map(|site| site.arguments.iter().enumerate()) {
                 let Some(name) = argument.name.as_ref().or(params.get(at).copied()) else { continue };
-                let Some(value) = self.realise(&argument.value, &Spot::root("", name, name, Type::Any)) else {
+                let Some(value) = self.value_of_literal(&argument.value, &ValueSlot::root("", name, name, Type::Any))
+                else {
                     continue;
                 };
                 remember(self.by_name.entry(name.clone()).or_default(), value, 8);
@@ -80,22 +81,22 @@ impl Inventor<'_> {
     fn study_uses(&mut self, target: &Function) {
         let facts = &self.source.facts;
         let params =
-            facts.symbol(self.source.symbol_at(target.line)).params.iter().filter(|_| self.vocabulary.objects_are_maps);
+            facts.symbol(self.source.symbol_at(target.line)).params.iter().filter(|_| self.vocabulary.copies_hide_uses);
         for param in params {
-            let root = Spot::of_param(&target.name, facts.str(param.name), Type::Any).id;
-            let mut spots = rustc_hash::FxHashMap::default();
+            let root = ValueSlot::of_param(&target.name, facts.str(param.name), Type::Any).id;
+            let mut slots = rustc_hash::FxHashMap::default();
             for (expr, id) in facts.exprs.iter().zip(0u32..) {
                 let (base, step) = match *expr {
                     Expr::Var(var) if var == param.var => {
-                        spots.insert(id, root);
+                        slots.insert(id, root);
                         continue;
                     }
                     Expr::Attr(base, name) => (base, format!(".{}", facts.str(name))),
                     Expr::Call(callee, _) => (callee, "()".into()),
                     _ => continue,
                 };
-                if let Some(&parent) = spots.get(&base) {
-                    spots.insert(id, self.note_use(parent, &[step]).0);
+                if let Some(&parent) = slots.get(&base) {
+                    slots.insert(id, self.note_use(parent, &[step]).0);
                 }
             }
         }
@@ -112,13 +113,17 @@ impl Inventor<'_> {
                 None => positional.next_if(|it| it.passing != Passing::Rest).or(positional.peek().copied())?,
             };
             let name = argument.name.clone().unwrap_or(param.name.clone());
-            let spot = Spot::of_param(&function.name, &name, param.declared.clone());
-            let known = self.realise(&argument.value, &spot);
+            let slot = ValueSlot::of_param(&function.name, &name, param.declared.clone());
+            let known = self.value_of_literal(&argument.value, &slot);
             if let Some(value) = known.clone().filter(|it| is_example && it.is_portable()) {
                 remember(self.by_name.entry(name.clone()).or_default(), value.clone(), 8);
-                remember(&mut self.teach(spot.id).examples, value, 24);
+                remember(&mut self.usage_to_extend(slot.id).examples, value, 24);
             }
-            given.push(Argument { name, by_keyword: false, value: known.unwrap_or_else(|| self.solid(&spot)) });
+            given.push(Argument {
+                name,
+                by_keyword: false,
+                value: known.unwrap_or_else(|| self.invent_without_spies(&slot)),
+            });
         }
         for param in
             function.params.iter().filter(|it| !it.optional && !matches!(it.passing, Passing::Rest | Passing::Keywords))
@@ -135,14 +140,14 @@ impl Inventor<'_> {
     }
 
     /// An invented value, without spies if that can be had.
-    fn solid(&mut self, spot: &Spot) -> Value {
-        let tries: Vec<Value> = (0..4).map(|_| self.of_type(spot, &spot.declared, DEPTH - 2)).collect();
+    fn invent_without_spies(&mut self, slot: &ValueSlot) -> Value {
+        let tries: Vec<Value> = (0..4).map(|_| self.of_type(slot, &slot.declared, DEPTH - 2)).collect();
         tries.into_iter().find(Value::is_portable).unwrap_or_default()
     }
 
-    pub(super) fn realise(&mut self, literal: &Literal, spot: &Spot) -> Option<Value> {
+    pub(super) fn value_of_literal(&mut self, literal: &Literal, slot: &ValueSlot) -> Option<Value> {
         let mut items = |items: &[Literal]| {
-            items.iter().enumerate().map(|(at, it)| self.realise_or_invent(it, &self.item_spot(spot, at))).collect()
+            items.iter().enumerate().map(|(at, it)| self.realise_or_invent(it, &self.item_slot(slot, at))).collect()
         };
         Some(match literal {
             Literal::Unknown => return None,
@@ -153,54 +158,57 @@ impl Inventor<'_> {
             Literal::Bytes(text) => Value::Bytes(self.source.secrets.masked(text).replace(|c| c > '\u{ff}', "")),
             Literal::List(inner) => Value::List(items(inner)),
             Literal::Tuple(inner) => Value::Tuple(items(inner)),
-            Literal::Map(entries) => self.realise_map(entries, spot),
-            Literal::Function => self.mock(spot, 2),
+            Literal::Map(entries) => self.value_of_map_literal(entries, slot),
+            Literal::Function => self.mock(slot, 2),
             Literal::Name(dotted) if dotted == "undefined" => Value::Undefined,
             Literal::Name(dotted) => Value::Name(self.resolve(dotted)?),
-            Literal::Call(dotted, arguments) => self.realise_call(dotted, arguments, spot)?,
+            Literal::Call(dotted, arguments) => self.realise_call(dotted, arguments, slot)?,
         })
     }
 
-    fn realise_or_invent(&mut self, literal: &Literal, spot: &Spot) -> Value {
-        self.realise(literal, spot).unwrap_or_else(|| self.solid(spot))
+    fn realise_or_invent(&mut self, literal: &Literal, slot: &ValueSlot) -> Value {
+        self.value_of_literal(literal, slot).unwrap_or_else(|| self.invent_without_spies(slot))
     }
 
-    fn realise_map(&mut self, entries: &[(Literal, Literal)], spot: &Spot) -> Value {
-        let as_object = self.vocabulary.objects_are_maps && !spot.data_only;
+    fn value_of_map_literal(&mut self, entries: &[(Literal, Literal)], slot: &ValueSlot) -> Value {
+        let as_object = self.vocabulary.dictionary == Kind::Fake && !slot.data_only;
         let mut realised = Vec::new();
         for (key, value) in entries {
-            let Some(key) =
-                self.realise(key, &Spot::root("key", "", "key", Type::Str)).filter(|key| !key.has_identity())
+            let Some(key) = self
+                .value_of_literal(key, &ValueSlot::root("key", "", "key", Type::Str))
+                .filter(|key| !key.has_identity())
             else {
                 continue;
             };
             let step = key.as_text().map_or("[]".into(), |key| format!("{}{key}", if as_object { '.' } else { '[' }));
-            self.note_use(spot.id, std::slice::from_ref(&step));
-            let inner = self.child(spot, &step);
+            self.note_use(slot.id, std::slice::from_ref(&step));
+            let inner = self.child(slot, &step);
             let value = self.realise_or_invent(value, &inner);
-            remember(&mut self.teach(inner.id).examples, value.clone(), 8);
+            remember(&mut self.usage_to_extend(inner.id).examples, value.clone(), 8);
             realised.push((key, value));
         }
         let named = |(key, value): (Value, Value)| Some((key.as_text()?.to_owned(), value));
         if as_object {
-            Value::Fake(spot.id, realised.into_iter().filter_map(named).collect())
+            Value::Fake(slot.id, realised.into_iter().filter_map(named).collect())
         } else {
             Value::Map(realised)
         }
     }
 
-    fn realise_call(&mut self, dotted: &str, arguments: &[index::Argument], spot: &Spot) -> Option<Value> {
+    fn realise_call(&mut self, dotted: &str, arguments: &[index::Argument], slot: &ValueSlot) -> Option<Value> {
         let first = arguments.first().map_or(&Literal::Unknown, |it| &it.value);
         match (dotted.rsplit('.').next()?, first) {
             ("Path", Literal::Str(path)) => {
                 return Some(Value::text(path.trim_start_matches('/')).wrapped(Wrapper::Path));
             }
             ("StringIO" | "BytesIO", content) => {
-                return Some(self.realise(content, spot).filter(|it| it.as_text().is_some())?.wrapped(Wrapper::Stream));
+                return Some(
+                    self.value_of_literal(content, slot).filter(|it| it.as_text().is_some())?.wrapped(Wrapper::Stream),
+                );
             }
             ("float", Literal::Str(special)) => return special.parse().ok().map(Value::float),
             ("dumps" | "stringify", data) => {
-                return Some(self.realise(data, &spot.inside(Wrapper::Json))?.wrapped(Wrapper::Json));
+                return Some(self.value_of_literal(data, &slot.inside(Wrapper::Json))?.wrapped(Wrapper::Json));
             }
             ("SimpleNamespace" | "Mock" | "MagicMock", _)
                 if arguments.iter().all(|it| it.name.is_some()) && !arguments.is_empty() =>
@@ -208,10 +216,10 @@ impl Inventor<'_> {
                 let attribute = |it: &index::Argument| {
                     let name = it.name.clone().unwrap_or_default();
                     let step = format!(".{name}");
-                    self.note_use(spot.id, std::slice::from_ref(&step));
-                    (name, self.realise_or_invent(&it.value, &self.child(spot, &step)))
+                    self.note_use(slot.id, std::slice::from_ref(&step));
+                    (name, self.realise_or_invent(&it.value, &self.child(slot, &step)))
                 };
-                return Some(Value::Fake(spot.id, arguments.iter().map(attribute).collect()));
+                return Some(Value::Fake(slot.id, arguments.iter().map(attribute).collect()));
             }
             _ => {}
         }
@@ -222,7 +230,7 @@ impl Inventor<'_> {
             return self.bound(&function, arguments, false).filter(|_| is_free).map(|call| Value::Call(Box::new(call)));
         }
         let argument = |it: &index::Argument| {
-            let value = self.realise(&it.value, &Spot::root("library", dotted, "", Type::Any))?;
+            let value = self.value_of_literal(&it.value, &ValueSlot::root("library", dotted, "", Type::Any))?;
             Some(Argument { name: it.name.clone().unwrap_or_default(), by_keyword: it.name.is_some(), value })
         };
         let form = if name.last().starts_with(char::is_uppercase) { Form::New } else { Form::Function };
@@ -256,11 +264,11 @@ impl Inventor<'_> {
     pub(super) fn library_instance(&mut self, class: &str) -> Option<Value> {
         let (_, examples) =
             self.vocabulary.instances.iter().find(|(names, _)| names.split(' ').any(|it| it == class))?;
-        let values = self.table_values(examples, &Spot::root("library", class, "", Type::Any));
+        let values = self.table_values(examples, &ValueSlot::root("library", class, "", Type::Any));
         self.pick(&values)
     }
 
-    pub(super) fn table_values(&mut self, examples: &'static str, spot: &Spot) -> Vec<Value> {
+    pub(super) fn table_values(&mut self, examples: &'static str, slot: &ValueSlot) -> Vec<Value> {
         let language = self.source.language;
         let parse =
             || calls_in(&format!("examples({examples})"), language).into_iter().find(|(name, _)| name == "examples");
@@ -268,7 +276,7 @@ impl Inventor<'_> {
             .parsed
             .entry(examples)
             .or_insert_with(|| parse().into_iter().flat_map(|(_, all)| all).map(|it| it.value).collect());
-        literals.clone().iter().filter_map(|literal| self.realise(literal, spot)).collect()
+        literals.clone().iter().filter_map(|literal| self.value_of_literal(literal, slot)).collect()
     }
 }
 
@@ -279,16 +287,6 @@ pub fn number(written: &str) -> Option<Value> {
         .find_map(|(prefix, radix)| i64::from_str_radix(plain.strip_prefix(prefix)?, *radix).ok());
     let big = || plain.bytes().all(|byte| byte.is_ascii_digit()).then(|| Value::Big(plain.clone()));
     radix.or(plain.parse().ok()).map(Value::Int).or_else(big).or(plain.parse().ok().map(Value::float))
-}
-
-/// The code in a file's documentation: doctests, or the lines of block comments that look like code.
-fn documentation(text: &str, language: Language) -> String {
-    let prompts: &[&str] = if language.is_python() { &[">>> ", "... "] } else { &["* "] };
-    let lines =
-        text.lines().filter_map(|line| prompts.iter().find_map(|prompt| line.trim_start().strip_prefix(prompt)));
-    let is_code =
-        |line: &&str| language.is_python() || (line.contains(['(', ')', ':', '}', ']']) && !line.contains(['@', '`']));
-    lines.filter(is_code).collect::<Vec<_>>().join("\n")
 }
 
 /// The last name and the arguments of each call.

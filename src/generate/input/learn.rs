@@ -3,20 +3,18 @@
 use std::sync::Arc;
 
 use super::invent::DEPTH;
-use super::{Inventor, Kind, Spot, Standing, remember};
+use super::{Inventor, Kind, PatchUse, ValueSlot, remember};
 use crate::generate::api::Type;
 use crate::generate::case::Case;
+use crate::generate::report::{self, Origin, Report};
+use crate::generate::tuning;
 use crate::generate::value::{Form, Value, Wrapper};
-use crate::generate::wire::{self, Origin, Report};
-
-/// A case that costs this much more is worth having only if nothing else reaches a branch.
-pub const ILL_TYPED: u32 = 400;
 
 impl Inventor<'_> {
     /// Whether the run showed a new use of some value.
     pub fn learn(&mut self, case: &Case, report: &Report, is_sound: bool) -> bool {
         let mut is_news = false;
-        for used in report.uses.iter().filter_map(|path| wire::spy(path)) {
+        for used in report.uses.iter().filter_map(|path| report::spy(path)) {
             if let Value::Spy(id, steps) = used {
                 is_news |= self.note_use(id, &steps).1;
             }
@@ -27,9 +25,9 @@ impl Inventor<'_> {
         self.note_offers(case, report);
         if report.attempts.is_empty() && !case.has_spy() {
             let is_fine = report.error.as_ref().is_none_or(|error| error.origin == Origin::Mock);
-            for (spot, value) in self.spots(case).into_iter().zip(case.values()) {
+            for (slot, value) in self.slots(case).into_iter().zip(case.values()) {
                 let Some(kind) = Kind::of(value) else { continue };
-                let record = &mut self.tally(spot.id).record[kind as usize];
+                let record = &mut self.usage_to_count_in(slot.id).record[kind as usize];
                 *record = (record.0 + 1, record.1 + u32::from(is_fine && !report.died));
             }
         }
@@ -67,7 +65,8 @@ impl Inventor<'_> {
             }));
             for (name, value) in new.into_iter().filter(|(_, value)| !value.is_nothing()) {
                 let Some(class) = &given.class else { continue };
-                self.teach(Spot::of_param(&class.member(name), name, Type::Any).id).default = Kind::of(value);
+                self.usage_to_extend(ValueSlot::of_param(&class.member(name), name, Type::Any).id).default =
+                    Kind::of(value);
             }
         }
     }
@@ -80,7 +79,7 @@ impl Inventor<'_> {
         let is_plain = step.arguments.iter().all(|it| it.value.is_portable())
             && (step.form == Form::New || case.patches.is_empty());
         let cost = self.cost(&Case { steps: vec![step.clone()], ..Case::default() });
-        if is_plain && cost < ILL_TYPED / 2 && step.form != Form::Let {
+        if is_plain && cost < tuning::ILL_TYPED / 2 && step.form != Form::Let {
             let makers = self.makers.entry(class.clone()).or_default();
             if makers.len() >= 16 {
                 makers.swap_remove(self.rng.usize(4..16));
@@ -90,7 +89,7 @@ impl Inventor<'_> {
     }
 
     /// Keeps the arguments of a case that reached something new, for parameters of the same names.
-    pub fn admire(&mut self, case: &Case) {
+    pub fn remember_arguments(&mut self, case: &Case) {
         for argument in case.last_step().arguments.iter().filter(|it| it.value.is_portable() && !it.value.is_nothing())
         {
             remember(self.by_name.entry(argument.name.clone()).or_default(), argument.value.clone(), 24);
@@ -98,27 +97,27 @@ impl Inventor<'_> {
     }
 
     /// The case with its spies replaced by what they have learnt, and with the attributes that its fakes lacked.
-    pub fn fleshed_out(&mut self, case: &Case, report: &Report) -> Case {
+    pub fn with_spies_replaced(&mut self, case: &Case, report: &Report) -> Case {
         let lacks = |id: u32| {
             let direct = report.uses.iter().filter(move |path| path.len() == 2 && path[0] == id);
             direct.filter_map(|path| path[1].as_str()?.strip_prefix('.'))
         };
-        let mut fleshed = case.clone();
-        for (at, (spot, value)) in self.spots(case).into_iter().zip(case.values()).enumerate().rev() {
+        let mut replaced = case.clone();
+        for (at, (slot, value)) in self.slots(case).into_iter().zip(case.values()).enumerate().rev() {
             let new = match value {
                 Value::Spy(..) => {
-                    self.tally(spot.id).spied += 2;
-                    self.invent(&spot, DEPTH - 1)
+                    self.usage_to_count_in(slot.id).spied += 2;
+                    self.invent(&slot, DEPTH - 1)
                 }
                 Value::Fake(id, _) if lacks(*id).next().is_some() => {
-                    let Value::Fake(_, mut attributes) = fleshed.values()[at].clone() else { continue };
+                    let Value::Fake(_, mut attributes) = replaced.values()[at].clone() else { continue };
                     for name in lacks(*id) {
                         if attributes.iter().all(|(known, _)| known != name)
-                            && (report.error.is_some() || self.chance(50))
+                            && (report.error.is_some() || self.chance(tuning::ADD_ATTRIBUTE_THAT_WAS_NOT_MISSED))
                         {
                             attributes.push((
                                 name.into(),
-                                self.attribute(&Spot { id: *id, ..spot.clone() }, name, DEPTH - 2),
+                                self.attribute(&ValueSlot { id: *id, ..slot.clone() }, name, DEPTH - 2),
                             ));
                         }
                     }
@@ -126,18 +125,18 @@ impl Inventor<'_> {
                 }
                 _ => continue,
             };
-            fleshed = fleshed.with_value(at, new);
+            replaced = replaced.with_value(at, new);
         }
-        fleshed
+        replaced
     }
 
     /// The case with spies as the replies of the mocks that it called, once for each statement at which runs end.
     pub fn with_spied_replies(&mut self, case: &Case, report: &Report) -> Option<Case> {
         let mut called = report.counts.iter().filter(|it| it.1 > 0).map(|it| it.0).collect::<Vec<_>>();
-        let (spots, values) = (!called.is_empty() && !case.has_spy()).then(|| (self.spots(case), case.values()))?;
+        let (slots, values) = (!called.is_empty() && !case.has_spy()).then(|| (self.slots(case), case.values()))?;
         called.sort_unstable();
         let spied = called.into_iter().rev().find_map(|at| {
-            let result = self.child(spots.get(at)?, "()");
+            let result = self.child(slots.get(at)?, "()");
             let is_open = result.declared == Type::Any && matches!(values[at], Value::Mock(_));
             (is_open && self.spied_replies.insert((result.id, report.last))).then_some((at, result.id))
         });
@@ -145,13 +144,13 @@ impl Inventor<'_> {
     }
 
     /// The values of the same kind that a person would most likely write.
-    pub fn plain_values(&mut self, spot: &Spot, value: &Value) -> Vec<Value> {
-        let shape = self.shape(spot.id);
+    pub fn plain_values(&mut self, slot: &ValueSlot, value: &Value) -> Vec<Value> {
+        let usage = self.usage(slot.id);
         let mut plain: Vec<Value> =
-            shape.examples.iter().filter(|it| Kind::of(it) == Kind::of(value)).take(2).cloned().collect();
+            usage.examples.iter().filter(|it| Kind::of(it) == Kind::of(value)).take(2).cloned().collect();
         match value {
             Value::Text(own) | Value::Bytes(own) => {
-                let usual = super::names::texts(&spot.name)
+                let usual = super::names::texts(&slot.name)
                     .unwrap_or(&["alpha", "beta"])
                     .iter()
                     .take(3)
@@ -170,7 +169,7 @@ impl Inventor<'_> {
             Value::Float(_) => plain.push(Value::float(1.5)),
             _ => {}
         }
-        if self.value_cost(spot, value) >= 30 {
+        if self.value_cost(slot, value) >= tuning::ODD_VALUE_COST {
             let others = [
                 Value::text("alpha"),
                 Value::Int(2),
@@ -180,54 +179,60 @@ impl Inventor<'_> {
                 Value::Map(Vec::new()),
                 Value::Null,
             ];
-            plain.extend(shape.examples.iter().take(2).cloned().chain(others));
+            plain.extend(usage.examples.iter().take(2).cloned().chain(others));
         }
         plain
     }
 
     /// How much there is to read, and to frown at.
     pub fn cost(&mut self, case: &Case) -> u32 {
-        let mut cost = 8 * (case.files.len() + case.variables.len()) as u32;
+        let mut cost = tuning::FILE_OR_VARIABLE_COST * (case.files.len() + case.variables.len()) as u32;
         for (at, step) in case.steps.iter().enumerate() {
             let is_stray = step.form == Form::Function && at + 1 < case.steps.len() && !case.uses_result(at);
             let is_poked = matches!(step.form, Form::Set(_)) && self.function(step).is_none();
-            cost += 12 + 40 * u32::from(is_poked || is_stray) + 120 * u32::from(step.name.is_private());
+            cost += tuning::STEP_COST
+                + tuning::STRAY_STEP_COST * u32::from(is_poked || is_stray)
+                + tuning::PRIVATE_STEP_COST * u32::from(step.name.is_private());
         }
         for (target, _) in &case.patches {
-            cost += if self.patch(target).is_some_and(|it| it.standing == Standing::Needed) { 4 } else { 45 };
+            cost += if self.patch(target).is_some_and(|it| it.patch_use == PatchUse::Needed) {
+                tuning::NEEDED_PATCH_COST
+            } else {
+                tuning::OPTIONAL_PATCH_COST
+            };
         }
-        for (spot, value) in self.spots(case).into_iter().zip(case.values()) {
+        for (slot, value) in self.slots(case).into_iter().zip(case.values()) {
             let is_folder = matches!(value, Value::Null | Value::Wrap(Wrapper::Path, _))
-                && spot.data_only
+                && slot.data_only
                 && case.files.iter().any(|it| std::ptr::eq(&it.1, value));
-            cost += if is_folder { 0 } else { self.value_cost(&spot, value) };
+            cost += if is_folder { 0 } else { self.value_cost(&slot, value) };
         }
         cost
     }
 
     /// An instance of a class that has nothing to do with the declared ones.
-    fn is_stranger(&self, spot: &Spot, value: &Value) -> bool {
+    fn is_stranger(&self, slot: &ValueSlot, value: &Value) -> bool {
         let Value::Call(call) = value else { return false };
         let Some(class) = self.class(&call.name) else { return false };
         let may_be = |it: &Type| match it {
             Type::Class(base) => class.is_a(base) || self.class(base).is_none_or(|base| base.constructor.is_none()),
             other => *other == Type::Any,
         };
-        !spot.declared.options().iter().any(may_be)
+        !slot.declared.options().iter().any(may_be)
     }
 
-    fn value_cost(&mut self, spot: &Spot, value: &Value) -> u32 {
-        let shape = self.shape(spot.id);
-        if shape.examples.contains(value) {
+    fn value_cost(&mut self, slot: &ValueSlot, value: &Value) -> u32 {
+        let usage = self.usage(slot.id);
+        if usage.examples.contains(value) {
             return 1;
         }
-        let odds = if spot.declared == Type::Any { Some(self.odds(spot)) } else { None };
+        let odds = if slot.declared == Type::Any { Some(self.odds(slot)) } else { None };
         let is_odd = odds
             .zip(Kind::of(value))
             .is_some_and(|(odds, kind)| odds[kind as usize] * 8.0 < odds.iter().copied().fold(0.0, f32::max));
         let own = match value {
             Value::Text(text) | Value::Bytes(text)
-                if super::names::texts(&spot.name).is_some_and(|it| it.contains(&text.as_str())) =>
+                if super::names::texts(&slot.name).is_some_and(|it| it.contains(&text.as_str())) =>
             {
                 2
             }
@@ -244,12 +249,15 @@ impl Inventor<'_> {
             }
             Value::Int(number) => 2 + number.unsigned_abs().max(1).ilog10() / 2 + u32::from(*number <= 0),
             Value::Float(number) => 3 + number.0.to_string().len() as u32 / 4 + 4 * u32::from(!number.0.is_finite()),
-            Value::Fake(..) if matches!(spot.declared, Type::Class(_)) => 14,
-            Value::Wrap(Wrapper::Raise | Wrapper::Error, _) => 10,
-            Value::Call(call) => 4 + 40 * u32::from(call.name.is_private()) + 20 * u32::from(call.form != Form::New),
+            Value::Fake(..) if matches!(slot.declared, Type::Class(_)) => tuning::FAKE_FOR_A_CLASS_COST,
+            Value::Wrap(Wrapper::Raise | Wrapper::Error, _) => tuning::ERROR_COST,
+            Value::Call(call) => {
+                4 + tuning::PRIVATE_CLASS_COST * u32::from(call.name.is_private())
+                    + tuning::FACTORY_CALL_COST * u32::from(call.form != Form::New)
+            }
             _ => 3,
         };
-        own + if is_odd && !value.is_nothing() { 30 } else { 0 }
-            + if spot.declared.admits(value) && !self.is_stranger(spot, value) { 0 } else { ILL_TYPED }
+        own + if is_odd && !value.is_nothing() { tuning::ODD_VALUE_COST } else { 0 }
+            + if slot.declared.admits(value) && !self.is_stranger(slot, value) { 0 } else { tuning::ILL_TYPED }
     }
 }

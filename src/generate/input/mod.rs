@@ -10,49 +10,30 @@ mod learn;
 mod mutate;
 mod names;
 mod patches;
-mod shape;
-mod spot;
+mod slot;
 mod steer;
 mod text;
+mod usage;
+mod vocabulary;
 
 use std::sync::Arc;
 
 pub use examples::Example;
 use fastrand::Rng;
-pub use learn::ILL_TYPED;
-pub use patches::{Patch, Standing};
+pub use patches::{Patch, PatchUse};
 use rustc_hash::{FxHashMap, FxHashSet};
-pub use shape::Kind;
-use shape::Shape;
-pub use spot::Spot;
+pub use slot::ValueSlot;
 pub use steer::Hint;
+pub use usage::Kind;
+use usage::SlotUsage;
+pub use vocabulary::{Vocabulary, Words};
 
 use super::api::{Api, Class, Function, Role, Type};
 use super::source::Source;
 use super::value::{Call, Form, Name, Value};
+use crate::generate::tuning::{self, Percent};
 use crate::syntax::SymbolId;
 use crate::syntax::instrument::Constant;
-
-/// What the search must be told about a language. Examples are source text in that language.
-pub struct Vocabulary {
-    /// The kinds of value that it has, each with the members by which code gives it away.
-    pub kinds: &'static [(Kind, &'static str)],
-    /// What a function returns when it returns nothing.
-    pub nothing: Value,
-    /// Whether plain objects serve as dictionaries too.
-    pub objects_are_maps: bool,
-    /// The module of the built-in names, and the other modules that examples may name.
-    pub builtins: &'static str,
-    pub libraries: &'static str,
-    /// The last names of library classes, and examples of them.
-    pub instances: &'static [(&'static str, &'static str)],
-    /// The ends of the names of library functions, and examples of their results.
-    pub replies: &'static [(&'static str, &'static str)],
-    /// The error for a mock to raise where the code names none.
-    pub error: &'static str,
-    /// How many of its cases take the time of one in Python.
-    pub speed: f32,
-}
 
 pub struct Inventor<'a> {
     pub rng: Rng,
@@ -61,7 +42,7 @@ pub struct Inventor<'a> {
     vocabulary: &'a Vocabulary,
     /// By name, and whether it is a setter.
     functions: FxHashMap<(Name, bool), Arc<Function>>,
-    shapes: FxHashMap<u32, Arc<Shape>>,
+    usages: FxHashMap<u32, Arc<SlotUsage>>,
     /// Values that worked, by the name of their parameter.
     by_name: FxHashMap<String, Vec<Value>>,
     /// A few texts that each function has returned.
@@ -75,7 +56,7 @@ pub struct Inventor<'a> {
     all_constants: Vec<Value>,
     parsed: FxHashMap<&'static str, Vec<crate::index::Literal>>,
     samplers: FxHashMap<String, Option<regex_syntax::hir::Hir>>,
-    /// The spots of replies, each with the points at which a run had ended when it got a spy.
+    /// The slots of replies, each with the points at which a run had ended when it got a spy.
     spied_replies: FxHashSet<(u32, i64)>,
     pub patches: Vec<Patch>,
     /// The symbols that the case in the making is likely to run.
@@ -107,7 +88,7 @@ impl<'a> Inventor<'a> {
             source,
             vocabulary,
             functions: functions.collect(),
-            shapes: FxHashMap::default(),
+            usages: FxHashMap::default(),
             by_name: FxHashMap::default(),
             produced: Default::default(),
             makers: FxHashMap::default(),
@@ -158,8 +139,8 @@ impl<'a> Inventor<'a> {
         found.map_or(Type::Any, |(_, declared)| declared.clone())
     }
 
-    pub fn chance(&mut self, percent: u32) -> bool {
-        self.rng.u32(..100) < percent
+    pub fn chance(&mut self, odds: Percent) -> bool {
+        self.rng.u32(..100) < odds.0
     }
 
     pub fn pick<T: Clone>(&mut self, options: &[T]) -> Option<T> {
@@ -180,7 +161,7 @@ impl<'a> Inventor<'a> {
     fn constant(&mut self, test: impl Fn(&Value) -> bool) -> Option<Value> {
         let near: Vec<&Value> =
             self.near.iter().flat_map(|&it| &self.constants[it as usize]).filter(|it| test(it)).collect();
-        let options = if near.is_empty() || self.rng.u32(..5) == 0 {
+        let options = if near.is_empty() || tuning::CONSTANT_FROM_AFAR.strikes(&mut self.rng) {
             self.all_constants.iter().filter(|it| test(it)).collect()
         } else {
             near

@@ -1,11 +1,12 @@
 //! Small random changes to a case.
 
-use super::invent::{DEPTH, run_dry};
-use super::{Inventor, Kind, Spot};
+use super::invent::{DEPTH, with_closing_reply};
+use super::{Inventor, Kind, ValueSlot};
 use crate::generate::api::{Passing, Type};
 use crate::generate::case::Case;
+use crate::generate::report::Report;
+use crate::generate::tuning;
 use crate::generate::value::{Argument, Call, Form, Name, Value, Wrapper};
-use crate::generate::wire::Report;
 
 const MAX_STEPS: usize = 7;
 const MAX_VALUES: usize = 120;
@@ -17,13 +18,15 @@ impl Inventor<'_> {
         let mut wanted = [1, 1, 1, 2, 2, 3][self.rng.usize(..6)];
         for _ in 0..12 {
             let next = match self.rng.u32(..100) {
-                ..48 => self.with_other_value(&changed),
-                ..60 => self.with_other_arguments(&changed),
-                ..72 if report.used_clock && self.chance(30) => self.with_pause(&changed),
-                ..72 => self.with_other_steps(&changed),
-                ..76 => self.with_shared_value(&changed),
-                ..88 => self.with_other_surroundings(&changed, report),
-                ..93 => Some(self.fleshed_out(&changed, report)),
+                ..tuning::CHANGE_VALUE => self.with_other_value(&changed),
+                ..tuning::CHANGE_ARGUMENTS => self.with_other_arguments(&changed),
+                ..tuning::CHANGE_STEPS if report.used_clock && self.chance(tuning::PAUSE_WHERE_CLOCK_IS_READ) => {
+                    self.with_pause(&changed)
+                }
+                ..tuning::CHANGE_STEPS => self.with_other_steps(&changed),
+                ..tuning::CHANGE_SHARE_VALUE => self.with_shared_value(&changed),
+                ..tuning::CHANGE_SURROUNDINGS => self.with_other_surroundings(&changed, report),
+                ..tuning::CHANGE_REPLACE_SPIES => Some(self.with_spies_replaced(&changed, report)),
                 _ => self.with_other_patches(&changed),
             };
             if let Some(next) =
@@ -42,28 +45,30 @@ impl Inventor<'_> {
     pub fn with_last_reply(&mut self, case: &Case, report: &Report) -> Option<Case> {
         let &(position, _) = report.counts.iter().filter(|it| it.1 > MAX_STEPS).max_by_key(|it| it.1)?;
         let Value::Mock(replies) = case.values().get(position).copied()? else { return None };
-        let longer = Some(run_dry(replies.clone())).filter(|it| it != replies)?;
-        self.note_use(self.spots(case)[position].id, &["!polled".into()]);
+        let longer = Some(with_closing_reply(replies.clone())).filter(|it| it != replies)?;
+        self.note_use(self.slots(case)[position].id, &["!polled".into()]);
         Some(case.with_value(position, Value::Mock(longer)))
     }
 
     fn with_other_value(&mut self, case: &Case) -> Option<Case> {
-        let (values, spots) = (case.values(), self.spots(case));
+        let (values, slots) = (case.values(), self.slots(case));
         let at = self.rng.choice(0..values.len())?;
         let is_patch = case.patches.iter().any(|(_, value)| std::ptr::eq(value, values[at]));
         let replies_of = |mock: &&Value| matches!(mock, Value::Mock(replies) if replies.iter().any(|it| std::ptr::eq(it, values[at])));
         let new = match values.iter().position(replies_of) {
-            Some(mock) if self.chance(40) => self.reply(&spots[mock], DEPTH - 1),
-            _ if is_patch || self.chance(55) => self.altered(&spots[at], values[at])?,
-            _ if self.chance(4) && !spots[at].data_only => self.invent(&spots[at].typed(Type::Any), 2),
-            _ => self.invent(&spots[at], DEPTH - 1),
+            Some(mock) if self.chance(tuning::NEW_REPLY) => self.reply(&slots[mock], DEPTH - 1),
+            _ if is_patch || self.chance(tuning::ALTER_INSTEAD_OF_INVENT) => self.altered(&slots[at], values[at])?,
+            _ if self.chance(tuning::ILL_TYPED_CHANGE) && !slots[at].data_only => {
+                self.invent(&slots[at].typed(Type::Any), 2)
+            }
+            _ => self.invent(&slots[at], DEPTH - 1),
         };
         Some(case.with_value(at, new))
     }
 
-    fn altered(&mut self, spot: &Spot, value: &Value) -> Option<Value> {
+    fn altered(&mut self, slot: &ValueSlot, value: &Value) -> Option<Value> {
         let mut value = value.clone();
-        let grow = self.chance(60);
+        let grow = self.chance(tuning::GROW);
         match &mut value {
             Value::Bool(truth) => *truth = !*truth,
             Value::Int(number) => {
@@ -85,13 +90,13 @@ impl Inventor<'_> {
             Value::Text(text) => *text = self.altered_text(text),
             Value::Bytes(text) => *text = self.altered_text(text).replace(|c| c > '\u{ff}', ""),
             Value::List(items) | Value::Tuple(items) | Value::Set(items) if grow => {
-                let item = self.pick(items).filter(|_| self.rng.u32(..4) == 0);
-                let item = item.unwrap_or_else(|| self.invent(&self.item_spot(spot, items.len()), DEPTH - 2));
+                let item = self.pick(items).filter(|_| tuning::REPEATED_ITEM.strikes(&mut self.rng));
+                let item = item.unwrap_or_else(|| self.invent(&self.item_slot(slot, items.len()), DEPTH - 2));
                 items.insert(self.rng.usize(..=items.len()), item);
             }
             Value::Mock(replies) if grow || replies.len() == 1 => {
-                let reply = self.reply(spot, DEPTH - 1);
-                if self.chance(40) {
+                let reply = self.reply(slot, DEPTH - 1);
+                if self.chance(tuning::REPLY_REPLACES_ALL) {
                     *replies = vec![reply]
                 } else {
                     replies.insert(self.rng.usize(..=replies.len()), reply)
@@ -101,23 +106,25 @@ impl Inventor<'_> {
                 _ = items.remove(self.rng.choice(0..items.len())?)
             }
             Value::Map(entries) if grow => {
-                let known = self.shape(spot.id).keys.clone();
-                let key =
-                    self.pick(&known).filter(|_| self.rng.u32(..4) > 0).map_or_else(|| self.key(spot), Value::Text);
+                let known = self.usage(slot.id).keys.clone();
+                let key = self
+                    .pick(&known)
+                    .filter(|_| !tuning::UNKNOWN_KEY.strikes(&mut self.rng))
+                    .map_or_else(|| self.key(slot), Value::Text);
                 entries.retain(|(known, _)| *known != key);
-                entries.push((key.clone(), self.invent(&self.entry_spot(spot, &key), DEPTH - 2)));
+                entries.push((key.clone(), self.invent(&self.entry_slot(slot, &key), DEPTH - 2)));
             }
             Value::Map(entries) => _ = entries.remove(self.rng.choice(0..entries.len())?),
             Value::Fake(_, attributes) if grow => {
-                let Value::Fake(_, others) = self.fake(spot, DEPTH - 1) else { return None };
+                let Value::Fake(_, others) = self.fake(slot, DEPTH - 1) else { return None };
                 let (name, new) = self.pick(&others)?;
                 attributes.retain(|(known, _)| *known != name);
                 attributes.push((name, new));
             }
             Value::Fake(_, attributes) => _ = attributes.remove(self.rng.choice(0..attributes.len())?),
             Value::Call(call) => **call = self.rearranged(call)?,
-            Value::Wrap(Wrapper::Json, _) if self.chance(30) => value = Value::text("not json"),
-            _ => value = self.of_kind(spot, Kind::of(&value).filter(|kind| *kind != Kind::Class)?, DEPTH - 1),
+            Value::Wrap(Wrapper::Json, _) if self.chance(tuning::BROKEN_JSON) => value = Value::text("not json"),
+            _ => value = self.of_kind(slot, Kind::of(&value).filter(|kind| *kind != Kind::Class)?, DEPTH - 1),
         }
         Some(value)
     }
@@ -131,7 +138,7 @@ impl Inventor<'_> {
 
     /// With one optional argument more or less.
     fn rearranged(&mut self, call: &Call) -> Option<Call> {
-        if self.chance(25) {
+        if self.chance(tuning::DROP_ARGUMENT) {
             let at = self.rng.choice(0..call.arguments.len())?;
             return self.without_argument(call, at);
         }
@@ -148,7 +155,7 @@ impl Inventor<'_> {
 
     fn with_other_steps(&mut self, case: &Case) -> Option<Case> {
         let (mut changed, count) = (case.clone(), case.steps.len());
-        let on = if self.chance(60) {
+        let on = if self.chance(tuning::STEP_ON_SAME_RECEIVER) {
             case.last_step().form.receiver().unwrap_or(count - 1)
         } else {
             self.rng.usize(..count)
@@ -156,21 +163,23 @@ impl Inventor<'_> {
         let before_last = |rng: &mut fastrand::Rng| rng.usize(on + 1..=(count - 1).max(on + 1));
         match self.rng.u32(..20) {
             _ if count >= MAX_STEPS => return case.without_step(self.rng.usize(..count)),
-            ..7 => changed.insert_step(before_last(&mut self.rng), self.step_on(case, on)?),
-            ..11 => changed.steps.push(self.step_on(case, on)?),
-            ..13 if on + 1 < count => changed.insert_step(before_last(&mut self.rng), self.assignment(case, on, None)?),
-            ..16 => {
+            ..tuning::STEP_INSERT => changed.insert_step(before_last(&mut self.rng), self.step_on(case, on)?),
+            ..tuning::STEP_APPEND => changed.steps.push(self.step_on(case, on)?),
+            ..tuning::STEP_ASSIGN if on + 1 < count => {
+                changed.insert_step(before_last(&mut self.rng), self.assignment(case, on, None)?)
+            }
+            ..tuning::STEP_REPEAT => {
                 // Twice, as it is or with other arguments.
                 let at = self.rng.usize(..count);
                 let function = self.function(&case.steps[at])?.clone();
-                let again = if self.chance(50) {
+                let again = if self.chance(tuning::REPEAT_WITH_SAME_ARGUMENTS) {
                     case.steps[at].clone()
                 } else {
                     Call { name: case.steps[at].name.clone(), ..self.call(&function, case.steps[at].form, DEPTH - 1) }
                 };
                 changed.insert_step(at + 1, again);
             }
-            ..18 => {
+            ..tuning::STEP_PREPEND => {
                 // Module state may be what another function leaves behind.
                 let function = self.pick(&self.api.functions).filter(|it| !it.name.is_private())?;
                 let step = self.call(&function, Form::Function, DEPTH - 2);
@@ -197,8 +206,8 @@ impl Inventor<'_> {
             .collect();
         let ((step, at), (from_step, from)) = (self.pick(&places)?, self.pick(&places)?);
         let (mut changed, shared) = (case.clone(), &case.steps[from_step].arguments[from]);
-        let declared = self.argument_spot(&case.steps[step], &case.steps[step].arguments[at]).declared;
-        if step > 0 && self.chance(35) {
+        let declared = self.argument_slot(&case.steps[step], &case.steps[step].arguments[at]).declared;
+        if step > 0 && self.chance(tuning::SHARE_EARLIER_RESULT) {
             let on = self.rng.usize(..step);
             let class = self.offers.get(&case.steps[on].name)?.class.as_ref().and_then(|class| self.class(class));
             let fits = |it: &Type| {
@@ -253,27 +262,29 @@ impl Inventor<'_> {
         if let Some(name) = at.checked_sub(report.looked.len()).map(|at| variables[at]) {
             changed.variables.retain(|(known, _)| known != name);
             let is_fit = !name.is_empty() && !name.contains(['=', '\0']);
-            let value = if self.chance(25) {
+            let value = if self.chance(tuning::VARIABLE_IS_A_SWITCH) {
                 Value::text(self.pick(&["1", "true"])?)
             } else {
-                self.invent(&Spot::of_variable(name), 2)
+                self.invent(&ValueSlot::of_variable(name), 2)
             };
-            changed.variables.extend((is_fit && self.chance(90)).then(|| (name.clone(), value)));
+            changed.variables.extend((is_fit && self.chance(tuning::SET_VARIABLE)).then(|| (name.clone(), value)));
             return Some(changed);
         }
         let (written, role) = &report.looked[at];
-        let mut path = crate::generate::decoys::example_of(written);
+        let mut path = crate::experiment::decoys::example_of(written);
         let mut is_folder = match role.as_str() {
             "folder" => true,
-            "file" => self.chance(8),
-            _ => {
-                self.chance(if crate::paths::file_name(&path).rfind('.').is_some_and(|dot| dot > 0) { 12 } else { 55 })
-            }
+            "file" => self.chance(tuning::FOLDER_FOR_FILE),
+            _ => self.chance(if crate::paths::file_name(&path).rfind('.').is_some_and(|dot| dot > 0) {
+                tuning::FOLDER_WITH_ENDING
+            } else {
+                tuning::FOLDER_WITHOUT_ENDING
+            }),
         };
-        if role == "write" && path.contains('/') && self.chance(60) {
+        if role == "write" && path.contains('/') && self.chance(tuning::PARENT_OF_WRITTEN_PATH) {
             (path, is_folder) = (crate::paths::parent(&path).into(), true);
-        } else if (is_folder && self.chance(55)) || path.is_empty() {
-            (path, is_folder) = (crate::paths::join(&path, &self.file_name()), self.chance(25));
+        } else if (is_folder && self.chance(tuning::ENTRY_IN_FOLDER)) || path.is_empty() {
+            (path, is_folder) = (crate::paths::join(&path, &self.file_name()), self.chance(tuning::ENTRY_IS_FOLDER));
         }
         let is_fit =
             |part: &str| !matches!(part, "" | "." | "..") && part.len() < 80 && !part.contains(char::is_control);
@@ -284,14 +295,16 @@ impl Inventor<'_> {
                 && (is_folder || !crate::paths::is_within(other, &path))
         });
         let content = match is_folder {
-            _ if self.source.text.to_lowercase().contains("link") && self.chance(20) => {
+            _ if self.source.text.to_lowercase().contains("link") && self.chance(tuning::LINK_FOR_FILE) => {
                 let others: Vec<&str> = changed.files.iter().map(|it| it.0.as_str()).chain(["target.txt"]).collect();
                 Value::text(self.pick(&others)?).wrapped(Wrapper::Path)
             }
             true => Value::Null,
-            false => self.invent(&Spot::of_file(&path), DEPTH - 1),
+            false => self.invent(&ValueSlot::of_file(&path), DEPTH - 1),
         };
-        changed.files.extend((path.split('/').all(is_fit) && self.chance(92)).then_some((path, content)));
+        changed
+            .files
+            .extend((path.split('/').all(is_fit) && self.chance(tuning::MAKE_PATH)).then_some((path, content)));
         Some(changed)
     }
 
@@ -306,7 +319,7 @@ impl Inventor<'_> {
 
     fn with_other_patches(&mut self, case: &Case) -> Option<Case> {
         let mut changed = case.clone();
-        if self.chance(75) {
+        if self.chance(tuning::ADD_PATCH) {
             self.add_optional_patch(&mut changed)?;
         } else {
             changed.patches.remove(self.rng.choice(0..case.patches.len())?);

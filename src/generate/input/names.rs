@@ -45,7 +45,7 @@ const TEXTS: &[(&str, &[&str])] = &[
     ("key field attr attribute column property option header", &["color", "size", "user_name", "Content-Type"]),
     ("module package", &["json", "os.path"]),
     ("user username author owner", &["alice", "bob"]),
-    ("name label title tag", &["alpha", "beta", "Hello World", "snake_case", "camelCase"]),
+    ("name label title tag", &["alpha", "beta", "Hello LinkView", "snake_case", "camelCase"]),
     ("message msg reason description prompt comment help error stderr", &["hello", "Something happened"]),
     (
         "content contents body source stdout lines document",
@@ -53,7 +53,7 @@ const TEXTS: &[(&str, &[&str])] = &[
     ),
     (
         "text string str s line word query input",
-        &["hello", "Hello World", "one two three", "  padded  ", "a,b", "snake_case", "camelCase"],
+        &["hello", "Hello LinkView", "one two three", "  padded  ", "a,b", "snake_case", "camelCase"],
     ),
 ];
 

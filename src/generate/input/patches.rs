@@ -1,9 +1,10 @@
 //! The names that a case can patch, and what stands in for them.
 
 use super::invent::DEPTH;
-use super::{Inventor, Spot, remember};
+use super::{Inventor, ValueSlot, remember};
 use crate::generate::api::Type;
 use crate::generate::case::Case;
+use crate::generate::tuning;
 use crate::generate::value::{Value, Wrapper};
 use crate::index::Literal;
 use crate::syntax::SymbolId;
@@ -11,7 +12,7 @@ use crate::syntax::SymbolId;
 #[derive(Debug, Clone)]
 pub struct Patch {
     pub target: String,
-    pub standing: Standing,
+    pub patch_use: PatchUse,
     /// Whether a test keeps it even where it is not called, in case the code changes.
     pub is_safeguard: bool,
     /// The type of what stands in.
@@ -23,22 +24,22 @@ pub struct Patch {
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
-pub enum Standing {
+pub enum PatchUse {
     /// It keeps the code from the outside world.
     Needed,
     /// The real thing is harmless, but a stand-in may reach more.
     Optional,
     /// Only there to fail.
-    Fault,
+    ToFail,
 }
 
 impl Patch {
-    pub fn new(target: String, standing: Standing, declared: Type) -> Self {
-        Self { target, standing, is_safeguard: false, declared, symbols: Vec::new(), results: Vec::new() }
+    pub fn new(target: String, patch_use: PatchUse, declared: Type) -> Self {
+        Self { target, patch_use, is_safeguard: false, declared, symbols: Vec::new(), results: Vec::new() }
     }
 
-    fn spot(&self) -> Spot {
-        Spot::root(
+    fn slot(&self) -> ValueSlot {
+        ValueSlot::root(
             "patch",
             &self.target,
             self.target.rsplit(['.', '#']).next().unwrap_or_default(),
@@ -52,19 +53,19 @@ impl Inventor<'_> {
         self.patches.iter().find(|patch| patch.target == target)
     }
 
-    pub(super) fn patch_spot(&self, target: &str) -> Spot {
-        self.patch(target).map_or_else(|| Spot::root("patch", target, "", Type::Any), Patch::spot)
+    pub(super) fn patch_slot(&self, target: &str) -> ValueSlot {
+        self.patch(target).map_or_else(|| ValueSlot::root("patch", target, "", Type::Any), Patch::slot)
     }
 
     pub fn offer_patch(&mut self, patch: Patch) {
         if let Some(known) = self.patches.iter_mut().find(|known| known.target == patch.target) {
             patch.symbols.iter().for_each(|&symbol| _ = remember(&mut known.symbols, symbol, usize::MAX));
-            if patch.standing == Standing::Needed {
-                known.standing = Standing::Needed;
+            if patch.patch_use == PatchUse::Needed {
+                known.patch_use = PatchUse::Needed;
             }
             return;
         }
-        let result = self.child(&patch.spot(), "()");
+        let result = self.child(&patch.slot(), "()");
         let dotted = format!(".{}", patch.target.replace('#', "."));
         let listed = self
             .vocabulary
@@ -72,18 +73,20 @@ impl Inventor<'_> {
             .iter()
             .find(|(names, _)| names.split_whitespace().any(|it| dotted.ends_with(&format!(".{it}"))));
         let mut examples = listed.map_or(Vec::new(), |(_, examples)| self.table_values(examples, &result));
-        examples.extend(patch.results.iter().filter_map(|literal| self.realise(literal, &result)).collect::<Vec<_>>());
-        self.teach(result.id).examples.extend(examples.into_iter().filter(Value::is_portable));
+        examples.extend(
+            patch.results.iter().filter_map(|literal| self.value_of_literal(literal, &result)).collect::<Vec<_>>(),
+        );
+        self.usage_to_extend(result.id).examples.extend(examples.into_iter().filter(Value::is_portable));
         self.patches.push(patch);
     }
 
     pub fn apply_patch(&mut self, case: &mut Case, target: &str) {
         let Some(patch) = self.patch(target).filter(|_| !case.has_patch(target)) else { return };
-        let (spot, standing) = (patch.spot(), patch.standing);
-        let value = match &spot.declared {
-            _ if standing == Standing::Fault => Value::Mock(vec![self.error().wrapped(Wrapper::Raise)]),
-            Type::Callable(_) => self.mock(&spot, DEPTH),
-            declared => self.of_type(&spot, declared, DEPTH - 1),
+        let (slot, patch_use) = (patch.slot(), patch.patch_use);
+        let value = match &slot.declared {
+            _ if patch_use == PatchUse::ToFail => Value::Mock(vec![self.error().wrapped(Wrapper::Raise)]),
+            Type::Callable(_) => self.mock(&slot, DEPTH),
+            declared => self.of_type(&slot, declared, DEPTH - 1),
         };
         case.patches.push((target.into(), value));
     }
@@ -93,14 +96,14 @@ impl Inventor<'_> {
         self.patches
             .iter()
             .filter(is_near)
-            .filter(|it| (it.standing == Standing::Needed) == is_needed)
+            .filter(|it| (it.patch_use == PatchUse::Needed) == is_needed)
             .map(|it| it.target.clone())
             .collect()
     }
 
     pub(super) fn add_usual_patches(&mut self, case: &mut Case) {
         self.patches_nearby(true).iter().take(16).for_each(|target| self.apply_patch(case, target));
-        if self.chance(15) {
+        if self.chance(tuning::OPTIONAL_PATCHES) {
             (0..self.rng.usize(1..8)).for_each(|_| _ = self.add_optional_patch(case));
         }
     }

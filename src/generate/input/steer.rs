@@ -1,11 +1,12 @@
 //! Changes an input so that a comparison comes out the other way, by finding an operand in the case.
 
 use super::invent::DEPTH;
-use super::{Inventor, Kind, Spot, remember};
+use super::{Inventor, Kind, ValueSlot, remember};
 use crate::generate::api::Type;
 use crate::generate::case::Case;
+use crate::generate::report::JSON_SITE;
+use crate::generate::tuning;
 use crate::generate::value::{Name, Value, Wrapper};
-use crate::generate::wire::JSON_SITE;
 use crate::syntax::instrument::Relation;
 
 pub type Hint = (i32, Value, Value);
@@ -15,7 +16,7 @@ impl Inventor<'_> {
         self.source.woven.sites.get(usize::try_from(site).ok()?).map(|site| site.relation)
     }
 
-    /// A spy in a comparison tells what its spot is compared with.
+    /// A spy in a comparison tells what its slot is compared with.
     pub(super) fn learn_from_spies(&mut self, (site, first, second): &Hint) -> bool {
         let (id, steps, other, is_first) = match (first, second) {
             (Value::Spy(id, steps), other) => (id, steps, other, true),
@@ -29,7 +30,7 @@ impl Inventor<'_> {
             (Some(Relation::Instance), true) => {
                 return classes_in(other)
                     .into_iter()
-                    .fold(false, |any, it| any | remember(&mut self.teach(id).classes, it, 8));
+                    .fold(false, |any, it| any | remember(&mut self.usage_to_extend(id).classes, it, 8));
             }
             (Some(Relation::Attribute), true) => (Some(format!(".{key}")), Vec::new()),
             (Some(Relation::Matches), false) => (
@@ -51,24 +52,24 @@ impl Inventor<'_> {
         values
             .into_iter()
             .filter(Value::is_portable)
-            .fold(is_news, |any, it| any | remember(&mut self.teach(id).compared, it, 24))
+            .fold(is_news, |any, it| any | remember(&mut self.usage_to_extend(id).compared, it, 24))
     }
 
     /// Up to `most` cases in which the hint's comparison may come out otherwise.
     pub fn steered(&mut self, case: &Case, hint: &Hint, most: usize) -> Vec<Case> {
-        let (values, spots) = (case.values(), self.spots(case));
+        let (values, slots) = (case.values(), self.slots(case));
         let mut order: Vec<usize> = (0..values.len()).collect();
         self.rng.shuffle(&mut order);
         let mut found = Vec::new();
         for at in order {
-            let new = self.replacement(&spots[at], values[at], hint).filter(|new| {
+            let new = self.replacement(&slots[at], values[at], hint).filter(|new| {
                 new != values[at]
                     && !new
                         .any(&|it| matches!(it, Value::Opaque | Value::Object(_) | Value::Function | Value::Pattern(_)))
             });
             if let Some(new) = new {
                 if !new.has_identity() && new.is_portable() {
-                    remember(&mut self.teach(spots[at].id).compared, new.clone(), 24);
+                    remember(&mut self.usage_to_extend(slots[at].id).compared, new.clone(), 24);
                 }
                 found.push(case.with_value(at, new));
             }
@@ -80,24 +81,24 @@ impl Inventor<'_> {
         found
     }
 
-    fn replacement(&mut self, spot: &Spot, value: &Value, (site, first, second): &Hint) -> Option<Value> {
+    fn replacement(&mut self, slot: &ValueSlot, value: &Value, (site, first, second): &Hint) -> Option<Value> {
         let Some(relation) = self.relation(*site) else {
             let is_it = *site == JSON_SITE && value.as_text().is_some() && is_akin(value, second);
-            is_it.then(|| self.note_use(spot.id, &["!json".into()]))?;
+            is_it.then(|| self.note_use(slot.id, &["!json".into()]))?;
             return Some(if matches!(value, Value::Bytes(_)) {
-                self.json(spot, 3).wrapped(Wrapper::Encoded)
+                self.json(slot, 3).wrapped(Wrapper::Encoded)
             } else {
-                self.json(spot, 3)
+                self.json(slot, 3)
             });
         };
         match relation {
             Relation::Equal | Relation::Order => {
                 let step = if relation == Relation::Order || first == second { self.rng.i64(-1..=1) } else { 0 };
-                self.turned(spot, value, first, &nudged(second, step))
-                    .or_else(|| self.turned(spot, value, second, &nudged(first, step)))
+                self.value_that_gives(slot, value, first, &nudged(second, step))
+                    .or_else(|| self.value_that_gives(slot, value, second, &nudged(first, step)))
             }
-            Relation::In => self.contained(spot, value, first, second),
-            Relation::Has => self.contained(spot, value, second, first),
+            Relation::In => self.contained(slot, value, first, second),
+            Relation::Has => self.contained(slot, value, second, first),
             Relation::Prefix | Relation::Suffix => {
                 let affix = second.items().map_or(Some(second.clone()), |options| self.pick(options))?;
                 let (whole, part) = (first.as_text()?, affix.as_text()?);
@@ -105,8 +106,8 @@ impl Inventor<'_> {
                     Value::text(if relation == Relation::Prefix { [part, whole] } else { [whole, part] }.concat());
                 let joined =
                     |text: &str| if relation == Relation::Prefix { [part, text] } else { [text, part] }.concat();
-                self.turned(spot, value, first, &longer).filter(|_| is_akin(value, first)).or_else(|| {
-                    is_akin(value, first).then(|| retexted(value, joined(value.as_text().unwrap_or_default())))
+                self.value_that_gives(slot, value, first, &longer).filter(|_| is_akin(value, first)).or_else(|| {
+                    is_akin(value, first).then(|| text_of_same_kind(value, joined(value.as_text().unwrap_or_default())))
                 })
             }
             Relation::Matches => {
@@ -121,27 +122,27 @@ impl Inventor<'_> {
                     format!("{sample}{own}"),
                     own.replacen(seen.as_text()?, &sample, 1),
                 ];
-                Some(retexted(value, self.pick(&options)?))
+                Some(text_of_same_kind(value, self.pick(&options)?))
             }
             Relation::Instance => {
                 let class = self.pick(&classes_in(second)).filter(|_| resembles(value, first))?;
-                remember(&mut self.teach(spot.id).classes, class.clone(), 8);
-                Some(if self.chance(80) {
-                    self.instance(spot, &class, DEPTH - 2)
+                remember(&mut self.usage_to_extend(slot.id).classes, class.clone(), 8);
+                Some(if self.chance(tuning::INSTANCE_OF_TESTED_CLASS) {
+                    self.instance(slot, &class, DEPTH - 2)
                 } else {
-                    self.invent(&spot.typed(Type::Any), 2)
+                    self.invent(&slot.typed(Type::Any), 2)
                 })
             }
             Relation::Attribute => {
                 let name = second
                     .as_text()
                     .filter(|it| resembles(value, first) && !it.starts_with("__") && is_identifier(it))?;
-                self.note_use(spot.id, &[format!(".{name}")]);
+                self.note_use(slot.id, &[format!(".{name}")]);
                 let known = if let Value::Fake(_, attributes) = value { &attributes[..] } else { &[] };
                 let others = known.iter().filter(|(known, _)| known != name).cloned();
                 Some(Value::Fake(
-                    spot.id,
-                    others.chain([(name.into(), self.attribute(spot, name, DEPTH - 2))]).collect(),
+                    slot.id,
+                    others.chain([(name.into(), self.attribute(slot, name, DEPTH - 2))]).collect(),
                 ))
             }
             Relation::TypeName => {
@@ -150,17 +151,17 @@ impl Inventor<'_> {
                 let is_it = own == kinds[0] || (kinds[0] == Kind::Fake && value.has_identity());
                 let other =
                     if kinds[0] == kinds[1] { self.pick(&[Kind::Int, Kind::Text, Kind::Null])? } else { kinds[1] };
-                is_it.then(|| self.of_kind(&spot.typed(Type::Any), other, DEPTH - 2))
+                is_it.then(|| self.of_kind(&slot.typed(Type::Any), other, DEPTH - 2))
             }
             Relation::Number => {
                 let number = self.integer().as_number()?.to_string();
-                second.as_text().and_then(|_| self.turned(spot, value, second, &Value::Text(number)))
+                second.as_text().and_then(|_| self.value_that_gives(slot, value, second, &Value::Text(number)))
             }
         }
     }
 
     /// What `value` must become for `seen`, which may stem from it, to become `wanted`.
-    fn turned(&mut self, spot: &Spot, value: &Value, seen: &Value, wanted: &Value) -> Option<Value> {
+    fn value_that_gives(&mut self, slot: &ValueSlot, value: &Value, seen: &Value, wanted: &Value) -> Option<Value> {
         if resembles(value, seen) && (value.as_text().is_none() || wanted.as_text().is_none()) {
             let is_path = matches!(value, Value::Wrap(Wrapper::Path, _));
             return Some(wanted.clone()).filter(|it| it.is_portable() && !is_path);
@@ -172,13 +173,17 @@ impl Inventor<'_> {
             let start = own.to_ascii_lowercase().find(&from.to_ascii_lowercase());
             match start {
                 Some(_) if from.is_empty() && !own.is_empty() => {
-                    return self.chance(40).then(|| retexted(value, format!("{own}{to}")));
+                    return self
+                        .chance(tuning::APPEND_WANTED_TEXT)
+                        .then(|| text_of_same_kind(value, format!("{own}{to}")));
                 }
-                Some(start) => return Some(retexted(value, [&own[..start], &to, &own[start + from.len()..]].concat())),
+                Some(start) => {
+                    return Some(text_of_same_kind(value, [&own[..start], &to, &own[start + from.len()..]].concat()));
+                }
                 // The value is one part of what was seen, such as a path's last name.
                 None if own.len() > 2 && from.contains(own) => {
                     let (before, after) = from.split_once(own)?;
-                    return Some(retexted(value, to.strip_prefix(before)?.strip_suffix(after)?.into()));
+                    return Some(text_of_same_kind(value, to.strip_prefix(before)?.strip_suffix(after)?.into()));
                 }
                 None => {}
             }
@@ -198,11 +203,11 @@ impl Inventor<'_> {
             }
             Value::List(items) | Value::Tuple(items) if items.len() as f64 == from => {
                 let mut items = items.clone();
-                items.resize_with(length.filter(|it| *it <= 12)?, || self.invent(&self.item_spot(spot, 0), 2));
+                items.resize_with(length.filter(|it| *it <= 12)?, || self.invent(&self.item_slot(slot, 0), 2));
                 Some(if matches!(value, Value::List(_)) { Value::List(items) } else { Value::Tuple(items) })
             }
             // The operand may be the value shifted or scaled.
-            Value::Int(_) | Value::Float(_) if from != to && self.chance(50) => {
+            Value::Int(_) | Value::Float(_) if from != to && self.chance(tuning::SHIFT_NUMBER) => {
                 let own = value.as_number()?;
                 let guess =
                     self.pick(&[own + to - from, own - to + from, own * to / from]).filter(|it| it.is_finite())?;
@@ -217,18 +222,20 @@ impl Inventor<'_> {
     }
 
     /// Makes the item one of the collection's, or puts it into the collection.
-    fn contained(&mut self, spot: &Spot, value: &Value, item: &Value, collection: &Value) -> Option<Value> {
+    fn contained(&mut self, slot: &ValueSlot, value: &Value, item: &Value, collection: &Value) -> Option<Value> {
         let is_collection = resembles(value, collection) && item.is_portable() && !item.has_identity();
         match (value, item) {
             (Value::Map(entries), _) if is_collection && entries.iter().all(|(key, _)| key != item) => {
-                item.as_text().map(|key| self.note_use(spot.id, &[format!("[{key}")]));
-                let added = (item.clone(), self.invent(&self.entry_spot(spot, item), DEPTH - 2));
+                item.as_text().map(|key| self.note_use(slot.id, &[format!("[{key}")]));
+                let added = (item.clone(), self.invent(&self.entry_slot(slot, item), DEPTH - 2));
                 Some(Value::Map(entries.iter().cloned().chain([added]).collect()))
             }
             (Value::Fake(id, attributes), Value::Text(name))
-                if is_collection && self.vocabulary.objects_are_maps && attributes.iter().all(|it| it.0 != *name) =>
+                if is_collection
+                    && self.vocabulary.dictionary == Kind::Fake
+                    && attributes.iter().all(|it| it.0 != *name) =>
             {
-                let added = (name.clone(), self.attribute(spot, name, DEPTH - 2));
+                let added = (name.clone(), self.attribute(slot, name, DEPTH - 2));
                 Some(Value::Fake(*id, attributes.iter().cloned().chain([added]).collect()))
             }
             (Value::List(items), _) if is_collection => {
@@ -246,18 +253,18 @@ impl Inventor<'_> {
                     format!("{part}{own}"),
                     format!("{own}{part}{own}"),
                 ];
-                Some(retexted(value, self.pick(&options)?))
+                Some(text_of_same_kind(value, self.pick(&options)?))
             }
             // The code takes it for a dictionary.
             (_, Value::Text(key))
-                if is_collection && spot.declared == Type::Any && value.as_text().is_none() && is_identifier(key) =>
+                if is_collection && slot.declared == Type::Any && value.as_text().is_none() && is_identifier(key) =>
             {
-                self.note_use(spot.id, &[format!("[{key}")]);
-                Some(self.of_kind(spot, Kind::Map, DEPTH - 2))
+                self.note_use(slot.id, &[format!("[{key}")]);
+                Some(self.of_kind(slot, Kind::Map, DEPTH - 2))
             }
             _ => {
                 let member = self.pick(&members(collection))?;
-                self.turned(spot, value, item, &member)
+                self.value_that_gives(slot, value, item, &member)
             }
         }
     }
@@ -320,7 +327,7 @@ fn is_akin(value: &Value, seen: &Value) -> bool {
     own == seen || (!seen.is_empty() && own.contains(&seen)) || (own.len() > 1 && seen.contains(&own))
 }
 
-fn retexted(like: &Value, text: String) -> Value {
+fn text_of_same_kind(like: &Value, text: String) -> Value {
     if matches!(like, Value::Bytes(_)) { Value::Bytes(text.replace(|c| c > '\u{ff}', "")) } else { Value::Text(text) }
 }
 

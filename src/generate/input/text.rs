@@ -6,7 +6,8 @@ use fastrand::Rng;
 use regex::Regex;
 use regex_syntax::hir::{Class, Hir, HirKind};
 
-use super::{Inventor, Spot, names};
+use super::{Inventor, ValueSlot, names};
+use crate::generate::tuning;
 use crate::generate::value::Value;
 
 pub const PLAIN: &[&str] =
@@ -16,19 +17,23 @@ const SIGNS: &[&str] =
 const MAX_LENGTH: usize = 160;
 
 impl Inventor<'_> {
-    pub(super) fn text(&mut self, spot: &Spot) -> String {
-        let fitting = names::texts(&spot.name);
+    pub(super) fn text(&mut self, slot: &ValueSlot) -> String {
+        let fitting = names::texts(&slot.name);
         match (self.rng.u32(..100), fitting) {
-            (..45, Some(texts)) => texts[self.rng.usize(..texts.len()).min(self.rng.usize(..texts.len()))].into(),
-            (..30, None) => PLAIN[self.rng.usize(..PLAIN.len()).min(self.rng.usize(..PLAIN.len()))].into(),
-            (..50, _) => String::new(),
-            (..57, _) if !self.produced.is_empty() => self
+            (..tuning::TEXT_BY_NAME, Some(texts)) => {
+                texts[self.rng.usize(..texts.len()).min(self.rng.usize(..texts.len()))].into()
+            }
+            (..tuning::TEXT_PLAIN, None) => {
+                PLAIN[self.rng.usize(..PLAIN.len()).min(self.rng.usize(..PLAIN.len()))].into()
+            }
+            (..tuning::TEXT_EMPTY, _) => String::new(),
+            (..tuning::TEXT_PRODUCED, _) if !self.produced.is_empty() => self
                 .rng
                 .choice(self.produced.values())
                 .and_then(|texts| self.rng.choice(texts))
                 .cloned()
                 .unwrap_or_default(),
-            (..78, _) => self.fragment(),
+            (..tuning::TEXT_FROM_CODE, _) => self.fragment(),
             _ => (0..self.rng.usize(2..5)).map(|_| self.piece()).collect(),
         }
     }
@@ -45,29 +50,29 @@ impl Inventor<'_> {
 
     fn piece(&mut self) -> String {
         match self.rng.u32(..10) {
-            ..5 => self.fragment(),
-            ..7 => PLAIN[self.rng.usize(..PLAIN.len())].into(),
+            ..tuning::PIECE_FROM_CODE => self.fragment(),
+            ..tuning::PIECE_PLAIN => PLAIN[self.rng.usize(..PLAIN.len())].into(),
             _ => SIGNS[self.rng.usize(..SIGNS.len())].into(),
         }
     }
 
     pub(super) fn altered_text(&mut self, text: &str) -> String {
         let mut cuts: Vec<usize> = text.char_indices().map(|(at, _)| at).chain([text.len()]).collect();
-        if self.chance(70) {
+        if self.chance(tuning::EDIT_BETWEEN_WORDS) {
             let is_word = |part: Option<char>| part.is_some_and(char::is_alphanumeric);
             cuts.retain(|&at| !is_word(text[..at].chars().next_back()) || !is_word(text[at..].chars().next()));
         }
         let first = self.rng.usize(..cuts.len());
         let (start, end) = (cuts[first], cuts[(first + self.rng.usize(1..3)).min(cuts.len() - 1)]);
         let altered = match self.rng.u32(..20) {
-            ..4 => text.to_owned() + &self.piece(),
-            ..6 => self.piece() + text,
-            ..10 => [&text[..start], &self.piece(), &text[start..]].concat(),
-            ..13 => [&text[..start], &self.piece(), &text[end..]].concat(),
-            ..15 => [&text[..start], &text[end..]].concat(),
-            15 => text[..start].into(),
-            16 => [text, SIGNS[self.rng.usize(..8)], text].concat(),
-            17 => text.to_uppercase(),
+            ..tuning::EDIT_APPEND => text.to_owned() + &self.piece(),
+            ..tuning::EDIT_PREPEND => self.piece() + text,
+            ..tuning::EDIT_INSERT => [&text[..start], &self.piece(), &text[start..]].concat(),
+            ..tuning::EDIT_REPLACE => [&text[..start], &self.piece(), &text[end..]].concat(),
+            ..tuning::EDIT_REMOVE => [&text[..start], &text[end..]].concat(),
+            ..tuning::EDIT_CUT => text[..start].into(),
+            ..tuning::EDIT_DOUBLE => [text, SIGNS[self.rng.usize(..8)], text].concat(),
+            ..tuning::EDIT_UPPER_CASE => text.to_uppercase(),
             _ => {
                 // Another number in place of one, or after the text.
                 static DIGITS: LazyLock<Regex> = LazyLock::new(|| Regex::new("[0-9]+|$").expect("valid"));
@@ -113,7 +118,7 @@ fn sample(pattern: &Hir, rng: &mut Rng, out: &mut String) {
         HirKind::Literal(literal) => out.push_str(&String::from_utf8_lossy(&literal.0)),
         HirKind::Class(Class::Unicode(class)) => {
             let has = |c: &char| class.iter().any(|range| (range.start()..=range.end()).contains(c));
-            let readable = if rng.u32(..8) == 0 { "abZ019 _-.,:/=+\"'\\\n" } else { "abc123" };
+            let readable = if tuning::UNUSUAL_CHARACTER.strikes(rng) { "abZ019 _-.,:/=+\"'\\\n" } else { "abc123" };
             let options: Vec<char> = readable.chars().filter(has).collect();
             let printable = || (' '..='~').chain(['\n']).filter(has).collect::<Vec<_>>();
             out.extend(

@@ -1,10 +1,9 @@
 //! The pytest generator: a plan as a test module.
 
-use super::helpers::{self, DJANGO_DATABASE, DJANGO_NAMES};
 use super::imports::Imports;
 use super::literal::{Speller, keyword, string};
 use super::test::Writer;
-use super::{Setup, isolation, shields};
+use super::{Setup, helpers, isolation, shields};
 use crate::generate::code::{Code, Namer, Style, code};
 use crate::generate::plan::{Check, Plan, Rendered, Root, Subject, Test, TestFile, TestGenerator};
 use crate::generate::value::{Form, Value};
@@ -144,22 +143,13 @@ impl<'p> Module<'p> {
         let imports = &mut self.imports;
         self.blocks.extend(isolation::for_tests(self.setup, &self.plan.needs(), imports));
         let first: &[&str] = if self.setup.shielded_modules.is_empty() { &[] } else { &["own_modules"] };
-        let flask = self.setup.flask.as_ref().map(|flask| flask.fixtures(first, imports));
-        for block in self.setup.silenced.iter().map(|name| helpers::silencer(name)).chain(flask) {
+        let harness = self.setup.harness.as_ref().map(|harness| harness.fixtures(first, imports)).unwrap_or_default();
+        for name in &self.setup.silenced {
             imports.of("pytest", "fixture");
-            self.blocks.push(block);
+            self.blocks.push(helpers::silencer(name));
         }
-        match &self.setup.django {
-            Some(django) if django.settings.is_some() => {
-                DJANGO_NAMES
-                    .iter()
-                    .chain(&[("pytest", "fixture"), ("os", "environ"), ("django", "setup")])
-                    .for_each(|(module, name)| drop(imports.of(module, name)));
-                self.blocks.push(DJANGO_DATABASE.into());
-            }
-            Some(_) => self.blocks.insert(0, format!("pytestmark = {}\n", imports.of("pytest", "mark.django_db"))),
-            None => {}
-        }
+        self.blocks.extend(harness.definitions);
+        self.blocks.splice(0..0, harness.mark);
     }
 
     /// What must run before the project's modules are imported.
@@ -189,12 +179,12 @@ impl<'p> Module<'p> {
         }
         preamble
             + &helpers::required_variables(setup, imports)
-            + &setup.django.as_ref().map_or(String::new(), helpers::Django::start)
+            + &setup.harness.as_ref().map_or(String::new(), |harness| harness.before_imports(imports))
     }
 
     fn finish(mut self) -> TestFile {
         let (preamble, setup) = (self.preamble(), self.setup);
-        let used = helpers::all(&setup.api)
+        let used = helpers::all(setup)
             .into_iter()
             .filter(|helper| self.imports.helpers.contains(&helper.name))
             .collect::<Vec<_>>();

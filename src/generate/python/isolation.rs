@@ -8,7 +8,8 @@ use super::imports::Imports;
 use super::literal::{Plain, Speller, keyword, string};
 use super::{Setup, databases, restorers};
 use crate::generate::code::{Code, Namer, code};
-use crate::generate::plan::{Needs, Reset};
+use crate::generate::plan::Needs;
+use crate::generate::report::Reset;
 
 /// The body of a fixture.
 pub struct Fixture {
@@ -42,7 +43,10 @@ pub fn for_tests(setup: &Setup, needs: &Needs, imports: &mut Imports) -> Option<
         fixture.line("locale.setlocale(locale.LC_ALL, \"C\")".into());
     }
     let body = Some(fixture.body(false)).filter(|body| !body.is_empty())?;
-    let used = ["request", "tmp_path", "monkeypatch", "flask_app"].into_iter().filter(|name| uses(&body, name));
+    let used = ["request", "tmp_path", "monkeypatch"]
+        .into_iter()
+        .chain(setup.application_fixture())
+        .filter(|name| uses(&body, name));
     Some(format!(
         "@{}(autouse=True)\ndef isolated({}):\n    \"\"\"Keeps each test apart from the machine and from the others.\"\"\"\n{body}",
         imports.of("pytest", "fixture"),

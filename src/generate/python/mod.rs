@@ -3,11 +3,10 @@
 mod databases;
 mod encode;
 mod file;
-mod flask;
+mod harness;
 mod helpers;
 mod holders;
 mod imports;
-mod interpreter;
 mod isolation;
 mod literal;
 mod module;
@@ -20,17 +19,17 @@ mod vocabulary;
 
 use std::sync::Arc;
 
-pub use interpreter::Interpreter;
+use crate::experiment::Interpreter;
 
 use super::api::{Api, Type};
 use super::case::Case;
-use super::input::{Patch, Standing, Vocabulary};
+use super::input::{Patch, PatchUse, Vocabulary};
 use super::plan::{TestFile, TestGenerator};
-use super::runtime::{Runtime, Verdict};
+use super::runtime::{LoadedModule, Runtime, Verdict};
 use super::source::Source;
 use super::value::{Name, Value};
-use super::workspace::{Surroundings, Workspace};
 use crate::error::Result;
+use crate::experiment::workspace::{Surroundings, Workspace};
 use crate::index::OutsideCall;
 use crate::project::Project;
 
@@ -63,24 +62,21 @@ pub struct Setup {
     /// Whether importing it gives the process the user's locale.
     sets_locale: bool,
     holders: holders::Holders,
-    django: Option<helpers::Django>,
-    flask: Option<flask::Flask>,
+    harness: Option<Box<dyn harness::Harness>>,
     /// The fixtures of `conftest.py` that every test gets, and that do not work without the outside world.
     silenced: Vec<String>,
     api: Api,
 }
 
-impl Runtime for Python<'_> {
+impl Setup {
+    fn application_fixture(&self) -> Option<&'static str> {
+        self.harness.as_ref()?.application_fixture()
+    }
+}
+
+impl LoadedModule for Python<'_> {
     fn api(&self) -> &Api {
         &self.setup.api
-    }
-
-    fn module(&self) -> &str {
-        &self.setup.module
-    }
-
-    fn loaded_points(&self) -> &[u32] {
-        &self.points
     }
 
     fn vocabulary(&self) -> &'static Vocabulary {
@@ -138,13 +134,27 @@ impl Runtime for Python<'_> {
         let platform = Type::Union(["linux", "darwin", "win32"].map(|it| Type::Literal(Value::text(it))).into());
         let patch = |(target, spelled, declared)| Patch {
             symbols: self.source.symbols_that_spell(spelled),
-            ..Patch::new(target, Standing::Optional, declared)
+            ..Patch::new(target, PatchUse::Optional, declared)
         };
         flags.chain([("sys.platform".into(), "sys.platform", platform)]).map(patch).collect()
     }
 
     fn spell(&self, case: &Case) -> String {
         test::one_line(case, &self.setup)
+    }
+
+    fn spell_value(&self, value: &Value) -> String {
+        test::one_value(value, &self.setup)
+    }
+}
+
+impl Runtime for Python<'_> {
+    fn module(&self) -> &str {
+        &self.setup.module
+    }
+
+    fn loaded_points(&self) -> &[u32] {
+        &self.points
     }
 
     fn generator(&self) -> &dyn TestGenerator {

@@ -8,11 +8,11 @@ use serde_json::{Value as Json, json};
 
 use super::Python;
 use crate::error::Result;
+use crate::experiment::workspace::{Surroundings, merged};
 use crate::generate::plan::TestFile;
 use crate::generate::runtime::{TestOutcome, Verdict};
-use crate::generate::workspace::{Surroundings, merged};
 use crate::paths;
-use crate::process::{self, Conduct};
+use crate::process::{self, OnViolation};
 use crate::project::python::{PYTEST_FILES, pytest_option};
 use crate::project::read_text;
 
@@ -25,7 +25,7 @@ impl Python<'_> {
         [&report, &journal].into_iter().for_each(|old| _ = std::fs::remove_file(old));
         let settings = json!({"order": around.variant, "report": report});
         let command = self.command("verify", &self.place(&file.code, around)?, settings, around)?;
-        let sandbox = workspace.guarded_sandbox(&self.interpreter.folders, Conduct::Strict, around);
+        let sandbox = workspace.guarded_sandbox(&self.interpreter.folders, OnViolation::Kill, around);
         let finished = process::run(command, sandbox.as_ref(), VERIFY_LIMIT)?;
         let marks = read_text(&report).unwrap_or_default();
         let refused = read_text(&journal).unwrap_or_default().replace(&*workspace.scratch().to_string_lossy(), "");
@@ -69,6 +69,7 @@ impl Python<'_> {
         // The links of a plain twin lead back to the project, while the hostile one has copies.
         let code_root = if around.decoys.is_some() { workspace.path(&around.checkout) } else { workspace.root.clone() };
         let mut settings = merged(workspace.places(around), settings);
+        settings["application_fixture"] = json!(self.setup.application_fixture());
         settings["arguments"] = arguments.into();
         settings["target"] = json!(code_root.join(&self.source.path));
         settings["python_root"] = json!(code_root.join(&self.setup.root));

@@ -5,7 +5,7 @@ use super::file::STYLE;
 use super::imports::Imports;
 use super::literal::string;
 use crate::generate::code::{Code, code};
-use crate::generate::wire::Attempt;
+use crate::generate::report::Attempt;
 use crate::graph::Effect;
 
 #[derive(Debug, Clone, PartialEq)]

@@ -2,74 +2,83 @@
 
 use std::time::Duration;
 
+use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
 use super::holders::{Holder, Holders};
 use super::shields::Shield;
-use super::{Interpreter, Python, Setup, encode, flask, helpers, isolation, module};
+use super::{Python, Setup, encode, harness, helpers, isolation, module};
 use crate::error::{Error, Result};
-use crate::generate::GenerateOptions;
-use crate::generate::hostile::{Aim, HostileTwin, NoStart};
-use crate::generate::machine::Machine;
-use crate::generate::probe::{Greeting, Lane, Probes};
-use crate::generate::source::Source;
-use crate::generate::workspace::{Surroundings, Workspace};
-use crate::index::Context;
-use crate::process::Conduct;
-use crate::project::{Project, read_text};
+use crate::experiment::Interpreter;
+use crate::experiment::hostile::{Aim, HostileTwin, NoStart};
+use crate::experiment::machine::Machine;
+use crate::experiment::workspace::Surroundings;
+use crate::generate::probe::{self, FailedStage, Lane, ProbePool, Request};
+use crate::generate::runtime::Start;
+use crate::process::OnViolation;
+use crate::project::read_text;
 use crate::shims::shims;
 use crate::syntax::ImportKind;
 
-const SHIMS: [(&str, &str); 26] = shims!("python": "aqe_case.py", "aqe_counters.py", "aqe_databases.py", "aqe_describe.py", "aqe_django.py", "aqe_doubles.py", "aqe_flask.py", "aqe_folder.py", "aqe_frames.py", "aqe_guard.py", "aqe_holders.py", "aqe_loader.py", "aqe_looks.py", "aqe_machine.py", "aqe_order.py", "aqe_output.py", "aqe_pins.py", "aqe_places.py", "aqe_probe.py", "aqe_process.py", "aqe_shielded.py", "aqe_state.py", "aqe_sway.py", "aqe_uses.py", "aqe_values.py", "aqe_verify.py");
+const SHIMS: [(&str, &str); 26] = shims!("python": "aqe_case.py", "aqe_counters.py", "aqe_databases.py", "aqe_describe.py", "aqe_doubles.py", "aqe_folder.py", "aqe_frames.py", "aqe_guard.py", "aqe_harness.py", "aqe_holders.py", "aqe_loader.py", "aqe_looks.py", "aqe_machine.py", "aqe_models.py", "aqe_order.py", "aqe_output.py", "aqe_pins.py", "aqe_places.py", "aqe_probe.py", "aqe_process.py", "aqe_shielded.py", "aqe_state.py", "aqe_sway.py", "aqe_uses.py", "aqe_values.py", "aqe_verify.py");
 /// The probe ends a case that hangs by itself, so this is only a last resort.
 const CASE_LIMIT: Duration = Duration::from_secs(30);
 const MAX_SHIELDS: usize = 10;
 const UNFINISHED_FIXTURE: &str = "unfinished-fixture";
 
+type Greeting = probe::Greeting<Facts>;
+
+/// What the probe has learnt by importing the module. [`Setup`] says what each means.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Facts {
+    needs_path: bool,
+    is_shadowed: bool,
+    sets_locale: bool,
+    /// Those that starting the harness's application has read.
+    application_variables: Vec<String>,
+    shielded_modules: Vec<String>,
+    holders: Vec<Holder>,
+}
+
 impl<'a> Python<'a> {
-    pub fn start(
-        project: &'a Project,
-        workspace: &'a Workspace,
-        twin: &mut HostileTwin,
-        source: &'a Source,
-        test_path: &str,
-        context: &Context,
-        options: &GenerateOptions,
-    ) -> Result<(Self, Probes)> {
+    pub fn start(start: Start<'a, '_>, twin: &mut HostileTwin) -> Result<(Self, ProbePool)> {
+        let Start { project, workspace, source, test_path, context, options, .. } = start;
         let interpreter =
             Interpreter::find(options.python.as_deref(), &project.root().join(&source.path), project.root())?;
-        for (name, text) in SHIMS {
-            workspace.write(&format!("shims/{name}"), text)?;
-        }
+        workspace.write_shims(&SHIMS)?;
         workspace.write("instrumented.py", &source.woven.text)?;
         let (root, module) = module::module_name(project, source, context)?;
-        let django = helpers::Django::detect(project, source, &interpreter);
-        let flask = flask::Flask::detect(project, source, &root, &interpreter).filter(|_| django.is_none());
-        let setup = Setup { module, root, django, flask, ..Setup::default() };
+        let harness = harness::detect(&harness::Surveyed { project, source, root: &root, interpreter: &interpreter });
+        workspace.write_shims(harness.as_ref().map(|harness| harness.shim()).as_slice())?;
+        let setup = Setup { module, root, harness, ..Setup::default() };
         let mut python =
             Self { project, workspace, source, interpreter, test_path: test_path.into(), setup, points: Vec::new() };
         loop {
             let (mut probes, mut greetings) = python.start_probes()?;
-            if greetings[0].failed.is_empty() {
+            if greetings[0].failed.is_none() {
                 greetings.extend(python.survey(twin, &greetings[0])?);
             }
-            match greetings.iter().find(|greeting| !greeting.failed.is_empty()) {
+            match greetings.iter().find(|greeting| greeting.failed.is_some()) {
                 Some(failed) => python.mend(failed)?,
-                None => return python.settle_in(&mut probes, greetings).map(|()| (python, probes)),
+                None => {
+                    python.adopt(&mut probes, greetings);
+                    return Ok((python, probes));
+                }
             }
         }
     }
 
-    fn start_probes(&self) -> Result<(Probes, Vec<Greeting>)> {
+    fn start_probes(&self) -> Result<(ProbePool, Vec<Greeting>)> {
         let around = |lane: usize| Surroundings::plain("project", lane as u32, Some(Machine::PROBES[lane]));
-        let stand_in = self.place(&helpers::stand_in(&self.setup, true), &around(0))?;
+        let probe_test = self.place(&helpers::probe_test(&self.setup, true), &around(0))?;
         _ = std::fs::remove_file(self.workspace.path(UNFINISHED_FIXTURE));
-        Probes::start(|lane| self.start_lane(&stand_in, lane, &around(lane), false), Box::new(encode::encode))
+        ProbePool::start(|lane| self.start_lane(&probe_test, lane, &around(lane), false), encode::encode)
     }
 
     fn start_lane(
         &self,
-        stand_in: &std::path::Path,
+        probe_test: &std::path::Path,
         lane: usize,
         around: &Surroundings,
         stops_after_import: bool,
@@ -89,13 +98,14 @@ impl<'a> Python<'a> {
             "unfinished_fixture": workspace.path(UNFINISHED_FIXTURE),
             "stops_after_import": stops_after_import,
             "module": self.setup.module,
+            "harness": self.setup.harness.as_ref().map_or("aqe_harness", |harness| harness.shim().0.trim_end_matches(".py")),
             "secrets": source.secrets.for_probe(lane),
             "type_imports": typed.collect::<Json>(),
             "late_imports": late.collect::<Json>(),
             "caught": source.woven.caught.iter().map(|(_, class)| class).collect::<Vec<_>>(),
         });
-        let sandbox = workspace.sandbox(&self.interpreter.folders, Conduct::Strict);
-        Lane::start(self.command("probe", stand_in, settings, around)?, sandbox, CASE_LIMIT)
+        let sandbox = workspace.sandbox(&self.interpreter.folders, OnViolation::Kill);
+        Lane::start(self.command("probe", probe_test, settings, around)?, sandbox, CASE_LIMIT)
     }
 
     /// Loads the module in the hostile twin, if it has looked at anything. What it holds there may be the user's.
@@ -104,21 +114,22 @@ impl<'a> Python<'a> {
             return Ok(None);
         }
         twin.learn(&plain.looks);
-        if let Some(flask) = &mut self.setup.flask {
-            flask.variables = serde_json::from_value(plain.facts["factory_variables"].clone()).unwrap_or_default();
+        if let Some(start_up) = self.setup.harness.as_mut().and_then(|harness| harness.start_up()) {
+            start_up.variables.clone_from(&plain.facts.application_variables);
         }
         loop {
             let mut failed_early = false;
             let surveyed = twin.run(0, Machine::PROBES[0], |around, aim| {
-                let stand_in = self.place(&helpers::stand_in(&self.setup, false), around)?;
+                let probe_test = self.place(&helpers::probe_test(&self.setup, false), around)?;
                 _ = std::fs::remove_file(self.workspace.path(UNFINISHED_FIXTURE));
-                let greeting = self.start_lane(&stand_in, 0, around, aim == Aim::Search && failed_early)?.greeting()?;
+                let greeting: Greeting =
+                    self.start_lane(&probe_test, 0, around, aim == Aim::Search && failed_early)?.greeting()?;
                 if aim == Aim::Result {
                     failed_early = !self.workspace.path(UNFINISHED_FIXTURE).exists();
                 }
                 // What the project's own start-up attempts, it attempts for any test.
-                let is_ours = !greeting.attempts.is_empty() && greeting.failed != "start";
-                Ok(match greeting.failed.is_empty() || is_ours {
+                let is_ours = !greeting.attempts.is_empty() && greeting.failed != Some(FailedStage::Start);
+                Ok(match greeting.failed.is_none() || is_ours {
                     true => Ok(greeting),
                     false => Err(NoStart { cause: greeting.cause, suspects: greeting.suspects }),
                 })
@@ -132,9 +143,8 @@ impl<'a> Python<'a> {
 
     /// Changes the set-up so that the next start gets further.
     fn mend(&mut self, greeting: &Greeting) -> Result<()> {
-        let is_factory = greeting.failed == "factory";
-        let shields = match &mut self.setup.flask {
-            Some(flask) if is_factory => &mut flask.shields,
+        let shields = match self.setup.harness.as_mut().and_then(|harness| harness.start_up()) {
+            Some(start_up) if greeting.failed == Some(FailedStage::Application) => &mut start_up.shields,
             _ => &mut self.setup.shields,
         };
         let new = greeting.attempts.iter().flat_map(Shield::against).find(|shield| !shields.contains(shield));
@@ -156,7 +166,8 @@ impl<'a> Python<'a> {
             return Ok(());
         }
         match read_text(&self.workspace.path(UNFINISHED_FIXTURE)) {
-            Ok(name) if name == "flask_app" && self.setup.flask.take().is_some() => {}
+            // The file is then tested without its application.
+            Ok(name) if self.setup.application_fixture() == Some(&name) => self.setup.harness = None,
             Ok(name) if !self.setup.silenced.contains(&name) => self.setup.silenced.push(name),
             _ => return Err(self.failure(greeting)),
         }
@@ -164,42 +175,40 @@ impl<'a> Python<'a> {
     }
 
     /// `greetings` are those of the two probes, and then that of the hostile twin if it was asked.
-    fn settle_in(&mut self, probes: &mut Probes, mut greetings: Vec<Greeting>) -> Result<()> {
-        let holders = greetings.iter_mut().map(|greeting| serde_json::from_value(greeting.facts["holders"].take()));
-        let holders: Vec<Vec<Holder>> = holders.collect::<Result<_, _>>().map_err(Error::internal)?;
-        let (greeting, setup) = (greetings.swap_remove(0), &mut self.setup);
+    fn adopt(&mut self, probes: &mut ProbePool, mut greetings: Vec<Greeting>) {
+        let holders = greetings.iter_mut().map(|greeting| std::mem::take(&mut greeting.facts.holders)).collect();
+        let (Greeting { facts, api, points, .. }, setup) = (greetings.swap_remove(0), &mut self.setup);
         setup.holders = Holders::compare(holders, &self.source.secrets);
-        setup.needs_path = greeting.facts["needs_path"] == true;
-        setup.is_shadowed = greeting.facts["is_shadowed"] == true;
-        setup.shielded_modules =
-            serde_json::from_value(greeting.facts["shielded_modules"].clone()).map_err(Error::internal)?;
+        (setup.needs_path, setup.is_shadowed, setup.sets_locale) =
+            (facts.needs_path, facts.is_shadowed, facts.sets_locale);
         // A module may call mocks of its own as it loads.
-        setup.shielded_modules.retain(|_| !setup.shields.is_empty());
-        setup.sets_locale = greeting.facts["sets_locale"] == true;
-        (setup.api, self.points) = (greeting.api, greeting.points);
+        setup.shielded_modules = if setup.shields.is_empty() { Vec::new() } else { facts.shielded_modules };
+        (setup.api, self.points) = (api, points);
+        setup.harness.iter().for_each(|harness| harness.extend(&mut setup.api));
         setup.api.relocate(&self.source.woven.lines);
-        helpers::all(&setup.api).iter().for_each(|helper| probes.define(&json!({"define": helper.for_probe()})));
-        probes.define(&json!({"pins": setup.holders.pinned_keys(), "fixture": isolation::for_probe(setup)}));
-        Ok(())
+        helpers::all(setup).iter().for_each(|helper| probes.tell(&Request::Define { code: helper.for_probe() }));
+        probes.tell(&Request::Pin { keys: setup.holders.pinned_keys(), fixture: isolation::for_probe(setup) });
     }
 
     fn failure(&self, greeting: &Greeting) -> Error {
         let (path, python) = (&self.source.path, self.interpreter.executable.display());
-        match (greeting.failed.as_str(), greeting.attempts.first()) {
-            ("framework", _) => Error::Infrastructure(format!(
+        match (greeting.failed, greeting.attempts.first()) {
+            (Some(FailedStage::Framework), _) => Error::Infrastructure(format!(
                 "{python} has no pytest; run `{python} -m pip install pytest`, or name another interpreter with --python"
             )),
-            ("syntax", _) => Error::Input(format!("{path} is not valid for {python}: {}", greeting.cause)),
+            (Some(FailedStage::Syntax), _) => {
+                Error::Input(format!("{path} is not valid for {python}: {}", greeting.cause))
+            }
             (_, Some(attempt)) => attempt.at_import(path),
-            ("start", _) => Error::Failed(format!(
+            (Some(FailedStage::Start), _) => Error::Failed(format!(
                 "pytest does not get as far as {path}; mend this first. Generation does not see ignored files, unless `.ignore` lists them after a `!`.\n{}",
                 greeting.cause
             )),
-            _ if greeting.cause.ends_with("sees no ignored file") => Error::Failed(format!(
+            (Some(FailedStage::IgnoredModule), _) => Error::Failed(format!(
                 "cannot import {path}: {}; to let it see one, list that after a `!` in a `.ignore` file",
                 greeting.cause
             )),
-            _ if greeting.cause.starts_with("ModuleNotFoundError") => Error::Failed(format!(
+            (Some(FailedStage::MissingModule), _) => Error::Failed(format!(
                 "cannot import {path}: {}; install it for {python}, or name another interpreter with --python",
                 greeting.cause
             )),

@@ -1,6 +1,7 @@
 //! What the search is told about Python and its standard library.
 
-use crate::generate::input::{Kind, Vocabulary};
+use crate::generate::input::{Kind, PatchUse, Vocabulary, Words};
+use crate::generate::tuning::Percent;
 use crate::generate::value::Value;
 
 pub static VOCABULARY: Vocabulary = Vocabulary {
@@ -42,7 +43,20 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
         (Kind::Error, "args with_traceback"),
     ],
     nothing: Value::Null,
-    objects_are_maps: false,
+    dictionary: Kind::Map,
+    whole_numbers: Percent(30),
+    errors_with_fields: None,
+    nothing_means_default: false,
+    copies_hide_uses: false,
+    file_mocks: PatchUse::ToFail,
+    documented_code: doctests,
+    words: Words {
+        raises: "raises",
+        null: "none",
+        a_list: "a list",
+        a_map: "a dict",
+        unreachable: "no name of the module leads to it, as when a decorator replaces it or the import does not define it",
+    },
     builtins: "builtins",
     libraries: ":str :int :float :list :dict :bool :ValueError :OSError :KeyError :UnicodeDecodeError :UnicodeEncodeError :range :slice \
         datetime decimal:Decimal fractions:Fraction uuid:UUID re:compile logging:getLogger argparse:ArgumentParser \
@@ -107,3 +121,10 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
     error: "RuntimeError",
     speed: 1.0,
 };
+
+fn doctests(text: &str) -> String {
+    let code = text
+        .lines()
+        .filter_map(|line| [">>> ", "... "].iter().find_map(|prompt| line.trim_start().strip_prefix(prompt)));
+    code.collect::<Vec<_>>().join("\n")
+}

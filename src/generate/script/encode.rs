@@ -1,11 +1,9 @@
 //! A case as the expressions that `case.cjs` evaluates.
 
-use serde_json::Value as Json;
-
 use super::literal::{Speller, string};
 use crate::generate::case::{Case, Positions};
 use crate::generate::code::Code;
-use crate::generate::probe;
+use crate::generate::probe::EncodedCase;
 use crate::generate::value::{Name, Value, Wrapper};
 
 struct ForProbe<'c> {
@@ -13,10 +11,10 @@ struct ForProbe<'c> {
     positions: Positions<'c>,
 }
 
-pub fn encode(case: &Case) -> Json {
+pub fn encode(case: &Case) -> EncodedCase {
     let mut speller = ForProbe { case, positions: Positions(case.values()) };
     let steps = case.steps.iter().map(|step| speller.call(step).flat()).collect();
-    probe::encoded(case, steps, |value| speller.value(value).flat())
+    EncodedCase::new(case, steps, |value| speller.value(value).flat())
 }
 
 impl Speller for ForProbe<'_> {

@@ -7,8 +7,8 @@ use super::literal::string;
 use super::test::Writer;
 use crate::generate::code::{Namer, Style, code};
 use crate::generate::plan::{Needs, Plan, Rendered, TestFile, TestGenerator};
+use crate::generate::report::Mode;
 use crate::generate::value::Name;
-use crate::generate::wire::Mode;
 use crate::index::{KGDependencyContext, KGSimilarCodeContext};
 use crate::project::Framework;
 

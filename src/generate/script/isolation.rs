@@ -3,8 +3,8 @@
 use super::file::{Module, STYLE};
 use super::literal::string;
 use crate::generate::code::{Code, code};
+use crate::generate::report::Mode;
 use crate::generate::value::Value;
-use crate::generate::wire::Mode;
 use crate::paths;
 use crate::project::Framework;
 

@@ -14,32 +14,33 @@ mod verify;
 mod vocabulary;
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-pub use compile::Modules;
 use regex::Regex;
+use serde::Deserialize;
 use serde_json::json;
 
 use super::api::{Api, Type};
 use super::case::Case;
-use super::hostile::HostileTwin;
-use super::input::{Patch, Standing, Vocabulary};
-use super::machine::Machine;
+use super::input::{Patch, PatchUse, Vocabulary};
+use super::options::TestType;
 use super::plan::{Needs, TestFile, TestGenerator};
-use super::probe::{Lane, Probes};
-use super::runtime::{Runtime, Verdict};
+use super::probe::{Greeting, Lane, ProbePool};
+use super::report::Report;
+use super::runtime::{LoadedModule, Runtime, Start, Verdict};
 use super::source::Source;
 use super::value::{Name, Value};
-use super::workspace::{Surroundings, Workspace, merged};
-use super::{GenerateOptions, TestType};
 use crate::error::{Error, Result};
+use crate::experiment::NodeTools;
+use crate::experiment::hostile::HostileTwin;
+use crate::experiment::machine::Machine;
+use crate::experiment::workspace::{Surroundings, Workspace, merged};
 use crate::graph::Effect;
 use crate::index::{Context, OutsideCall};
 use crate::paths;
-use crate::process::Conduct;
-use crate::project::{Framework, Project, node, versions};
+use crate::process::OnViolation;
+use crate::project::{Framework, Project, versions};
 use crate::shims::shims;
 
 const SHIMS: [(&str, &str); 14] = shims!("node": "builtins.cjs", "case.cjs", "clock.cjs", "counters.cjs", "describe.cjs", "doubles.cjs", "guard.cjs", "loader.cjs", "machine.cjs", "moves.cjs", "probe.cjs", "process.cjs", "values.cjs", "verify.cjs");
@@ -50,9 +51,7 @@ pub struct Script<'a> {
     project: &'a Project,
     workspace: &'a Workspace,
     source: &'a Source,
-    node: PathBuf,
-    /// Node, and the libraries around the package.
-    tools: Vec<PathBuf>,
+    node: NodeTools,
     test_path: String,
     setup: Setup,
     points: Vec<u32>,
@@ -89,6 +88,19 @@ pub struct Setup {
     api: Api,
 }
 
+/// What the probe has learnt by loading the module. [`Setup`] says what each means.
+#[derive(Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct Facts {
+    main: String,
+    is_whole: bool,
+    needs: Report,
+    absent: Vec<(String, String)>,
+    copies: Vec<String>,
+    /// The exported texts, by which a test can name a secret.
+    texts: Vec<(Name, String)>,
+}
+
 /// How the imports of TypeScript files end.
 #[derive(Clone, Copy, PartialEq)]
 enum Endings {
@@ -98,31 +110,19 @@ enum Endings {
 }
 
 impl<'a> Script<'a> {
-    pub fn start(
-        project: &'a Project,
-        workspace: &'a Workspace,
-        twin: &mut HostileTwin,
-        source: &'a Source,
-        test_path: &str,
-        context: &Context,
-        options: &GenerateOptions,
-    ) -> Result<(Self, Probes)> {
-        let (framework, folder) = (options.framework.unwrap_or(Framework::Vitest), paths::parent(&source.path));
-        let node = node_for(project, folder, framework)?;
-        let tools = tool_folders(project, &source.path, &node);
-        for (name, text) in SHIMS {
-            workspace.write(&format!("shims/{name}"), text)?;
-        }
-        let modules = Modules::new(project).compile_all(source, &workspace.hidden)?;
+    pub fn start(start: Start<'a, '_>, twin: &mut HostileTwin) -> Result<(Self, ProbePool)> {
+        let Start { project, workspace, source, test_path, framework, context, options } = start;
+        let node = NodeTools::find(project, &source.path, framework)?;
+        workspace.write_shims(&SHIMS)?;
+        let modules = compile::compile_all(project, source, &workspace.hidden)?;
         let setup = Setup::new(project, source, framework, test_path, &modules);
         let mut script =
-            Self { project, workspace, source, node, tools, test_path: test_path.into(), setup, points: Vec::new() };
+            Self { project, workspace, source, node, test_path: test_path.into(), setup, points: Vec::new() };
         script.setup.replaced = script.replaceable(context, options.test_type);
-        let (probes, mut greetings) =
-            Probes::start(|lane| script.start_lane(lane, &modules), Box::new(encode::encode))?;
-        let mut greeting = greetings.swap_remove(0);
+        let (probes, mut greetings) = ProbePool::start(|lane| script.start_lane(lane, &modules), encode::encode)?;
+        let greeting: Greeting<Facts> = greetings.swap_remove(0);
         match greeting.attempts.first() {
-            _ if greeting.failed.is_empty() => {}
+            _ if greeting.failed.is_none() => {}
             Some(attempt) => return Err(attempt.at_import(&source.path)),
             None if ["document is", "window is"].iter().any(|it| greeting.cause.contains(it)) => {
                 return Err(Error::Failed(format!("{} needs a DOM to load", source.path)));
@@ -134,20 +134,16 @@ impl<'a> Script<'a> {
                 )));
             }
         }
-        script.setup.main = greeting.facts["main"].as_str().unwrap_or_default().into();
-        script.setup.main_is_whole = greeting.facts["isWhole"] == true;
-        let facts = ["needs", "absent", "copies", "texts"].map(|name| greeting.facts[name].take());
-        let (report, absent, copies, texts): (_, _, _, Vec<_>) =
-            serde_json::from_value(facts.into()).map_err(Error::internal)?;
-        (script.setup.loading, script.setup.copies) = (Needs::of(&report), copies);
-        script.setup.absent = absent;
+        let Facts { main, is_whole, needs, absent, copies, texts } = greeting.facts;
+        (script.setup.main, script.setup.main_is_whole) = (main, is_whole);
+        (script.setup.loading, script.setup.copies, script.setup.absent) = (Needs::of(&needs), copies, absent);
         if let Some((path, _)) = script.setup.absent.first().filter(|_| script.setup.is_esm) {
             return Err(Error::Failed(format!(
                 "importing {} tries to load {path}, whose settings a test of an ES module could not hide; move that code into a function",
                 source.path
             )));
         }
-        twin.learn(&super::decoys::Looks::of(&script.setup.loading));
+        twin.learn(&script.setup.loading.looks());
         source.secrets.name_by(&texts);
         (script.setup.api, script.points) = (greeting.api, greeting.points);
         script.setup.api.caught = vec![Some(Name::new("globalThis", "Error")); source.woven.caught.len()];
@@ -185,11 +181,11 @@ impl<'a> Script<'a> {
             .arg(workspace.path("shims/probe.cjs"))
             .arg(workspace.write(&format!("probe-{lane}.json"), &settings.to_string())?)
             .current_dir(workspace.path("cases"));
-        Lane::start(command, workspace.sandbox(&self.tools, Conduct::Strict), CASE_LIMIT)
+        Lane::start(command, workspace.sandbox(&self.node.folders, OnViolation::Kill), CASE_LIMIT)
     }
 
     fn node_command(&self, around: &Surroundings) -> std::process::Command {
-        let mut command = self.workspace.command(&self.node, around);
+        let mut command = self.workspace.command(&self.node.executable, around);
         command.envs(around.machine.map(|machine| ("LANG", format!("{}.UTF-8", machine.locale))));
         command
     }
@@ -229,19 +225,6 @@ impl<'a> Script<'a> {
             context.dependencies.outside_calls.iter().filter(is_harmful).filter_map(replaced).collect();
         targets.into_iter().collect()
     }
-}
-
-/// The user's Node, once it and the framework are known to be there and new enough.
-pub fn node_for(project: &Project, folder: &str, framework: Framework) -> Result<PathBuf> {
-    project.version_of(folder, framework).and_then(|_| versions::of_node()).and_then(|_| node::executable())
-}
-
-/// Node, and the libraries and manifests that a file can see.
-pub fn tool_folders(project: &Project, path: &str, node: &std::path::Path) -> Vec<PathBuf> {
-    let libraries =
-        project.root().join(path).ancestors().skip(1).map(|above| above.join("node_modules")).collect::<Vec<_>>();
-    let manifests = project.root().ancestors().skip(1).map(|above| above.join("package.json"));
-    libraries.into_iter().chain(manifests).chain(node.ancestors().nth(2).map(PathBuf::from)).collect()
 }
 
 impl Setup {
@@ -298,17 +281,9 @@ impl Setup {
     }
 }
 
-impl Runtime for Script<'_> {
+impl LoadedModule for Script<'_> {
     fn api(&self) -> &Api {
         &self.setup.api
-    }
-
-    fn module(&self) -> &str {
-        &self.source.path
-    }
-
-    fn loaded_points(&self) -> &[u32] {
-        &self.points
     }
 
     fn vocabulary(&self) -> &'static Vocabulary {
@@ -340,7 +315,7 @@ impl Runtime for Script<'_> {
             let declared = Type::Union(values.map(|it| Type::Literal(Value::text(it))).into());
             Patch {
                 symbols: self.source.symbols_that_spell(name),
-                ..Patch::new(format!("#{name}"), Standing::Optional, declared)
+                ..Patch::new(format!("#{name}"), PatchUse::Optional, declared)
             }
         };
         options.map(patch).into()
@@ -348,6 +323,20 @@ impl Runtime for Script<'_> {
 
     fn spell(&self, case: &Case) -> String {
         test::one_line(case, &self.setup)
+    }
+
+    fn spell_value(&self, value: &Value) -> String {
+        test::one_value(value, &self.setup)
+    }
+}
+
+impl Runtime for Script<'_> {
+    fn module(&self) -> &str {
+        &self.source.path
+    }
+
+    fn loaded_points(&self) -> &[u32] {
+        &self.points
     }
 
     fn generator(&self) -> &dyn TestGenerator {

@@ -7,11 +7,11 @@ use serde_json::{Value as Json, json};
 
 use super::Script;
 use crate::error::Result;
+use crate::experiment::workspace::Surroundings;
 use crate::generate::plan::TestFile;
 use crate::generate::runtime::{TestOutcome, Verdict};
-use crate::generate::workspace::Surroundings;
 use crate::paths;
-use crate::process::{self, Conduct};
+use crate::process::{self, OnViolation};
 use crate::project::{Framework, read_text};
 
 const LIMIT: Duration = Duration::from_secs(180);
@@ -97,7 +97,7 @@ impl Script<'_> {
             ("TSX_DISABLE_CACHE", "1"),
         ]);
         command.env("AQE_VERIFY", workspace.write(&format!("verify-{variant}.json"), &settings.to_string())?);
-        let sandbox = workspace.guarded_sandbox(&self.tools, Conduct::Lenient, around);
+        let sandbox = workspace.guarded_sandbox(&self.node.folders, OnViolation::Refuse, around);
         let finished = process::run(command, sandbox.as_ref(), LIMIT)?;
         if let Ok(attempts) = read_text(&loading) {
             let first = attempts.lines().next().unwrap_or_default();

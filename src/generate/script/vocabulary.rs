@@ -1,6 +1,7 @@
 //! What the search is told about JavaScript and Node.
 
-use crate::generate::input::{Kind, Vocabulary};
+use crate::generate::input::{Kind, PatchUse, Vocabulary, Words};
+use crate::generate::tuning::Percent;
 use crate::generate::value::Value;
 
 pub static VOCABULARY: Vocabulary = Vocabulary {
@@ -33,7 +34,20 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
         (Kind::Error, "message stack"),
     ],
     nothing: Value::Undefined,
-    objects_are_maps: true,
+    dictionary: Kind::Fake,
+    whole_numbers: Percent(85),
+    errors_with_fields: Some(Percent(50)),
+    nothing_means_default: true,
+    copies_hide_uses: true,
+    file_mocks: PatchUse::Optional,
+    documented_code: code_in_comments,
+    words: Words {
+        raises: "throws",
+        null: "null",
+        a_list: "an array",
+        a_map: "an object",
+        unreachable: "it is not exported, and no test of an export reaches it",
+    },
     builtins: "globalThis",
     libraries: ":Date :Map :Set :RegExp :URL :Error :TypeError :RangeError :AbortSignal.abort :AbortSignal.any :Buffer.from",
     instances: &[
@@ -57,3 +71,9 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
     error: "Error",
     speed: 2.0,
 };
+
+/// The lines of block comments that look like code.
+fn code_in_comments(text: &str) -> String {
+    let is_code = |line: &&str| line.contains(['(', ')', ':', '}', ']']) && !line.contains(['@', '`']);
+    text.lines().filter_map(|line| line.trim_start().strip_prefix("* ")).filter(is_code).collect::<Vec<_>>().join("\n")
+}

@@ -2,7 +2,7 @@
 
 use super::{Inference, Question, Reach, Value, Values};
 use crate::graph::layout::FileId;
-use crate::graph::world::Sym;
+use crate::graph::link_view::Sym;
 use crate::syntax::{Argument, Expr, ExprId, WHOLE_EXPORT};
 
 impl<'a> Inference<'a> {

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use super::{Inference, Question, Reach, Value, Values};
-use crate::graph::world::Sym;
+use crate::graph::link_view::Sym;
 
 /// How many subclasses are searched for a member that their base lacks.
 const MAX_SUBCLASSES: usize = 48;

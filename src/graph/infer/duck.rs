@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Inference;
 use super::builtins::is_common_method;
-use crate::graph::world::Sym;
+use crate::graph::link_view::Sym;
 use crate::language::is_test_code;
 use crate::syntax::{Expr, ExprId};
 use crate::words::words;

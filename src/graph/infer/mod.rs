@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 pub use value::{Reach, Value, Values};
 
 use super::layout::FileId;
-use super::world::{Reader, Sym};
+use super::link_view::{Reader, Sym};
 use crate::syntax::{Expr, ExprId, PARENT_PACKAGE, SymbolKind, UNKNOWN, VarId};
 
 /// Longer chains of inference give up.

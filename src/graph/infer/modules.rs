@@ -3,7 +3,7 @@
 use super::{Inference, Question, Value, Values};
 use crate::graph::imports::Target;
 use crate::graph::layout::FileId;
-use crate::graph::world::Sym;
+use crate::graph::link_view::Sym;
 use crate::paths;
 use crate::syntax::{Expr, ExprId, MODULE, PARENT_PACKAGE, WHOLE_EXPORT};
 

@@ -3,7 +3,7 @@
 use std::rc::Rc;
 
 use crate::graph::layout::FileId;
-use crate::graph::world::Sym;
+use crate::graph::link_view::Sym;
 use crate::syntax::ExprId;
 
 #[derive(Debug, Clone, PartialEq)]

@@ -73,6 +73,7 @@ impl Adapter<'_> {
             .map(BufReader::new)
             .cannot("write", &path)?;
         let start = |mut command: std::process::Command| {
+            tracing::debug!(?command, task = ?job.task, pace = ?job.pace, measure = ?job.measure, "a framework starts");
             command.stdin(Stdio::null()).stdout(log.stream()?).stderr(log.stream()?);
             Child::spawn(command, self.options.confinement.as_ref().and_then(|it| it.sandbox.as_ref()))
         };
@@ -129,6 +130,7 @@ impl Adapter<'_> {
         drop(children);
         watch.attempt.last_lines = Finished { status: statuses[0], output: log.tail() }.last_lines(SHOWN_LINES);
         watch.attempt.has_failed |= statuses.iter().flatten().any(|status| !status.success());
+        tracing::debug!(?statuses, said = watch.attempt.last_lines, "a framework has ended");
         if watch.attempt.stopped.is_none() && (watch.attempt.has_ended || statuses.iter().all(Option::is_some)) {
             watch.blame_for_exit(&own);
         }

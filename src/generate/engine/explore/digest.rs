@@ -5,21 +5,15 @@ use std::rc::Rc;
 
 use rustc_hash::FxBuildHasher;
 
-use super::{Explorer, Job, ROUND};
+use super::{Explorer, Job};
 use crate::generate::api::Type;
 use crate::generate::case::Case;
 use crate::generate::engine::skipped::obstacle;
 use crate::generate::engine::{Found, is_sound};
-use crate::generate::input::{Hint, ILL_TYPED, Kind};
+use crate::generate::input::{Hint, Kind};
+use crate::generate::report::{Origin, Report};
+use crate::generate::tuning;
 use crate::generate::value::{Value, Wrapper};
-use crate::generate::wire::{Origin, Report};
-
-const CALLS_PER_UNIT: f32 = 1200.0;
-/// A case that ends its process or runs into the clock costs as much as this many.
-const DEATH: f32 = 250.0;
-const POOL: usize = 6;
-const WITNESSES: usize = 32;
-const MAX_REPAIRS: u8 = 8;
 
 impl Explorer<'_, '_> {
     pub(super) fn take(&mut self, job: Job, mut report: Report) {
@@ -32,14 +26,14 @@ impl Explorer<'_, '_> {
         let target = &mut self.targets[job.target];
         if job.traced && !report.died && !report.endless {
             // Rounded, so that a stray finaliser changes nothing.
-            let work = 1.0 + report.calls_made.next_power_of_two() as f32 * 0.75 / CALLS_PER_UNIT;
+            let work = 1.0 + report.calls_made.next_power_of_two() as f32 * 0.75 / tuning::CALLS_PER_UNIT;
             target.work = (target.work + work.min(200.0)) / 2.0;
         }
         let extra = (2 * job.case.files.len() + job.case.patches.len() + report.looked.len()) as f32 / 4.0
             + report.points.len() as f32 / 100.0;
         target.deaths += u32::from(report.died);
         let work = if report.died {
-            DEATH
+            tuning::DEATH_WORK
         } else if report.endless {
             20.0 + 10.0 * target.work.min(10.0)
         } else {
@@ -69,7 +63,7 @@ impl Explorer<'_, '_> {
         let novel: Vec<bool> = report.hints.iter().map(|hint| self.features.insert(feature(hint))).collect();
         let passes_on = report.error.as_ref().is_some_and(|error| error.origin == Origin::Mock);
         let cost = self.engine.inventor.cost(&job.case)
-            + 60 * u32::from(passes_on)
+            + tuning::PASSED_ON_ERROR_COST * u32::from(passes_on)
             + report.counts.iter().map(|it| it.1 as u32).sum::<u32>();
         let function = &self.targets[job.target].function;
         let is_own = job.case.last_step().name == function.name
@@ -80,7 +74,7 @@ impl Explorer<'_, '_> {
                 .symbol(self.targets[job.target].near[0])
                 .qualname
                 .ends_with(&function.name.path);
-        let is_a_plain_call = is_own && !function.name.is_private() && cost < ILL_TYPED;
+        let is_a_plain_call = is_own && !function.name.is_private() && cost < tuning::ILL_TYPED;
         let found = Rc::new(Found { case: job.case, report, cost, target: job.target, is_a_plain_call });
         let is_gain = is_sound && self.keep(&found, job.consumer, novel.contains(&true));
         self.pool(&found, novel.contains(&true));
@@ -108,9 +102,14 @@ impl Explorer<'_, '_> {
             }
         }
         if is_gain {
+            tracing::debug!(
+                case = self.engine.module.spell(&found.case),
+                cost = found.cost,
+                "a case reaches something new"
+            );
             self.last_gain = self.round;
             self.targets[found.target].wasted = 0.0;
-            self.engine.inventor.admire(&found.case);
+            self.engine.inventor.remember_arguments(&found.case);
         }
         let is_first =
             |consumed: &[(Rc<Found>, String)]| consumed.iter().all(|(known, _)| known.target != found.target);
@@ -120,11 +119,13 @@ impl Explorer<'_, '_> {
             self.archive.consumed.push((found.clone(), consumer));
         }
         let is_new_path = self.features.insert(FxBuildHasher.hash_one(&found.report.points));
-        for &mutant in found.report.reached.iter().filter(|_| found.cost < ILL_TYPED) {
+        for &mutant in found.report.reached.iter().filter(|_| found.cost < tuning::ILL_TYPED) {
             let (known, rng) = (&mut self.archive.witnesses[mutant as usize], &mut self.engine.inventor.rng);
-            if known.len() < WITNESSES && (known.len() < WITNESSES / 2 || is_new_path || is_novel) {
+            if known.len() < tuning::CASES_KEPT_PER_MUTANT
+                && (known.len() < tuning::CASES_KEPT_PER_MUTANT / 2 || is_new_path || is_novel)
+            {
                 known.push(found.clone());
-            } else if is_novel || is_new_path || rng.u32(..16) == 0 {
+            } else if is_novel || is_new_path || tuning::REPLACE_CASE_OF_MUTANT.strikes(rng) {
                 let at = rng.usize(..known.len());
                 known[at] = found.clone();
             }
@@ -135,11 +136,13 @@ impl Explorer<'_, '_> {
     fn pool(&mut self, found: &Rc<Found>, is_novel: bool) {
         for &point in &found.report.points {
             let (pool, rng) = (&mut self.archive.pools[point as usize], &mut self.engine.inventor.rng);
-            let at = rng.usize(..POOL);
+            let at = rng.usize(..tuning::CASES_KEPT_PER_POINT);
             let worth = |it: &Found| (it.report.error.is_none(), std::cmp::Reverse(it.cost / 32));
             match pool.get(at) {
                 None => pool.push(found.clone()),
-                Some(known) if is_novel || (worth(found) >= worth(known) && rng.u32(..3) == 0) => {
+                Some(known)
+                    if is_novel || (worth(found) >= worth(known) && tuning::REPLACE_CASE_OF_POINT.strikes(rng)) =>
+                {
                     pool[at] = found.clone()
                 }
                 Some(_) => {}
@@ -148,10 +151,12 @@ impl Explorer<'_, '_> {
     }
 
     fn repair(&mut self, job: &Job, report: &Report, is_promising: bool) {
-        let is_worthwhile =
-            is_promising || job.consumer.is_some() || report.lacks.is_some() || self.engine.inventor.chance(30);
+        let is_worthwhile = is_promising
+            || job.consumer.is_some()
+            || report.lacks.is_some()
+            || self.engine.inventor.chance(tuning::REPAIR_WITHOUT_NEWS);
         let repaired = if let Some(attempt) = report.attempts.first() {
-            self.engine.shielded(&job.case, attempt)
+            self.engine.patched_against(&job.case, attempt)
         } else if report.endless {
             self.engine.inventor.with_last_reply(&job.case, report)
         } else if !is_worthwhile || report.died {
@@ -159,7 +164,7 @@ impl Explorer<'_, '_> {
         } else if let Some((step, attribute)) = &report.lacks {
             self.engine.inventor.with_attribute(&job.case, *step, attribute)
         } else if job.case.has_spy() || report.uses.iter().any(|path| path.len() == 2) {
-            Some(self.engine.inventor.fleshed_out(&job.case, report))
+            Some(self.engine.inventor.with_spies_replaced(&job.case, report))
         } else if report.error.as_ref().is_some_and(|error| error.origin != Origin::Accident)
             && report.steps.len() + 1 < job.case.steps.len()
         {
@@ -167,7 +172,7 @@ impl Explorer<'_, '_> {
         } else {
             self.engine.inventor.with_other_surroundings(&job.case, report)
         };
-        if let Some(case) = repaired.filter(|_| job.repairs < MAX_REPAIRS) {
+        if let Some(case) = repaired.filter(|_| job.repairs < tuning::MAX_REPAIRS) {
             let job = Job {
                 consumer: job.consumer.clone(),
                 traced: job.traced,
@@ -189,7 +194,9 @@ impl Explorer<'_, '_> {
         };
         let mut cases = Vec::new();
         for (hint, is_novel) in report.hints.iter().zip(novel).rev() {
-            if cases.len() < 24 && (*is_novel || (is_gain && is_open(hint) && inventor.chance(40))) {
+            if cases.len() < 24
+                && (*is_novel || (is_gain && is_open(hint) && inventor.chance(tuning::STEER_KNOWN_COMPARISON)))
+            {
                 cases.extend(inventor.steered(&found.case, hint, 2));
             }
         }
@@ -211,7 +218,7 @@ impl Explorer<'_, '_> {
         } else {
             self.queue.extend(jobs)
         }
-        self.queue.truncate(20 * ROUND);
+        self.queue.truncate(20 * tuning::CASES_PER_ROUND);
     }
 
     /// Only a crash on plain values of the declared types says anything about the code.
@@ -223,7 +230,7 @@ impl Explorer<'_, '_> {
                 && value.as_number().is_none_or(f64::is_finite)
         };
         let is_plausible = report.lacks.is_none()
-            && found.cost < 80
+            && found.cost < tuning::PLAUSIBLE_CRASH_COST
             && case.patches.is_empty()
             && report.steps.len() + 1 == case.steps.len()
             && case.values().iter().all(is_plain);
@@ -231,7 +238,7 @@ impl Explorer<'_, '_> {
         if is_crash
             && is_plausible
             && is_better
-            && self.engine.inventor.spots(case).iter().all(|spot| spot.declared != Type::Any)
+            && self.engine.inventor.slots(case).iter().all(|slot| slot.declared != Type::Any)
         {
             self.archive.crashes.insert(report.last, found.clone());
         }

@@ -13,13 +13,10 @@ use super::{Engine, Found};
 use crate::error::Result;
 use crate::generate::api::Function;
 use crate::generate::case::Case;
-use crate::generate::input::{Example, ILL_TYPED};
+use crate::generate::input::Example;
 use crate::generate::probe::{Purpose, Run};
+use crate::generate::tuning;
 use crate::syntax::SymbolId;
-
-const ROUND: usize = 160;
-/// The search ends by work done, not by time, so that it is repeatable. The unit is the simplest case.
-const WORK: f32 = 15_000.0;
 
 /// A goal is a point, or after those, a target that returns.
 #[derive(Default)]
@@ -134,12 +131,19 @@ impl Job {
 impl Explorer<'_, '_> {
     fn run(&mut self) -> Result<()> {
         // A larger file gets more work, but less than in proportion.
-        let speed = self.engine.runtime.vocabulary().speed;
-        let most = WORK * speed * (self.symbols.len() as f32 / 400.0).sqrt().clamp(0.8, 3.0);
+        let speed = self.engine.module.vocabulary().speed;
+        let most = tuning::WORK
+            * speed
+            * (self.symbols.len() as f32 / tuning::USUAL_POINTS)
+                .sqrt()
+                .clamp(tuning::LEAST_WORK_SHARE, tuning::MOST_WORK_SHARE);
         while !self.targets.is_empty() && self.work < most && !self.engine.is_late() {
             let open = self.open_points();
-            let patience =
-                if open.iter().any(|&point| self.engine.counts(point as u32)) { (30.0 * speed) as u32 } else { 3 };
+            let patience = if open.iter().any(|&point| self.engine.counts(point as u32)) {
+                (tuning::IDLE_ROUNDS * speed) as u32
+            } else {
+                tuning::IDLE_ROUNDS_WHEN_COVERED
+            };
             if self.round > self.last_gain + patience {
                 break;
             }
@@ -148,8 +152,17 @@ impl Explorer<'_, '_> {
             self.targets.iter_mut().for_each(|it| it.wasted = (it.wasted - least.unwrap_or(f32::MAX)).max(0.0));
             let jobs = self.next_jobs(&open);
             let runs: Vec<Run> = jobs.iter().map(|job| Run { traced: job.traced, ..Run::of(&job.case) }).collect();
-            let reports = self.engine.probes.run(&runs, Purpose::Explore)?;
+            let reports = self.engine.run_on_probe(&runs, Purpose::Explore)?;
+            let runs_in_round = reports.len();
             jobs.into_iter().zip(reports).for_each(|(job, report)| self.take(job, report));
+            tracing::debug!(
+                round = self.round,
+                cases = runs_in_round,
+                open = open.len(),
+                work = self.work,
+                most,
+                "a round is over"
+            );
             self.round += 1;
         }
         Ok(())
@@ -162,7 +175,9 @@ impl Explorer<'_, '_> {
     /// The points that no case reaches that a maintainer would accept.
     fn open_points(&self) -> Vec<usize> {
         let is_open = |&point: &usize| {
-            self.archive.best[point].as_ref().is_none_or(|best| best.cost >= ILL_TYPED && self.tries[point] < 60)
+            self.archive.best[point].as_ref().is_none_or(|best| {
+                best.cost >= tuning::ILL_TYPED && self.tries[point] < tuning::TRIES_FOR_A_WELL_TYPED_CASE
+            })
         };
         (0..self.symbols.len())
             .filter(|&point| self.engine.source.woven.points[point].depth > 0)

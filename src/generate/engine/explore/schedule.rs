@@ -4,26 +4,31 @@ use std::hash::BuildHasher;
 
 use rustc_hash::FxBuildHasher;
 
-use super::{Explorer, Job, ROUND, Target};
+use super::{Explorer, Job, Target};
 use crate::generate::input::Hint;
-
-const QUEUED_PER_ROUND: usize = 100;
-/// After this much work in vain, a target leaves more and more of it to the others.
-const PATIENCE: f32 = 800.0;
+use crate::generate::tuning;
 
 impl Explorer<'_, '_> {
     pub(super) fn next_jobs(&mut self, open: &[usize]) -> Vec<Job> {
         // The first rounds are short: they find out what is slow or fatal.
-        let size = if self.round < 2 { (2 * self.targets.len()).clamp(8, ROUND) } else { ROUND };
+        let size = if self.round < 2 {
+            (2 * self.targets.len()).clamp(8, tuning::CASES_PER_ROUND)
+        } else {
+            tuning::CASES_PER_ROUND
+        };
         let mut jobs: Vec<Job> = Vec::new();
         for _ in 0..size * 3 {
-            let queued = if jobs.len() * ROUND < QUEUED_PER_ROUND * size { self.queue.pop_front() } else { None };
-            let is_fresh = self.round < 3 || self.engine.inventor.chance(22);
+            let queued = if jobs.len() * tuning::CASES_PER_ROUND < tuning::QUEUED_PER_ROUND * size {
+                self.queue.pop_front()
+            } else {
+                None
+            };
+            let is_fresh = self.round < 3 || self.engine.inventor.chance(tuning::FRESH_CASE);
             let job = queued.or_else(|| if is_fresh { None } else { self.onward(open) }).or_else(|| self.fresh());
             let mut is_affordable = |job: &Job| {
                 let Target { deaths, wasted, .. } = self.targets[job.target];
-                let reluctance = 4f32.powi(deaths as i32 - 1).max((wasted / PATIENCE).powi(2));
-                (job.traced && wasted < PATIENCE) || self.engine.inventor.rng.f32() * reluctance < 1.0
+                let reluctance = 4f32.powi(deaths as i32 - 1).max((wasted / tuning::TARGET_PATIENCE).powi(2));
+                (job.traced && wasted < tuning::TARGET_PATIENCE) || self.engine.inventor.rng.f32() * reluctance < 1.0
             };
             jobs.extend(
                 job.filter(|job| is_affordable(job)).filter(|job| self.ran.insert(FxBuildHasher.hash_one(&job.case))),
@@ -66,7 +71,9 @@ impl Explorer<'_, '_> {
             (point.saturating_sub(2)..(point + 2).min(points.len())).any(|it| !self.archive.pools[it].is_empty())
         };
         let goal = draws.min_by_key(|&point| (!is_frontier(point), self.tries[point]));
-        let goal = goal.filter(|_| inventor.chance(88)).or_else(|| inventor.rng.choice(0..points.len()))?;
+        let goal = goal
+            .filter(|_| inventor.chance(tuning::AIM_AT_OPEN_POINT))
+            .or_else(|| inventor.rng.choice(0..points.len()))?;
         self.tries[goal] += 1;
         // The other side of a branch is its neighbour on the same line.
         let beside =
@@ -77,20 +84,23 @@ impl Explorer<'_, '_> {
         let from = reached.get(inventor.rng.usize(..4).min(inventor.rng.usize(..4))).or(reached.first())?;
         let parent = self.archive.best[*from]
             .clone()
-            .filter(|_| inventor.chance(30))
+            .filter(|_| inventor.chance(tuning::GO_ON_FROM_CHEAPEST))
             .or_else(|| inventor.pick(&self.archive.pools[*from]))?;
         self.focus(parent.target);
         let (source, inventor) = (self.engine.source, &mut self.engine.inventor);
-        if inventor.chance(50) {
+        if inventor.chance(tuning::ONLY_CONSTANTS_OF_GOAL) {
             inventor.near = vec![self.symbols[goal]];
         }
         let line_of = |hint: &&Hint| source.woven.sites.get(hint.0 as usize).map_or(0, |site| site.line);
         let close: Vec<&Hint> =
             parent.report.hints.iter().filter(|it| line_of(it).abs_diff(points[goal].line) <= 2).collect();
-        let hint =
-            inventor.pick(&close).filter(|_| inventor.chance(70)).or_else(|| inventor.rng.choice(&parent.report.hints));
-        let steered =
-            hint.filter(|_| inventor.chance(35)).and_then(|hint| inventor.steered(&parent.case, hint, 1).pop());
+        let hint = inventor
+            .pick(&close)
+            .filter(|_| inventor.chance(tuning::COMPARISON_NEAR_GOAL))
+            .or_else(|| inventor.rng.choice(&parent.report.hints));
+        let steered = hint
+            .filter(|_| inventor.chance(tuning::STEER_BY_COMPARISON))
+            .and_then(|hint| inventor.steered(&parent.case, hint, 1).pop());
         let case = steered.unwrap_or_else(|| inventor.mutated(&parent.case, &parent.report));
         Some(Job::new(case, parent.target, 0))
     }

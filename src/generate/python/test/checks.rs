@@ -2,30 +2,13 @@
 
 use super::{Writer, in_folder};
 use crate::generate::code::{Code, code};
-use crate::generate::plan::{Access, Check, Root, Subject};
+use crate::generate::plan::Check;
 use crate::generate::python::literal::{Speller, keyword, string};
+use crate::generate::report::Recorded;
 use crate::generate::value::Value;
-use crate::generate::wire::Recorded;
+use crate::generate::writer::TestWriter;
 
 impl Writer<'_> {
-    fn subject(&mut self, subject: &Subject) -> Code {
-        let root = match &subject.root {
-            Root::Result(step) => self.result(*step),
-            Root::Value(position) => self.held.get(position).cloned().unwrap_or_default().into(),
-            Root::Global(name) => format!("{}.{name}", self.imports.module(&self.setup.module)).into(),
-        };
-        subject.path.iter().fold(root, |code, access| match access {
-            Access::Attribute(name) => code![code, format!(".{name}")],
-            Access::Item(key) => code![code, "[", self.value(key), "]"],
-            Access::Length => Code::call("len", [code]),
-            Access::AsText => Code::call("str", [code]),
-            Access::AsList => Code::call("list", [code]),
-            Access::AsSet => Code::call("set", [code]),
-            Access::AsMap => Code::call("dict", [code]),
-            Access::Sorted => Code::call("sorted", [code]),
-        })
-    }
-
     /// The operator and right side of a comparison with an observed value.
     pub fn expectation(&mut self, value: &Value) -> (&'static str, Code) {
         let is_inexact =
@@ -52,7 +35,6 @@ impl Writer<'_> {
     }
 
     pub(super) fn assert(&mut self, check: &Check) {
-        let mock = |this: &Self, position: &usize| this.held.get(position).cloned().unwrap_or_default();
         let compared = |this: &mut Self, left: Code, value: &Value| {
             let (operator, right) = this.expectation(value);
             code!["assert ", left, format!(" {operator} "), right]
@@ -68,21 +50,21 @@ impl Writer<'_> {
             }
             Check::IsCallable(subject) => code!["assert ", Code::call("callable", [self.subject(subject)])],
             Check::Calls(position, calls) if calls.len() == 1 => {
-                Code::call(mock(self, position) + ".assert_called_once_with", self.recorded(&calls[0]))
+                Code::call(self.scope.value(*position) + ".assert_called_once_with", self.recorded(&calls[0]))
             }
             Check::Calls(position, calls) => {
                 let name = self.imports.of("unittest.mock", "call");
                 let calls = calls.iter().map(|call| Code::call(name.as_str(), self.recorded(call))).collect();
-                code![format!("assert {}.call_args_list == ", mock(self, position)), Code::List("[", calls, "]")]
+                code![format!("assert {}.call_args_list == ", self.scope.value(*position)), Code::List("[", calls, "]")]
             }
-            Check::CallCount(position, 0) => (mock(self, position) + ".assert_not_called()").into(),
-            Check::CallCount(position, 1) => (mock(self, position) + ".assert_called_once()").into(),
+            Check::CallCount(position, 0) => (self.scope.value(*position) + ".assert_not_called()").into(),
+            Check::CallCount(position, 1) => (self.scope.value(*position) + ".assert_called_once()").into(),
             Check::CallCount(position, count) => {
-                format!("assert {}.call_count == {count}", mock(self, position)).into()
+                format!("assert {}.call_count == {count}", self.scope.value(*position)).into()
             }
             Check::Output(stream, text) => {
                 self.fixtures.insert("capsys");
-                let is_shared = self.checks.iter().filter(|check| matches!(check, Check::Output(..))).count() > 1;
+                let is_shared = self.scope.checks.iter().filter(|check| matches!(check, Check::Output(..))).count() > 1;
                 compared(
                     self,
                     format!("{}.{}", if is_shared { "output" } else { "capsys.readouterr()" }, &stream[3..]).into(),

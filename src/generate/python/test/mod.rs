@@ -2,17 +2,18 @@
 
 mod checks;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use super::Setup;
 use super::file::STYLE;
 use super::imports::Imports;
 use super::literal::{Speller, keyword, string};
-use crate::generate::case::{Case, Positions};
-use crate::generate::code::{Code, Namer, code};
-use crate::generate::plan::{Check, Root, Test};
+use crate::generate::case::Case;
+use crate::generate::code::{Code, code};
+use crate::generate::plan::{Access, Check, Root, Test};
+use crate::generate::report::Mode;
 use crate::generate::value::{Call, Form, Name, Value, Wrapper};
-use crate::generate::wire::Mode;
+use crate::generate::writer::{Scope, TestWriter};
 use crate::words::snake_case;
 
 pub struct Body {
@@ -25,15 +26,8 @@ pub struct Body {
 pub struct Writer<'t> {
     imports: &'t mut Imports,
     setup: &'t Setup,
-    case: &'t Case,
-    checks: &'t [Check],
-    positions: Positions<'t>,
-    namer: Namer,
-    /// The variables of values by position, and the expressions for results by step.
-    held: BTreeMap<usize, String>,
-    results: BTreeMap<usize, Code>,
+    scope: Scope<'t>,
     fixtures: BTreeSet<&'static str>,
-    lines: Vec<String>,
     margin: usize,
 }
 
@@ -43,24 +37,26 @@ pub fn one_line(case: &Case, setup: &Setup) -> String {
     let last = case.steps.len() - 1;
     (0..last).for_each(|at| writer.step(at, &[]));
     let call = writer.call(&case.steps[last]).flat();
-    writer
-        .lines
-        .iter()
-        .map(|line| line.split_whitespace().collect::<Vec<_>>().join(" "))
-        .chain([call])
-        .collect::<Vec<_>>()
-        .join("; ")
+    writer.scope.flat_lines().chain([call]).collect::<Vec<_>>().join("; ")
+}
+
+pub fn one_value(value: &Value, setup: &Setup) -> String {
+    Writer::new(&mut Imports::new(), setup, &Case::default(), &[]).value(value).flat()
 }
 
 impl<'t> Writer<'t> {
     pub fn new(imports: &'t mut Imports, setup: &'t Setup, case: &'t Case, checks: &'t [Check]) -> Self {
-        let (namer, positions) = (imports.namer.clone(), Positions(case.values()));
-        let (held, results, fixtures, lines) = Default::default();
-        Self { imports, setup, case, checks, positions, namer, held, results, fixtures, lines, margin: 4 }
+        Self {
+            scope: Scope::new(case, checks, imports.namer.clone()),
+            imports,
+            setup,
+            fixtures: BTreeSet::new(),
+            margin: 4,
+        }
     }
 
     pub fn body(mut self, test: &Test) -> Body {
-        self.prepare();
+        self.arrange();
         // A patch of something as basic as `Path.exists` must not be on while the test handles files itself.
         let handles_files =
             !test.case.files.is_empty() || test.checks.iter().any(|check| matches!(check, Check::File(..)));
@@ -71,7 +67,7 @@ impl<'t> Writer<'t> {
                 || target.ends_with(".open")
         };
         let (mut decorators, mut parameters, mut contexts) = (Vec::new(), Vec::new(), Vec::new());
-        for (at, (target, value)) in self.case.patches.iter().enumerate() {
+        for (at, (target, value)) in self.scope.case.patches.iter().enumerate() {
             let has_spec = test.specs.get(at) == Some(&true);
             if handles_files && is_basic(target) && matches!(value, Value::Mock(_)) {
                 let mock = self.value(value);
@@ -83,52 +79,9 @@ impl<'t> Writer<'t> {
         }
         decorators.reverse();
         let assertions = self.act_and_assert(test, contexts);
-        let has_folder = self.lines.iter().any(|line| line.contains("tmp_path"));
+        let has_folder = self.scope.lines.iter().any(|line| line.contains("tmp_path"));
         parameters.extend(has_folder.then_some("tmp_path").into_iter().chain(self.fixtures).map(String::from));
-        Body { decorators, parameters, lines: self.lines, assertions }
-    }
-
-    fn line(&mut self, code: Code) {
-        self.lines.push(code.lay_out(self.margin, &STYLE));
-    }
-
-    fn variable(&mut self, wish: &str) -> String {
-        let wish = Some(snake_case(wish))
-            .filter(|it| it.starts_with(|c: char| c.is_ascii_alphabetic()))
-            .unwrap_or("value".into());
-        self.namer.pick(&[wish.clone(), format!("the_{wish}"), format!("other_{wish}")], "_")
-    }
-
-    fn prepare(&mut self) {
-        let mut folders = BTreeSet::from([""]);
-        for (path, content) in &self.case.files {
-            let folder = if content.is_nothing() { path } else { crate::paths::parent(path) };
-            if !folders.contains(folder) {
-                let parents = if folders.contains(crate::paths::parent(folder)) { "" } else { "parents=True" };
-                self.line(format!("{}.mkdir({parents})", in_folder(folder)).into());
-                folders.extend(crate::paths::ancestors(folder).chain([folder]));
-            }
-            if let Value::Wrap(Wrapper::Path, target) = content {
-                let target = self.value(target);
-                self.line(Code::call(format!("{}.symlink_to", in_folder(path)), [target]));
-            } else if !content.is_nothing() {
-                let is_bytes = matches!(content, Value::Bytes(_) | Value::Wrap(Wrapper::Encoded, _));
-                let encoding = content
-                    .as_text()
-                    .is_some_and(|it| !it.is_ascii() && !is_bytes)
-                    .then(|| "encoding=\"utf-8\"".into());
-                let arguments = [self.value(content)].into_iter().chain(encoding);
-                self.line(Code::call(
-                    format!("{}.write_{}", in_folder(path), if is_bytes { "bytes" } else { "text" }),
-                    arguments,
-                ));
-            }
-        }
-        for (name, value) in &self.case.variables {
-            let value = self.value(value);
-            self.fixtures.insert("monkeypatch");
-            self.line(Code::call("monkeypatch.setenv", [string(name).into(), value]));
-        }
+        Body { decorators, parameters, lines: self.scope.lines, assertions }
     }
 
     /// A decorator with its parameter. What is no mock is set in the body instead.
@@ -142,12 +95,13 @@ impl<'t> Writer<'t> {
                 Some(holder) => holder.setting(value, self.imports),
                 None => Code::call("monkeypatch.setattr", [string(target).into(), value]),
             };
-            self.fixtures.extend(line.flat().contains("(flask_app").then_some("flask_app"));
+            self.fixtures
+                .extend(self.setup.application_fixture().filter(|name| line.flat().contains(&format!("({name}"))));
             self.line(line);
             return None;
         };
         let name = self.variable(&format!("mock_{}", target.rsplit('.').next().unwrap_or(target)));
-        self.held.extend(self.positions.of(mock).map(|position| (position, name.clone())));
+        self.scope.values.extend(self.scope.positions.of(mock).map(|position| (position, name.clone())));
         let mut arguments: Vec<Code> = vec![string(target).into()];
         match (has_spec, is_async) {
             (true, _) => arguments.push("autospec=True".into()),
@@ -156,7 +110,8 @@ impl<'t> Writer<'t> {
             }
             _ => {}
         }
-        let is_unused = self.checks.contains(&Check::CallCount(self.positions.of(mock)?, 0)) && replies[0].is_nothing();
+        let is_unused =
+            self.scope.checks.contains(&Check::CallCount(self.scope.positions.of(mock)?, 0)) && replies[0].is_nothing();
         match self.behaviour(replies) {
             _ if is_unused => {}
             (setting, code) if !replies[0].has_identity() && replies.len() == 1 && code.flat().len() < 20 => {
@@ -176,7 +131,7 @@ impl<'t> Writer<'t> {
     }
 
     fn settled(&mut self, at: usize, modes: &[Mode]) -> Code {
-        let call = self.call(&self.case.steps[at]);
+        let call = self.call(&self.scope.case.steps[at]);
         modes.iter().fold(call, |code, mode| match mode {
             Mode::Await => self.library("asyncio", "run", vec![code]),
             Mode::Drain => Code::call("list", [code]),
@@ -188,13 +143,8 @@ impl<'t> Writer<'t> {
         })
     }
 
-    fn is_needed(&self, step: usize) -> usize {
-        self.checks.iter().filter(|check| check.refers_to_result(step)).count()
-            + 2 * usize::from(self.case.uses_result(step))
-    }
-
     fn step(&mut self, at: usize, modes: &[Mode]) {
-        let (step, is_last) = (&self.case.steps[at], at + 1 == self.case.steps.len());
+        let step = &self.scope.case.steps[at];
         if let Some(statement) = self.statement(step) {
             return self.line(statement);
         }
@@ -203,20 +153,16 @@ impl<'t> Writer<'t> {
             Code::Row(parts) if parts[0] == Code::from("(") => Code::Row(parts[1..parts.len() - 1].to_vec()),
             other => other,
         };
-        if self.is_needed(at) == 0 && !modes.contains(&Mode::Enter) {
+        if self.scope.uses_of(at) == 0 && !modes.contains(&Mode::Enter) {
             return self.line(if matches!(step.form, Form::Get(_)) { code!["_ = ", code] } else { code });
         }
-        let wish = match step.form {
-            Form::New => step.name.last().trim_start_matches("Concrete"),
-            Form::Let => &step.arguments[0].name,
-            _ if is_last => "",
-            Form::Function if step.name.path.contains('.') => step.name.split().0,
-            _ => &format!("{}_result", step.name.last()),
-        };
-        let name = if wish.is_empty() { "result".into() } else { self.variable(wish) };
-        self.results.insert(at, name.as_str().into());
+        let is_of_a_class = step.form == Form::Function && step.name.path.contains('.');
+        let usual = if is_of_a_class { step.name.split().0.into() } else { format!("{}_result", step.name.last()) };
+        let name = self.result_variable(at, &usual);
+        self.scope.results.insert(at, name.as_str().into());
         if modes.contains(&Mode::Enter) {
             let checks: Vec<&Check> = self
+                .scope
                 .checks
                 .iter()
                 .filter(|check| check.subject().is_some_and(|it| it.root == Root::Result(at)))
@@ -239,10 +185,10 @@ impl<'t> Writer<'t> {
             (self.result(step.form.receiver()?), step.arguments.iter().map(|it| &it.value).collect::<Vec<_>>());
         Some(match (step.form, step.name.last(), &values[..]) {
             (Form::Set(_), name, [value]) => code![receiver, format!(".{name} = "), self.value(value)],
-            (_, "__setitem__", [key, value]) if self.is_needed(self.case.steps.len() - 1) == 0 => {
+            (_, "__setitem__", [key, value]) if self.scope.uses_of(self.scope.case.steps.len() - 1) == 0 => {
                 code![receiver, "[", self.value(key), "] = ", self.value(value)]
             }
-            (_, "__delitem__", [key]) if self.is_needed(self.case.steps.len() - 1) == 0 => {
+            (_, "__delitem__", [key]) if self.scope.uses_of(self.scope.case.steps.len() - 1) == 0 => {
                 code!["del ", receiver, "[", self.value(key), "]"]
             }
             _ => return None,
@@ -250,55 +196,57 @@ impl<'t> Writer<'t> {
     }
 
     fn act_and_assert(&mut self, test: &Test, mut contexts: Vec<Code>) -> usize {
-        let last = self.case.steps.len() - 1;
-        if self.checks.iter().any(|check| matches!(check, Check::Logs(_))) {
+        let last = self.scope.case.steps.len() - 1;
+        if self.scope.checks.iter().any(|check| matches!(check, Check::Logs(_))) {
             self.fixtures.insert("caplog");
             let level = self.imports.of("logging", "DEBUG");
             self.line(format!("caplog.set_level({level})").into());
         }
         // Variables come before the blocks in which they are used.
-        self.case.steps.iter().flat_map(|step| &step.arguments).for_each(|argument| self.hoist(&argument.value));
+        self.scope.case.steps.iter().flat_map(|step| &step.arguments).for_each(|argument| self.hoist(&argument.value));
         contexts.extend(
-            self.checks.iter().filter_map(|it| if let Check::Warns(class) = it { Some(class) } else { None }).map(
-                |class| {
+            self.scope
+                .checks
+                .iter()
+                .filter_map(|it| if let Check::Warns(class) = it { Some(class) } else { None })
+                .map(|class| {
                     let class = self.imports.spell(class);
                     Code::call(self.imports.of("pytest", "warns"), [class.into()])
-                },
-            ),
+                }),
         );
         let has_block = !contexts.is_empty();
         contexts.into_iter().for_each(|context| self.open(context));
         (0..last).for_each(|at| self.step(at, &test.modes[at]));
         let modes = &test.modes[last];
         let mut asserted: Vec<&Check> =
-            self.checks.iter().filter(|check| !matches!(check, Check::Raises(..) | Check::Warns(_))).collect();
+            self.scope.checks.iter().filter(|check| !matches!(check, Check::Raises(..) | Check::Warns(_))).collect();
         let is_result = |check: &&Check| check.subject().is_some_and(|it| it.root == Root::Result(last));
-        let is_set_up = !self.lines.is_empty() && !has_block;
-        self.lines.extend(is_set_up.then(String::new));
+        let is_set_up = !self.scope.lines.is_empty() && !has_block;
+        self.scope.lines.extend(is_set_up.then(String::new));
         if let Some((class, message)) = test.raises() {
             let arguments = [self.name(class)].into_iter().chain(message.map(|it| self.matching(it))).collect();
             let raises = self.library("pytest", "raises", arguments);
             self.open(raises);
             self.step(last, modes);
-        } else if self.is_needed(last) == 1
+        } else if self.scope.uses_of(last) == 1
             && asserted.first().is_some_and(is_result)
             && !has_block
             && !modes.contains(&Mode::Enter)
             && !is_long(asserted[0])
         {
             let call = self.settled(last, modes);
-            self.results.insert(last, call);
+            self.scope.results.insert(last, call);
         } else {
             self.step(last, modes);
             asserted.retain(|check| !modes.contains(&Mode::Enter) || !is_result(check));
-            self.lines.extend((!asserted.is_empty()).then(String::new));
+            self.scope.lines.extend((!asserted.is_empty()).then(String::new));
         }
         self.margin = 4;
         if asserted.iter().filter(|check| matches!(check, Check::Output(..))).count() > 1 {
             self.line("output = capsys.readouterr()".into());
         }
         asserted.into_iter().for_each(|check| self.assert(check));
-        self.checks.len()
+        self.scope.checks.len()
     }
 
     fn open(&mut self, context: Code) {
@@ -317,7 +265,7 @@ impl<'t> Writer<'t> {
 
     /// Gives a variable to each value in it that a check refers to.
     fn hoist(&mut self, value: &Value) {
-        let is_named = self.positions.of(value).is_some_and(|at| self.checks.iter().any(|check| check.refers_to(at)));
+        let is_named = self.scope.positions.of(value).is_some_and(|position| self.scope.is_checked(position));
         let is_async_mock = matches!(value, Value::Wrap(Wrapper::Async, _));
         if is_named || is_async_mock {
             drop(self.value(value))
@@ -333,17 +281,16 @@ impl Speller for Writer<'_> {
     }
 
     fn result(&mut self, step: usize) -> Code {
-        self.results.get(&step).cloned().unwrap_or("result".into())
+        self.scope.result(step)
     }
 
     fn special(&mut self, value: &Value) -> Option<Code> {
         let (inner, class) =
             if let Value::Wrap(Wrapper::Async, inner) = value { (&**inner, "AsyncMock") } else { (value, "Mock") };
-        let position = if let Value::Same(position) = value { Some(*position) } else { self.positions.of(inner) };
-        if let Some(name) = position.and_then(|it| self.held.get(&it)) {
-            return Some(name.as_str().into());
+        if let Some(name) = self.scope.kept(inner) {
+            return Some(name);
         }
-        let is_named = position.is_some_and(|at| self.checks.iter().any(|check| check.refers_to(at)));
+        let checked = self.scope.position_of(inner).filter(|&position| self.scope.is_checked(position));
         let made = match inner {
             Value::Opaque => self.imports.of("unittest.mock", "ANY").into(),
             Value::Text(text) if text.len() > STYLE.width - 20 && text.trim_end().contains('\n') => {
@@ -360,20 +307,79 @@ impl Speller for Writer<'_> {
                 let arguments = attributes.iter().map(|(name, it)| keyword(name, self.value(it))).collect();
                 self.library("types", "SimpleNamespace", arguments)
             }
-            Value::Echo if is_named => {
-                let name = self.variable(&self.case.name_for(inner));
-                self.lines.extend([format!("    def {name}(value):\n        return value\n")]);
-                self.held.extend(position.map(|it| (it, name.clone())));
+            Value::Echo if checked.is_some() => {
+                let name = self.variable(&self.scope.case.name_for(inner));
+                self.scope.lines.extend([format!("    def {name}(value):\n        return value\n")]);
+                self.scope.values.extend(checked.map(|position| (position, name.clone())));
                 return Some(name.into());
             }
-            _ if is_named => self.plain(inner),
+            _ if checked.is_some() => self.plain(inner),
             _ => return None,
         };
-        let Some(position) = position.filter(|_| is_named) else { return Some(made) };
-        let name = self.variable(&self.case.name_for(inner));
-        self.line(code![format!("{name} = "), made]);
-        self.held.insert(position, name.clone());
-        Some(name.into())
+        let Some(position) = checked else { return Some(made) };
+        Some(self.keep(position, &self.scope.case.name_for(inner), made))
+    }
+}
+
+impl<'t> TestWriter<'t> for Writer<'t> {
+    const NUMBER_SEPARATOR: &'static str = "_";
+
+    fn scope(&mut self) -> &mut Scope<'t> {
+        &mut self.scope
+    }
+
+    fn variable_name(words: &str) -> Option<String> {
+        Some(snake_case(words)).filter(|name| name.starts_with(|first: char| first.is_ascii_alphabetic()))
+    }
+
+    fn line(&mut self, code: Code) {
+        self.scope.lines.push(code.lay_out(self.margin, &STYLE));
+    }
+
+    fn declare(&mut self, name: &str, _: &Value, code: Code) {
+        self.line(code![format!("{name} = "), code]);
+    }
+
+    fn make_folder(&mut self, path: &str, has_parent: bool) {
+        self.line(format!("{}.mkdir({})", in_folder(path), if has_parent { "" } else { "parents=True" }).into());
+    }
+
+    fn make_link(&mut self, path: &str, target: &Value) {
+        let target = self.value(target);
+        self.line(Code::call(format!("{}.symlink_to", in_folder(path)), [target]));
+    }
+
+    fn write_file(&mut self, path: &str, content: &Value) {
+        let is_bytes = matches!(content, Value::Bytes(_) | Value::Wrap(Wrapper::Encoded, _));
+        let needs_encoding = !is_bytes && content.as_text().is_some_and(|text| !text.is_ascii());
+        let arguments = [self.value(content)].into_iter().chain(needs_encoding.then(|| "encoding=\"utf-8\"".into()));
+        self.line(Code::call(
+            format!("{}.write_{}", in_folder(path), if is_bytes { "bytes" } else { "text" }),
+            arguments,
+        ));
+    }
+
+    fn set_variable(&mut self, name: &str, value: &Value) {
+        let value = self.value(value);
+        self.fixtures.insert("monkeypatch");
+        self.line(Code::call("monkeypatch.setenv", [string(name).into(), value]));
+    }
+
+    fn global(&mut self, name: &str) -> Code {
+        format!("{}.{name}", self.imports.module(&self.setup.module)).into()
+    }
+
+    fn access(&mut self, code: Code, access: &Access) -> Code {
+        match access {
+            Access::Attribute(name) => code![code, format!(".{name}")],
+            Access::Item(key) => code![code, "[", self.value(key), "]"],
+            Access::Length => Code::call("len", [code]),
+            Access::AsText => Code::call("str", [code]),
+            Access::AsList => Code::call("list", [code]),
+            Access::AsSet => Code::call("set", [code]),
+            Access::AsMap => Code::call("dict", [code]),
+            Access::Sorted => Code::call("sorted", [code]),
+        }
     }
 }
 

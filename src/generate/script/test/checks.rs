@@ -1,41 +1,16 @@
 //! Checks as assertions.
 
 use super::{Writer, member};
-use crate::generate::code::{Code, code};
-use crate::generate::plan::{Access, Check, Root, Subject};
+use crate::generate::code::code;
+use crate::generate::plan::Check;
 use crate::generate::script::dialect::Likeness;
 use crate::generate::script::literal::{Speller, string};
-use crate::generate::value::{Form, Value};
+use crate::generate::value::Value;
+use crate::generate::writer::TestWriter;
 
 impl Writer<'_, '_> {
-    fn subject(&mut self, subject: &Subject) -> Code {
-        let root = match &subject.root {
-            Root::Result(step) => self.result(*step),
-            Root::Value(position) => self.held.get(position).cloned().unwrap_or_default().into(),
-            Root::Global(name) => name.into(),
-        };
-        let is_typed = match subject.root {
-            Root::Result(step) => self.case.steps[step].form == Form::New,
-            _ => matches!(subject.root, Root::Value(at) if matches!(self.positions.0[at], Value::Call(_))),
-        };
-        let root = if self.setup.is_typescript && is_typed && subject.path.len() > 1 {
-            code!["(", root, " as any)"]
-        } else {
-            root
-        };
-        subject.path.iter().fold(root, |code, access| match access {
-            Access::Attribute(name) | Access::Item(Value::Text(name)) => code![code, member(name)],
-            Access::Item(key) => code![code, "[", self.value(key), "]"],
-            Access::Length => code![code, ".length"],
-            Access::AsText => Code::call("String", [code]),
-            Access::AsList | Access::AsSet | Access::AsMap => code!["[...", code, "]"],
-            Access::Sorted => code!["[...", code, "].sort()"],
-        })
-    }
-
     pub(super) fn assert(&mut self, check: &Check) {
         let setup = self.setup;
-        let mock = |this: &Self, position: &usize| this.held.get(position).cloned().unwrap_or_default();
         let (actual, expected) = match check {
             Check::Equals(subject, value) => (self.subject(subject), value.clone()),
             Check::IsCallable(subject) => (code!["typeof ", self.subject(subject)], Value::text("function")),
@@ -60,13 +35,13 @@ impl Writer<'_, '_> {
                 return self.line(code);
             }
             Check::CallCount(position, count) => {
-                let code = setup.call_count(self.imports, &mock(self, position), *count);
+                let code = setup.call_count(self.imports, &self.scope.value(*position), *count);
                 return self.line(code);
             }
             Check::Calls(position, calls) => {
                 let calls = calls.iter().map(|(passed, _)| passed.iter().map(|it| self.value(it)).collect()).collect();
                 return setup
-                    .calls(self.imports, &mock(self, position), calls)
+                    .calls(self.imports, &self.scope.value(*position), calls)
                     .into_iter()
                     .for_each(|code| self.line(code));
             }

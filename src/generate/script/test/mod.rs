@@ -2,19 +2,18 @@
 
 mod checks;
 
-use std::collections::BTreeMap;
-
 use super::Setup;
 use super::dialect::Reply;
 use super::file::STYLE;
 use super::imports::Imports;
 use super::literal::{Speller, is_identifier, string};
 use crate::generate::api::Type;
-use crate::generate::case::{Case, Positions};
-use crate::generate::code::{Code, Namer, code};
-use crate::generate::plan::{Check, Root, Subject, Test};
+use crate::generate::case::Case;
+use crate::generate::code::{Code, code};
+use crate::generate::plan::{Access, Check, Root, Subject, Test};
+use crate::generate::report::Mode;
 use crate::generate::value::{Call, Form, Name, Value, Wrapper};
-use crate::generate::wire::Mode;
+use crate::generate::writer::{Scope, TestWriter};
 use crate::words::camel_case;
 
 const MARGIN: usize = 4;
@@ -22,53 +21,39 @@ const MARGIN: usize = 4;
 pub struct Writer<'t, 's> {
     setup: &'t Setup,
     imports: &'t mut Imports<'s>,
-    case: &'t Case,
-    checks: &'t [Check],
-    positions: Positions<'t>,
-    namer: Namer,
-    /// The expressions for values by position, and for results by step.
-    held: BTreeMap<usize, String>,
-    results: BTreeMap<usize, Code>,
-    lines: Vec<String>,
+    scope: Scope<'t>,
 }
 
 pub fn one_line(case: &Case, setup: &Setup) -> String {
     let mut imports = Imports::new(setup, "");
     let mut writer = Writer::new(setup, &mut imports, case, &[]);
     (0..case.steps.len()).for_each(|at| writer.step(at, &[]));
-    writer.lines.join(" ").split_whitespace().collect::<Vec<_>>().join(" ").trim_end_matches(';').into()
+    writer.scope.flat_lines().collect::<Vec<_>>().join(" ").trim_end_matches(';').into()
+}
+
+pub fn one_value(value: &Value, setup: &Setup) -> String {
+    Writer::new(setup, &mut Imports::new(setup, ""), &Case::default(), &[]).value(value).flat()
 }
 
 impl<'t, 's> Writer<'t, 's> {
     pub fn new(setup: &'t Setup, imports: &'t mut Imports<'s>, case: &'t Case, checks: &'t [Check]) -> Self {
-        let (namer, positions) = (imports.namer.clone(), Positions(case.values()));
-        Self {
-            setup,
-            imports,
-            case,
-            checks,
-            positions,
-            namer,
-            held: BTreeMap::new(),
-            results: BTreeMap::new(),
-            lines: Vec::new(),
-        }
+        Self { scope: Scope::new(case, checks, imports.namer.clone()), setup, imports }
     }
 
     pub fn body(mut self, test: &Test) -> Vec<String> {
-        self.prepare();
-        self.case.patches.iter().for_each(|(target, value)| self.patch(target, value));
+        self.arrange();
+        self.scope.case.patches.iter().for_each(|(target, value)| self.patch(target, value));
         let is_builtin = |target: &String| !target.starts_with('#') && !self.setup.replaced.contains(target);
-        if self.case.patches.iter().any(|(target, _)| is_builtin(target)) && self.setup.syncs_builtins() {
+        if self.scope.case.patches.iter().any(|(target, _)| is_builtin(target)) && self.setup.syncs_builtins() {
             let sync = self.imports.of("node:module", "syncBuiltinESMExports");
             self.line(format!("{sync}()").into());
         }
-        let last = self.case.steps.len() - 1;
+        let last = self.scope.case.steps.len() - 1;
         (0..last).for_each(|at| self.step(at, &test.modes[at]));
         let modes = &test.modes[last];
         let is_result = |check: &Check| check.subject().is_some_and(|it| *it == Subject::of(Root::Result(last)));
         let call = self.settled(last, modes);
-        self.lines.extend((!self.lines.is_empty()).then(String::new));
+        self.scope.lines.extend((!self.scope.lines.is_empty()).then(String::new));
         if let Some((class, message)) = test.raises() {
             let is_async = modes.iter().any(|mode| matches!(mode, Mode::Await | Mode::DrainAsync));
             let is_nameless = class.path == "Object";
@@ -85,53 +70,22 @@ impl<'t, 's> Writer<'t, 's> {
                 message,
             );
             self.line(throws);
-        } else if self.uses_of(last) == 1
-            && self.checks.first().is_some_and(is_result)
+        } else if self.scope.uses_of(last) == 1
+            && self.scope.checks.first().is_some_and(is_result)
             && modes != &[Mode::Timers]
             && call.flat().len() < 60
         {
-            self.results.insert(last, awaited(call, modes));
+            self.scope.results.insert(last, awaited(call, modes));
         } else {
             self.bind(last, call, modes);
-            self.lines.push(String::new());
+            self.scope.lines.push(String::new());
         }
-        self.checks.iter().for_each(|check| self.assert(check));
-        self.lines
-    }
-
-    fn line(&mut self, code: Code) {
-        self.lines.push(code![code, ";"].lay_out(MARGIN, &STYLE));
-    }
-
-    fn variable(&mut self, wish: &str) -> String {
-        let wish = Some(camel_case(wish)).filter(|it| is_identifier(it)).unwrap_or("value".into());
-        self.namer.pick(&[wish.clone(), camel_case(&format!("the {wish}")), camel_case(&format!("other {wish}"))], "")
+        self.scope.checks.iter().for_each(|check| self.assert(check));
+        self.scope.lines
     }
 
     fn fs(&mut self, function: &str, arguments: impl IntoIterator<Item = Code>) -> Code {
         Code::call(format!("{}.{function}", self.imports.whole("node:fs")), arguments)
-    }
-
-    fn prepare(&mut self) {
-        let mut folders = vec![""];
-        for (path, content) in &self.case.files {
-            let folder = if content.is_nothing() { path } else { crate::paths::parent(path) };
-            if !folders.contains(&folder) {
-                let made = self.fs("mkdirSync", [string(folder).into(), "{ recursive: true }".into()]);
-                self.line(made);
-                folders.extend(crate::paths::ancestors(folder).chain([folder]));
-            }
-            let written = match (content, self.value(content)) {
-                (Value::Null, _) => continue,
-                (Value::Wrap(Wrapper::Path, _), target) => self.fs("symlinkSync", [target, string(path).into()]),
-                (_, text) => self.fs("writeFileSync", [string(path).into(), text]),
-            };
-            self.line(written);
-        }
-        for (name, value) in &self.case.variables {
-            let value = self.value(value);
-            self.line(code!["process.env", member(name), " = ", value]);
-        }
     }
 
     fn patch(&mut self, target: &str, value: &Value) {
@@ -144,13 +98,13 @@ impl<'t, 's> Writer<'t, 's> {
                 [inside.into(), string(key).into(), Code::List("{ ", vec![code!["value: ", value]], " }")],
             ));
         };
-        let position = self.positions.of(mock).unwrap_or_default();
+        let position = self.scope.positions.of(mock).unwrap_or_default();
         let replies = self.replies(replies);
         if setup.replaced.iter().any(|it| it == target) {
             let mock = setup.replacement(self.imports, target);
             let told = setup.replying(mock.as_str().into(), replies, is_async);
-            self.lines.extend((told.flat() != mock).then(|| code![told, ";"].lay_out(MARGIN, &STYLE)));
-            self.held.insert(position, mock);
+            self.scope.lines.extend((told.flat() != mock).then(|| code![told, ";"].lay_out(MARGIN, &STYLE)));
+            self.scope.values.insert(position, mock);
             return;
         }
         let is_builtin = !specifier.contains([':', '.', '-', '/']);
@@ -171,19 +125,11 @@ impl<'t, 's> Writer<'t, 's> {
         // A spy calls the real thing unless it is told otherwise.
         let told =
             if told.flat() == spy && !setup.is_mocha() { code![told, ".mockImplementation(() => {})"] } else { told };
-        self.named(position, &format!("{key} mock"), told);
-    }
-
-    /// Gives the value a variable if a check refers to it, and else just runs the code.
-    fn named(&mut self, position: usize, wish: &str, code: Code) {
-        if !self.checks.iter().any(|check| check.refers_to(position)) {
-            return self.line(code);
+        if self.scope.is_checked(position) {
+            self.keep(position, &format!("{key} mock"), told);
+        } else {
+            self.line(told);
         }
-        let (name, value) = (self.variable(wish), self.positions.0[position]);
-        let is_loose = self.setup.is_typescript
-            && matches!(value, Value::Fake(..) | Value::List(_) | Value::Map(_) | Value::Wrap(..));
-        self.line(code![format!("const {name}{} = ", if is_loose { ": any" } else { "" }), code]);
-        self.held.insert(position, name);
     }
 
     fn replies(&mut self, replies: &[Value]) -> Vec<Reply> {
@@ -197,7 +143,7 @@ impl<'t, 's> Writer<'t, 's> {
 
     /// The step's call, up to the `await` that it may need.
     fn settled(&mut self, at: usize, modes: &[Mode]) -> Code {
-        let call = self.call(&self.case.steps[at]);
+        let call = self.call(&self.scope.case.steps[at]);
         let call = if modes.contains(&Mode::DrainAsync) { Code::call("drained", [call]) } else { call };
         match modes {
             [Mode::Timers, _, ..] => Code::call("withTimers", [call]),
@@ -206,41 +152,33 @@ impl<'t, 's> Writer<'t, 's> {
         }
     }
 
-    fn uses_of(&self, step: usize) -> usize {
-        self.checks.iter().filter(|check| check.refers_to_result(step)).count()
-            + 2 * usize::from(self.case.uses_result(step))
-    }
-
     fn step(&mut self, at: usize, modes: &[Mode]) {
         let call = self.settled(at, modes);
         self.bind(at, call, modes);
     }
 
     fn bind(&mut self, at: usize, call: Code, modes: &[Mode]) {
-        let (step, call) = (&self.case.steps[at], awaited(call, modes));
-        if self.uses_of(at) == 0 {
+        let (step, call) = (&self.scope.case.steps[at], awaited(call, modes));
+        if self.scope.uses_of(at) == 0 {
             self.line(if matches!(step.form, Form::Get(_)) || modes == [Mode::Drain] {
                 code!["void ", call]
             } else {
                 call
             });
         } else {
-            let name = match step.form {
-                Form::New => self.variable(step.name.last()),
-                Form::Let => self.variable(&step.arguments[0].name),
-                _ if at + 1 == self.case.steps.len() => "result".into(),
-                _ => self.variable(&format!("{} result", step.name.last().split('@').next().unwrap_or_default())),
-            };
+            let name =
+                self.result_variable(at, &format!("{} result", step.name.last().split('@').next().unwrap_or_default()));
             // What a function returns may be typed as anything, or as possibly missing.
-            let is_entered = self.case.uses_result(at)
+            let is_entered = self.scope.case.uses_result(at)
                 || self
+                    .scope
                     .checks
                     .iter()
                     .filter_map(Check::subject)
                     .any(|it| it.root == Root::Result(at) && !it.path.is_empty());
             let is_loose = self.setup.is_typescript && is_entered && step.form != Form::New;
             self.line(code![format!("const {name}{} = ", if is_loose { ": any" } else { "" }), call]);
-            self.results.insert(at, name.into());
+            self.scope.results.insert(at, name.into());
         }
         if modes == [Mode::Timers] {
             let run = self.setup.timers(self.imports, "runAllTimers");
@@ -260,7 +198,7 @@ impl Speller for Writer<'_, '_> {
     }
 
     fn result(&mut self, step: usize) -> Code {
-        self.results.get(&step).cloned().unwrap_or("result".into())
+        self.scope.result(step)
     }
 
     /// TypeScript gets a cast wherever the value is not certain to fit.
@@ -287,11 +225,10 @@ impl Speller for Writer<'_, '_> {
 
     fn special(&mut self, value: &Value) -> Option<Code> {
         let (value, is_async) = value.as_mock().unwrap_or((value, false));
-        let position = if let Value::Same(position) = value { Some(*position) } else { self.positions.of(value) };
-        if let Some(name) = position.and_then(|it| self.held.get(&it)) {
-            return Some(name.as_str().into());
+        if let Some(name) = self.scope.kept(value) {
+            return Some(name);
         }
-        let named = position.filter(|&at| self.checks.iter().any(|check| check.refers_to(at)));
+        let checked = self.scope.position_of(value).filter(|&position| self.scope.is_checked(position));
         let made = match value {
             Value::Opaque => self.setup.anything(self.imports).into(),
             Value::Echo if self.setup.is_typescript => "(value: any) => value".into(),
@@ -299,12 +236,80 @@ impl Speller for Writer<'_, '_> {
                 let replies = self.replies(replies);
                 self.setup.replying(self.setup.new_mock(self.imports).into(), replies, is_async)
             }
-            _ if named.is_some() => self.plain(value),
+            _ if checked.is_some() => self.plain(value),
             _ => return None,
         };
-        let Some(position) = named else { return Some(made) };
-        self.named(position, &self.case.name_for(value), made);
-        self.held.get(&position).map(Code::from)
+        let Some(position) = checked else { return Some(made) };
+        Some(self.keep(position, &self.scope.case.name_for(value), made))
+    }
+}
+
+impl<'t> TestWriter<'t> for Writer<'t, '_> {
+    const NUMBER_SEPARATOR: &'static str = "";
+
+    fn scope(&mut self) -> &mut Scope<'t> {
+        &mut self.scope
+    }
+
+    fn variable_name(words: &str) -> Option<String> {
+        Some(camel_case(words)).filter(|name| is_identifier(name))
+    }
+
+    fn line(&mut self, code: Code) {
+        self.scope.lines.push(code![code, ";"].lay_out(MARGIN, &STYLE));
+    }
+
+    fn declare(&mut self, name: &str, value: &Value, code: Code) {
+        let is_loose = self.setup.is_typescript
+            && matches!(value, Value::Fake(..) | Value::List(_) | Value::Map(_) | Value::Wrap(..));
+        self.line(code![format!("const {name}{} = ", if is_loose { ": any" } else { "" }), code]);
+    }
+
+    fn make_folder(&mut self, path: &str, _: bool) {
+        let made = self.fs("mkdirSync", [string(path).into(), "{ recursive: true }".into()]);
+        self.line(made);
+    }
+
+    fn make_link(&mut self, path: &str, target: &Value) {
+        let arguments = [self.value(target), string(path).into()];
+        let made = self.fs("symlinkSync", arguments);
+        self.line(made);
+    }
+
+    fn write_file(&mut self, path: &str, content: &Value) {
+        let arguments = [string(path).into(), self.value(content)];
+        let written = self.fs("writeFileSync", arguments);
+        self.line(written);
+    }
+
+    fn set_variable(&mut self, name: &str, value: &Value) {
+        let value = self.value(value);
+        self.line(code!["process.env", member(name), " = ", value]);
+    }
+
+    fn global(&mut self, name: &str) -> Code {
+        name.into()
+    }
+
+    /// TypeScript knows the class of what a test has built, and may not let it go deep into that.
+    fn entered(&mut self, subject: &Subject, root: Code) -> Code {
+        let is_typed = match subject.root {
+            Root::Result(step) => self.scope.case.steps[step].form == Form::New,
+            Root::Value(position) => matches!(self.scope.positions.0[position], Value::Call(_)),
+            Root::Global(_) => false,
+        };
+        if self.setup.is_typescript && is_typed && subject.path.len() > 1 { code!["(", root, " as any)"] } else { root }
+    }
+
+    fn access(&mut self, code: Code, access: &Access) -> Code {
+        match access {
+            Access::Attribute(name) | Access::Item(Value::Text(name)) => code![code, member(name)],
+            Access::Item(key) => code![code, "[", self.value(key), "]"],
+            Access::Length => code![code, ".length"],
+            Access::AsText => Code::call("String", [code]),
+            Access::AsList | Access::AsSet | Access::AsMap => code!["[...", code, "]"],
+            Access::Sorted => code!["[...", code, "].sort()"],
+        }
     }
 }
 

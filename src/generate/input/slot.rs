@@ -11,11 +11,11 @@ use crate::generate::case::Case;
 use crate::generate::value::{Argument, Call, Form, Name, Value, Wrapper};
 
 #[derive(Debug, Clone)]
-pub struct Spot {
+pub struct ValueSlot {
     pub id: u32,
     pub name: CompactString,
     pub declared: Type,
-    /// Inside a wrapper that has already answered how the spot is used.
+    /// Inside a wrapper that has already answered how the slot is used.
     pub bare: bool,
     /// Whether only data fits, as inside JSON or a file.
     pub data_only: bool,
@@ -26,7 +26,7 @@ pub fn child_id(parent: u32, step: &str) -> u32 {
     (rustc_hash::FxBuildHasher.hash_one((parent, step)) >> 33) as u32
 }
 
-impl Spot {
+impl ValueSlot {
     pub fn root(kind: &str, key: &str, name: &str, declared: Type) -> Self {
         Self { id: child_id(child_id(0, kind), key), name: name.into(), declared, bare: false, data_only: false }
     }
@@ -87,7 +87,7 @@ impl Spot {
 }
 
 impl Inventor<'_> {
-    pub(super) fn child(&self, parent: &Spot, step: &str) -> Spot {
+    pub(super) fn child(&self, parent: &ValueSlot, step: &str) -> ValueSlot {
         let key = step.get(1..).filter(|_| step != "[]" && step.starts_with(['.', '[']));
         let inner = |outer: &Type| match (outer, key) {
             (Type::List(item) | Type::Row(item) | Type::Set(item) | Type::Map(_, item), _) => Some((**item).clone()),
@@ -104,7 +104,7 @@ impl Inventor<'_> {
         } else {
             "item"
         });
-        Spot {
+        ValueSlot {
             id: child_id(parent.id, step),
             name: key.unwrap_or(singular).into(),
             declared: parent.declared.options().iter().find_map(inner).unwrap_or_default(),
@@ -113,15 +113,15 @@ impl Inventor<'_> {
         }
     }
 
-    pub(super) fn entry_spot(&self, parent: &Spot, key: &Value) -> Spot {
+    pub(super) fn entry_slot(&self, parent: &ValueSlot, key: &Value) -> ValueSlot {
         let is_named =
-            |key: &&str| self.shapes.get(&parent.id).is_some_and(|shape| shape.keys.iter().any(|it| it == key));
+            |key: &&str| self.usages.get(&parent.id).is_some_and(|usage| usage.keys.iter().any(|it| it == key));
         let is_record = parent.declared.options().iter().any(|it| matches!(it, Type::Record(_)));
         let named = key.as_text().filter(|key| is_record || is_named(key));
         self.child(parent, &named.map_or("[]".into(), |key| format!("[{key}")))
     }
 
-    pub(super) fn argument_spot(&self, call: &Call, argument: &Argument) -> Spot {
+    pub(super) fn argument_slot(&self, call: &Call, argument: &Argument) -> ValueSlot {
         let params = self.function(call).map_or(&[][..], |function| &function.params);
         let named = params.iter().find(|it| it.name == argument.name);
         let declared = match (named.or_else(|| params.iter().find(|it| it.passing == Passing::Keywords)), call.form) {
@@ -136,41 +136,41 @@ impl Inventor<'_> {
                 _ => Type::Any,
             },
         };
-        Spot::of_param(&call.name, &argument.name, declared)
+        ValueSlot::of_param(&call.name, &argument.name, declared)
     }
 
     /// In the order of [`Case::values`].
-    pub fn spots(&self, case: &Case) -> Vec<Spot> {
+    pub fn slots(&self, case: &Case) -> Vec<ValueSlot> {
         let mut all = Vec::new();
-        case.files.iter().for_each(|(path, value)| self.collect(Spot::of_file(path), value, &mut all));
-        case.variables.iter().for_each(|(name, value)| self.collect(Spot::of_variable(name), value, &mut all));
-        case.patches.iter().for_each(|(target, value)| self.collect(self.patch_spot(target), value, &mut all));
+        case.files.iter().for_each(|(path, value)| self.collect(ValueSlot::of_file(path), value, &mut all));
+        case.variables.iter().for_each(|(name, value)| self.collect(ValueSlot::of_variable(name), value, &mut all));
+        case.patches.iter().for_each(|(target, value)| self.collect(self.patch_slot(target), value, &mut all));
         for step in &case.steps {
-            step.arguments.iter().for_each(|it| self.collect(self.argument_spot(step, it), &it.value, &mut all));
+            step.arguments.iter().for_each(|it| self.collect(self.argument_slot(step, it), &it.value, &mut all));
         }
         all
     }
 
-    fn collect(&self, spot: Spot, value: &Value, all: &mut Vec<Spot>) {
-        let inner: Vec<Spot> = match value {
+    fn collect(&self, slot: ValueSlot, value: &Value, all: &mut Vec<ValueSlot>) {
+        let inner: Vec<ValueSlot> = match value {
             Value::List(items) | Value::Set(items) | Value::Tuple(items) => {
-                (0..items.len()).map(|at| self.item_spot(&spot, at)).collect()
+                (0..items.len()).map(|at| self.item_slot(&slot, at)).collect()
             }
-            Value::Map(entries) => entries.iter().map(|(key, _)| self.entry_spot(&spot, key)).collect(),
+            Value::Map(entries) => entries.iter().map(|(key, _)| self.entry_slot(&slot, key)).collect(),
             Value::Fake(_, attributes) => {
-                attributes.iter().map(|(name, _)| self.child(&spot, &format!(".{name}"))).collect()
+                attributes.iter().map(|(name, _)| self.child(&slot, &format!(".{name}"))).collect()
             }
-            Value::Mock(replies) => vec![self.child(&spot, "()"); replies.len()],
-            Value::Call(call) => call.arguments.iter().map(|argument| self.argument_spot(call, argument)).collect(),
-            Value::Wrap(wrapper, _) => vec![spot.inside(*wrapper)],
+            Value::Mock(replies) => vec![self.child(&slot, "()"); replies.len()],
+            Value::Call(call) => call.arguments.iter().map(|argument| self.argument_slot(call, argument)).collect(),
+            Value::Wrap(wrapper, _) => vec![slot.inside(*wrapper)],
             _ => Vec::new(),
         };
-        all.push(spot);
-        inner.into_iter().zip(value.children()).for_each(|(spot, value)| self.collect(spot, value, all));
+        all.push(slot);
+        inner.into_iter().zip(value.children()).for_each(|(slot, value)| self.collect(slot, value, all));
     }
 
-    pub(super) fn item_spot(&self, parent: &Spot, at: usize) -> Spot {
-        let is_unpacked = self.shapes.get(&parent.id).is_some_and(|shape| shape.unpacked > at);
+    pub(super) fn item_slot(&self, parent: &ValueSlot, at: usize) -> ValueSlot {
+        let is_unpacked = self.usages.get(&parent.id).is_some_and(|usage| usage.unpacked > at);
         let is_fixed = is_unpacked || parent.declared.options().iter().any(|it| matches!(it, Type::Tuple(_)));
         self.child(parent, &if is_fixed { format!("#{at}") } else { "[]".into() })
     }

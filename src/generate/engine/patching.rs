@@ -3,12 +3,12 @@
 use std::sync::Arc;
 
 use super::{Draft, Engine};
-use crate::generate::TestType;
 use crate::generate::api::Type;
 use crate::generate::case::Case;
-use crate::generate::input::{Patch, Standing};
+use crate::generate::input::{Patch, PatchUse};
+use crate::generate::options::TestType;
+use crate::generate::report::Attempt;
 use crate::generate::value::{Value, Wrapper};
-use crate::generate::wire::Attempt;
 use crate::graph::Effect;
 use crate::index::KGDependencyContext;
 use crate::syntax::SymbolId;
@@ -21,20 +21,20 @@ impl Engine<'_> {
                 continue;
             };
             let Some(&effect) = call.effects.iter().min_by_key(|it| (**it == Effect::Files, **it)) else { continue };
-            let standing = match effect {
+            let patch_use = match effect {
                 _ if is_ours && !is_unit => continue,
-                Effect::Files if is_ours || !self.source.language.is_python() => Standing::Optional,
-                Effect::Files => Standing::Fault,
-                Effect::Database if call.target.starts_with("sqlite3") => Standing::Fault,
+                Effect::Files if is_ours => PatchUse::Optional,
+                Effect::Files => self.module.vocabulary().file_mocks,
+                Effect::Database if call.target.starts_with("sqlite3") => PatchUse::ToFail,
                 Effect::Environment | Effect::Randomness | Effect::Clock | Effect::Sleep | Effect::Stdin if is_ours => {
-                    Standing::Optional
+                    PatchUse::Optional
                 }
                 Effect::Environment | Effect::Randomness => continue,
-                _ => Standing::Needed,
+                _ => PatchUse::Needed,
             };
-            if let Some(target) = self.runtime.patch_target(call) {
+            if let Some(target) = self.module.patch_target(call) {
                 let is_safeguard = !is_ours && matches!(effect, Effect::Process | Effect::Network);
-                let patch = Patch::new(target.clone(), standing, self.runtime.stand_in(&target, &call.target));
+                let patch = Patch::new(target.clone(), patch_use, self.module.stand_in(&target, &call.target));
                 self.inventor.offer_patch(Patch {
                     symbols: vec![symbol],
                     is_safeguard,
@@ -51,16 +51,16 @@ impl Engine<'_> {
                 .functions
                 .iter()
                 .find(|it| it.is_here && it.name.path == callee && context.effects.contains_key(&callee));
-            if let Some((helper, target)) = helper.zip(self.runtime.own_target(&callee)) {
-                let patch = Patch::new(target, Standing::Optional, Type::Callable(Arc::new(helper.returns.clone())));
+            if let Some((helper, target)) = helper.zip(self.module.own_target(&callee)) {
+                let patch = Patch::new(target, PatchUse::Optional, Type::Callable(Arc::new(helper.returns.clone())));
                 self.inventor.offer_patch(Patch { symbols: vec![site.within], ..patch });
             }
         }
-        self.runtime.variables().into_iter().for_each(|patch| self.inventor.offer_patch(patch));
+        self.module.variables().into_iter().for_each(|patch| self.inventor.offer_patch(patch));
     }
 
     /// The case with a patch that would have kept it from the attempt.
-    pub(super) fn shielded(&mut self, case: &Case, attempt: &Attempt) -> Option<Case> {
+    pub(super) fn patched_against(&mut self, case: &Case, attempt: &Attempt) -> Option<Case> {
         let is_our_doing = |it: &Value| {
             it.as_text()
                 .is_some_and(|text| text.starts_with("..") || (text.starts_with('/') && attempt.path.starts_with(text)))
@@ -80,11 +80,11 @@ impl Engine<'_> {
         // A path that was fixed at import is better moved into the test's folder than its use mocked.
         let moved = attempt.holders.iter().find(|(holder, _)| !case.has_patch(holder)).map(|(holder, path)| {
             let inside = path.children().first().map_or(path.clone(), |text| (*text).clone().wrapped(Wrapper::Path));
-            Patch::new(holder.clone(), Standing::Needed, Type::Literal(inside))
+            Patch::new(holder.clone(), PatchUse::Needed, Type::Literal(inside))
         });
         let patch = moved.or_else(|| {
             let target = *options.first()?;
-            Some(Patch::new(target.clone(), Standing::Needed, self.runtime.stand_in(target, &attempt.name)))
+            Some(Patch::new(target.clone(), PatchUse::Needed, self.module.stand_in(target, &attempt.name)))
         })?;
         let (target, mut shielded) = (patch.target.clone(), case.clone());
         self.inventor.offer_patch(Patch {
@@ -101,7 +101,7 @@ impl Engine<'_> {
         counts.sort_unstable();
         let values = draft.case.values();
         let is_idle = |(target, mock): &&(String, Value)| {
-            self.inventor.patch(target).is_some_and(|it| it.standing != Standing::Needed)
+            self.inventor.patch(target).is_some_and(|it| it.patch_use != PatchUse::Needed)
                 && counts
                     .iter()
                     .any(|&(at, count)| count == 0 && values.get(at).is_some_and(|it| std::ptr::eq(*it, mock)))
@@ -128,7 +128,7 @@ impl Engine<'_> {
                 draft
                     .case
                     .patches
-                    .push((patch.target.clone(), Value::Mock(vec![self.runtime.vocabulary().nothing.clone()])));
+                    .push((patch.target.clone(), Value::Mock(vec![self.module.vocabulary().nothing.clone()])));
             }
         }
     }

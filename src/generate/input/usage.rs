@@ -1,8 +1,8 @@
-//! What the code has been seen to do with the values of a spot, and which kind of value that suggests.
+//! What the code has been seen to do with the values of a slot, and which kind of value that suggests.
 
 use std::sync::{Arc, OnceLock};
 
-use super::spot::{Spot, child_id};
+use super::slot::{ValueSlot, child_id};
 use super::{Inventor, names, remember};
 use crate::generate::api::Class;
 use crate::generate::value::{Name, Value, Wrapper};
@@ -32,7 +32,7 @@ pub enum Kind {
 const KINDS: usize = Kind::Error as usize + 1;
 
 #[derive(Debug, Default, Clone)]
-pub struct Shape {
+pub struct SlotUsage {
     pub members: Vec<String>,
     pub keys: Vec<String>,
     /// As spies name them: `()`, `[]`, `!number`, `!entered` and so on.
@@ -102,7 +102,7 @@ impl Kind {
     }
 }
 
-impl Shape {
+impl SlotUsage {
     pub fn has(&self, mark: &str) -> bool {
         self.marks.iter().any(|it| it == mark)
     }
@@ -123,38 +123,38 @@ impl Shape {
 }
 
 impl Inventor<'_> {
-    pub(super) fn shape(&mut self, id: u32) -> Arc<Shape> {
-        self.shapes.entry(id).or_default().clone()
+    pub(super) fn usage(&mut self, id: u32) -> Arc<SlotUsage> {
+        self.usages.entry(id).or_default().clone()
     }
 
     /// For a change of the counts alone.
-    pub(super) fn tally(&mut self, id: u32) -> &mut Shape {
-        Arc::make_mut(self.shapes.entry(id).or_default())
+    pub(super) fn usage_to_count_in(&mut self, id: u32) -> &mut SlotUsage {
+        Arc::make_mut(self.usages.entry(id).or_default())
     }
 
-    pub(super) fn teach(&mut self, id: u32) -> &mut Shape {
-        let shape = self.tally(id);
-        shape.odds.take();
-        shape
+    pub(super) fn usage_to_extend(&mut self, id: u32) -> &mut SlotUsage {
+        let usage = self.usage_to_count_in(id);
+        usage.odds.take();
+        usage
     }
 
-    /// Notes what a spy went through. Gives the spot that it ended at, and whether any of it was news.
+    /// Notes what a spy went through. Gives the slot that it ended at, and whether any of it was news.
     pub(super) fn note_use(&mut self, mut id: u32, steps: &[String]) -> (u32, bool) {
         let mut is_news = false;
         for step in steps {
-            let shape = self.tally(id);
+            let usage = self.usage_to_count_in(id);
             let position = step.strip_prefix('#').and_then(|it| it.parse::<usize>().ok());
             let is_new = match (step.split_at_checked(1), position) {
                 (_, Some(at)) => {
-                    shape.unpacked = shape.unpacked.max(at + 1);
+                    usage.unpacked = usage.unpacked.max(at + 1);
                     true
                 }
-                (Some((".", name)), _) => remember(&mut shape.members, name.into(), 32),
-                (Some(("[", key)), _) if key != "]" => remember(&mut shape.keys, key.into(), 32),
-                _ => remember(&mut shape.marks, step.clone(), 16),
+                (Some((".", name)), _) => remember(&mut usage.members, name.into(), 32),
+                (Some(("[", key)), _) if key != "]" => remember(&mut usage.keys, key.into(), 32),
+                _ => remember(&mut usage.marks, step.clone(), 16),
             };
             if is_new {
-                self.teach(id);
+                self.usage_to_extend(id);
             }
             is_news |= is_new && position.is_none();
             id = if step.starts_with('!') { id } else { child_id(id, step) };
@@ -162,19 +162,19 @@ impl Inventor<'_> {
         (id, is_news)
     }
 
-    /// How likely each kind is for a spot without a declared type, before any was tried.
-    pub(super) fn odds(&mut self, spot: &Spot) -> [f32; KINDS] {
-        let shape = self.shape(spot.id);
-        *shape.odds.get_or_init(|| self.weigh(spot, &shape))
+    /// How likely each kind is for a slot without a declared type, before any was tried.
+    pub(super) fn odds(&mut self, slot: &ValueSlot) -> [f32; KINDS] {
+        let usage = self.usage(slot.id);
+        *usage.odds.get_or_init(|| self.weigh(slot, &usage))
     }
 
-    fn weigh(&self, spot: &Spot, shape: &Shape) -> [f32; KINDS] {
+    fn weigh(&self, slot: &ValueSlot, usage: &SlotUsage) -> [f32; KINDS] {
         use Kind::*;
         let mut odds = [0.0; KINDS];
         let mut best_fit: f32 = 0.0;
-        let is_used = !shape.members.is_empty() || !shape.keys.is_empty() || shape.has("()") || shape.has("[]");
+        let is_used = !usage.members.is_empty() || !usage.keys.is_empty() || usage.has("()") || usage.has("[]");
         for &(kind, members) in self.vocabulary.kinds {
-            let fit = shape.fit(|member| members.split_whitespace().any(|it| it == member));
+            let fit = usage.fit(|member| members.split_whitespace().any(|it| it == member));
             let usual: f32 = match kind {
                 Text | Int => 1.0,
                 Null | Bool | List | Float | Map => 0.3,
@@ -184,7 +184,7 @@ impl Inventor<'_> {
             best_fit = best_fit.max(fit);
         }
         let class_fit =
-            self.api.classes.iter().filter(|class| class.is_ours).map(|class| shape.fit_of(class)).fold(0.0, f32::max);
+            self.api.classes.iter().filter(|class| class.is_ours).map(|class| usage.fit_of(class)).fold(0.0, f32::max);
         let mut favour = |kinds: &[Kind], weight: f32| {
             kinds
                 .iter()
@@ -193,11 +193,11 @@ impl Inventor<'_> {
         };
         favour(
             &[Instance],
-            class_fit * class_fit * if best_fit < 1.0 { 25.0 } else { 2.0 } + 4.0 * shape.classes.len().min(2) as f32,
+            class_fit * class_fit * if best_fit < 1.0 { 25.0 } else { 2.0 } + 4.0 * usage.classes.len().min(2) as f32,
         );
         favour(
             &[Fake],
-            if shape.members.is_empty() {
+            if usage.members.is_empty() {
                 0.0
             } else if best_fit < 1.0 {
                 20.0
@@ -205,12 +205,9 @@ impl Inventor<'_> {
                 0.6
             },
         );
-        favour(
-            &[Map, if self.vocabulary.objects_are_maps { Fake } else { Map }],
-            if shape.keys.is_empty() { 0.0 } else { 15.0 },
-        );
-        favour(&[Tuple, List], if shape.unpacked > 0 { 15.0 } else { 0.0 });
-        for mark in &shape.marks {
+        favour(&[Map, self.vocabulary.dictionary], if usage.keys.is_empty() { 0.0 } else { 15.0 });
+        favour(&[Tuple, List], if usage.unpacked > 0 { 15.0 } else { 0.0 });
+        for mark in &usage.marks {
             match mark.as_str() {
                 "()" => favour(&[Function], 40.0),
                 "[]" | "!iterator" | "!async" => favour(&[List, List, List, Text], 4.0),
@@ -223,13 +220,13 @@ impl Inventor<'_> {
                 _ => {}
             }
         }
-        let seen = shape.examples.iter().chain(&shape.compared).filter_map(Kind::of).chain(shape.default);
-        let tested = shape.classes.iter().filter_map(|class| Kind::named(class.last()));
+        let seen = usage.examples.iter().chain(&usage.compared).filter_map(Kind::of).chain(usage.default);
+        let tested = usage.classes.iter().filter_map(|class| Kind::named(class.last()));
         let mut kinds = Vec::new();
         seen.chain(tested).for_each(|kind| _ = remember(&mut kinds, kind, KINDS));
         kinds.iter().for_each(|&kind| favour(&[kind], if kind == Null { 1.0 } else { 12.0 }));
-        favour(names::kind(&spot.name).as_slice(), if is_used { 3.0 } else { 6.0 });
-        if spot.data_only {
+        favour(names::kind(&slot.name).as_slice(), if is_used { 3.0 } else { 6.0 });
+        if slot.data_only {
             odds[Map as usize] += 2.0;
             [Bytes, Tuple, Set, Function, Fake, Instance, Class, Stream, Path, Date, Error]
                 .iter()
@@ -238,10 +235,10 @@ impl Inventor<'_> {
         odds
     }
 
-    pub(super) fn likely_kind(&mut self, spot: &Spot) -> Kind {
-        let (odds, shape) = (self.odds(spot), self.shape(spot.id));
+    pub(super) fn likely_kind(&mut self, slot: &ValueSlot) -> Kind {
+        let (odds, usage) = (self.odds(slot), self.usage(slot.id));
         let weights: Vec<f32> =
-            self.vocabulary.kinds.iter().map(|&(kind, _)| odds[kind as usize] * shape.success(kind)).collect();
+            self.vocabulary.kinds.iter().map(|&(kind, _)| odds[kind as usize] * usage.success(kind)).collect();
         self.vocabulary.kinds[self.weighted(&weights)].0
     }
 }

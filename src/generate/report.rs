@@ -7,7 +7,6 @@ use serde::{Deserialize, Deserializer};
 use serde_json::Value as Json;
 
 use super::api::Function;
-use super::plan::Reset;
 use super::value::{Argument, Call, Form, Name, Object, Value};
 use crate::graph::Effect;
 
@@ -18,7 +17,7 @@ pub const JSON_SITE: i32 = -1;
 static THIS_YEAR: LazyLock<String> = LazyLock::new(|| format!("{:.4}", jiff::Timestamp::now().to_string()));
 
 #[derive(Debug, Default, Clone, Deserialize)]
-#[serde(default)]
+#[serde(default, deny_unknown_fields)]
 pub struct Report {
     /// The process ended or hung.
     pub died: bool,
@@ -48,10 +47,10 @@ pub struct Report {
     // While exploring:
     /// A site and its two operands.
     pub hints: Vec<(i32, Value, Value)>,
-    /// A spot's id, followed by what was done with its value.
+    /// A slot's id, followed by what was done with its value.
     pub uses: Vec<Vec<Json>>,
     pub patterns: Vec<String>,
-    /// A step whose result lacked an attribute, as a mixin does without its heir.
+    /// A step whose result lacked an attribute, as a mixin does without the class that uses it.
     pub lacks: Option<(usize, String)>,
     /// How many functions a traced case called.
     pub calls_made: u32,
@@ -82,6 +81,23 @@ pub struct Report {
     pub moved_paths: BTreeSet<String>,
     pub moved_calls: BTreeSet<String>,
     pub reloaded: BTreeSet<String>,
+}
+
+/// How a test gives a module variable a value that it may change.
+#[derive(Debug, Clone, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum Reset {
+    /// To what the import gave it.
+    Set(Value),
+    /// It is only bound anew, so its value can stay.
+    Keep,
+    Copy,
+    CopyDeeply,
+    /// It is another name for this variable.
+    Share(String),
+    /// The import does not make it: on an object or module, and on a class.
+    Remove,
+    Declare,
 }
 
 /// A call of a mock: the positional arguments and those by keyword.
@@ -145,6 +161,8 @@ pub struct Attempt {
     pub effect: Effect,
     pub name: String,
     #[serde(default)]
+    pub kind: AttemptKind,
+    #[serde(default)]
     pub path: String,
     /// The last statement before it, or -1.
     pub point: i64,
@@ -153,6 +171,17 @@ pub struct Attempt {
     /// The variables from which its path may stem, the likeliest first, each with a value in the test's folder.
     #[serde(default)]
     pub holders: Vec<(String, Value)>,
+}
+
+#[derive(Debug, Default, Clone, Copy, PartialEq, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub enum AttemptKind {
+    #[default]
+    Call,
+    /// A function imports a module that keeps what it reads from the environment.
+    LateImport,
+    /// A second run looks at nothing, so the code has kept what the first found.
+    KeptResult,
 }
 
 impl Attempt {
@@ -227,7 +256,7 @@ fn tagged_value(tag: &str, json: &Json) -> Option<Value> {
     })
 }
 
-/// A spot's id and the steps from it.
+/// A slot's id and the steps from it.
 pub fn spy(path: &[Json]) -> Option<Value> {
     let (id, steps) = path.split_first()?;
     Some(Value::Spy(id.as_u64()? as u32, steps.iter().filter_map(Json::as_str).map(String::from).collect()))

@@ -19,7 +19,7 @@ pub struct Sym {
     pub id: SymbolId,
 }
 
-pub struct World<'a> {
+pub struct LinkView<'a> {
     pub(super) layout: &'a Layout<'a>,
     outlines: &'a [Outline],
     facts: &'a dyn FactsLookup,
@@ -35,8 +35,8 @@ struct Hierarchy<'a> {
     defined: FxHashMap<(Sym, &'a str), Sym>,
 }
 
-impl<'a> World<'a> {
-    /// A world for linking base classes: it does not know yet who inherits from whom.
+impl<'a> LinkView<'a> {
+    /// A view for linking base classes: it does not know yet who inherits from whom.
     pub fn flat(layout: &'a Layout<'a>, outlines: &'a [Outline], facts: &'a dyn FactsLookup) -> Self {
         Self { layout, outlines, facts, hierarchy: Hierarchy::default() }
     }
@@ -59,18 +59,18 @@ impl<'a> World<'a> {
     }
 }
 
-/// One file's view of the world.
+/// One file's view of the view.
 pub struct Reader<'a> {
     pub layout: &'a Layout<'a>,
     /// The file being linked.
     pub home: FileId,
-    world: &'a World<'a>,
+    view: &'a LinkView<'a>,
     reads: FxHashSet<Key>,
 }
 
 impl<'a> Reader<'a> {
-    pub fn new(world: &'a World<'a>, home: FileId) -> Self {
-        Self { layout: world.layout, home, world, reads: FxHashSet::default() }
+    pub fn new(view: &'a LinkView<'a>, home: FileId) -> Self {
+        Self { layout: view.layout, home, view, reads: FxHashSet::default() }
     }
 
     pub fn into_reads(self) -> Vec<Key> {
@@ -81,7 +81,7 @@ impl<'a> Reader<'a> {
 
     /// For following expressions, which are covered by the variable or symbol that led to them.
     pub fn facts(&self, file: FileId) -> &'a FileFacts {
-        self.world.facts.facts(file)
+        self.view.facts.facts(file)
     }
 
     pub fn symbol(&mut self, sym: Sym) -> &'a Symbol {
@@ -110,7 +110,7 @@ impl<'a> Reader<'a> {
     }
 
     pub fn import(&mut self, file: FileId, index: u32) -> (&'a Import, &'a Resolved) {
-        let outline = &self.world.outlines[file as usize];
+        let outline = &self.view.outlines[file as usize];
         let import = &outline.imports[index as usize];
         self.note(file, |path| Key::import(path, import));
         (import, &outline.resolved[index as usize])
@@ -119,7 +119,7 @@ impl<'a> Reader<'a> {
     /// The files that the home file imports.
     pub fn imported_files(&self) -> impl Iterator<Item = FileId> + use<'a> {
         let layout = self.layout;
-        self.world.outlines[self.home as usize].imported_files().filter_map(move |path| layout.id(path))
+        self.view.outlines[self.home as usize].imported_files().filter_map(move |path| layout.id(path))
     }
 
     pub fn file(&mut self, path: &str) -> Option<FileId> {
@@ -135,7 +135,7 @@ impl<'a> Reader<'a> {
     /// Each method of this name in a sub-project, with its class.
     pub fn methods_named(&mut self, unit: u32, name: &'a str) -> &'a [(Sym, Sym)] {
         self.reads.insert(Key::methods_named(name));
-        self.world.hierarchy.methods.get(&(unit, name)).map_or(&[], Vec::as_slice)
+        self.view.hierarchy.methods.get(&(unit, name)).map_or(&[], Vec::as_slice)
     }
 
     /// The methods of this name that these classes define themselves.
@@ -143,7 +143,7 @@ impl<'a> Reader<'a> {
         if !classes.is_empty() {
             self.reads.insert(Key::methods_named(name));
         }
-        classes.iter().filter_map(|&class| self.world.hierarchy.defined.get(&(class, name)).copied()).collect()
+        classes.iter().filter_map(|&class| self.view.hierarchy.defined.get(&(class, name)).copied()).collect()
     }
 
     /// Every class that inherits from `class`, nearest first.
@@ -153,7 +153,7 @@ impl<'a> Reader<'a> {
         let mut next = 0;
         while let Some(&(class, qualname)) = found.get(next) {
             self.reads.insert(Key::subclasses(self.layout.path(class.file), qualname));
-            let children = self.world.hierarchy.subclasses.get(&(class.file, qualname)).into_iter().flatten();
+            let children = self.view.hierarchy.subclasses.get(&(class.file, qualname)).into_iter().flatten();
             found.extend(children.filter(|(child, _)| seen.insert(*child)));
             next += 1;
         }

@@ -9,7 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::machine::Machine;
 use crate::error::{Error, IoContext, Result};
-use crate::process::{Conduct, Protection, Sandbox, Scratch};
+use crate::process::{OnViolation, Protection, Sandbox, Scratch};
 use crate::project::{Project, read_text};
 
 const MAX_COPIED_BYTES: u64 = 2 << 20;
@@ -119,6 +119,10 @@ impl Workspace {
         Ok(path)
     }
 
+    pub fn write_shims(&self, shims: &[(&str, &str)]) -> Result<()> {
+        shims.iter().try_for_each(|(name, text)| self.write(&format!("shims/{name}"), text).map(drop))
+    }
+
     /// Whether the path stays in the workspace when the links of a twin are followed.
     pub fn owns(&self, path: &Path) -> bool {
         let nearest = path.ancestors().find(|known| known.symlink_metadata().is_ok());
@@ -173,6 +177,7 @@ impl Workspace {
             "hidden": self.hidden,
             "decoys": around.decoys.as_ref().map_or(&[][..], |decoys| &decoys.paths),
             "machine": around.machine,
+            "guarded": crate::graph::guarded_calls(),
             "journal": self.journal(around),
         })
     }
@@ -183,14 +188,19 @@ impl Workspace {
     }
 
     /// As [`Self::sandbox`], and what stands for the user's data is out of reach while the journal is there.
-    pub fn guarded_sandbox(&self, tools: &[PathBuf], conduct: Conduct, around: &Surroundings) -> Option<Sandbox> {
+    pub fn guarded_sandbox(
+        &self,
+        tools: &[PathBuf],
+        on_violation: OnViolation,
+        around: &Surroundings,
+    ) -> Option<Sandbox> {
         let decoys = around.decoys.iter().flat_map(|decoys| decoys.paths.clone());
         let paths = [self.path(&around.checkout), self.path(&around.home)].into_iter().chain(decoys).collect();
         let protection = Some(Protection { paths, journal: self.journal(around) });
-        self.sandbox(tools, conduct).map(|sandbox| Sandbox { protection, ..sandbox })
+        self.sandbox(tools, on_violation).map(|sandbox| Sandbox { protection, ..sandbox })
     }
 
-    pub fn sandbox(&self, tools: &[PathBuf], conduct: Conduct) -> Option<Sandbox> {
+    pub fn sandbox(&self, tools: &[PathBuf], on_violation: OnViolation) -> Option<Sandbox> {
         // The project itself may be on the interpreter's path, but only its unignored files may be read.
         let is_apart = |tool: &&PathBuf| !self.root.starts_with(tool) || tool.starts_with("/usr");
         let readable = self.readable.iter().chain(tools.iter().filter(is_apart)).cloned().collect();
@@ -198,7 +208,7 @@ impl Workspace {
             readable,
             listable: vec![self.root.clone()],
             writable: self.scratch().into(),
-            conduct,
+            on_violation,
             protection: None,
         })
     }

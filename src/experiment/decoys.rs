@@ -4,7 +4,6 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::plan::Needs;
 use crate::language::Language;
 use crate::paths;
 use crate::words::words;
@@ -48,17 +47,6 @@ pub enum Decoy {
 }
 
 impl Looks {
-    /// A test's folder stands for both the checkout and the home folder.
-    pub fn of(needs: &Needs) -> Self {
-        let in_both = |(path, role): (&String, &String)| {
-            ["project", "home"].map(|place| (format!("{place}/{path}"), role.clone()))
-        };
-        Self {
-            paths: needs.looked.iter().flat_map(in_both).collect(),
-            variables: needs.variables.iter().map(|name| (name.clone(), VariableUse::default())).collect(),
-        }
-    }
-
     pub fn decoys(&self) -> Vec<Decoy> {
         let is_theirs = |name: &str| {
             THEIR_VARIABLES.split(' ').any(|it| it == name) || THEIR_PREFIXES.split(' ').any(|it| name.starts_with(it))
