@@ -81,7 +81,7 @@ class Guard {
             this.hasOpened ||= name === "open";
             // A number where a path belongs is some open file of the process, such as its input.
             const isStrayFile = typeof passed[0] === "number" && name.endsWith("File") && (passed[0] === 0 || !this.hasOpened);
-            if (isStrayFile) this.refuse("files", target);
+            if (isStrayFile) this.refuse("files", target, String(passed[0]));
             if (kind !== "none") passed[0] = this.touch(passed[0], opensToWrite ? "write" : kind, target);
             if (SECOND_IS_WRITTEN.test(name)) passed[1] = this.touch(passed[1], "write", target);
           });

@@ -1,7 +1,7 @@
 // Preloaded into a framework that verifies generated tests: records what the code under test still attempts.
 "use strict";
 
-require("./builtins.cjs");
+require("./confined.cjs");
 const fs = require("node:fs");
 const { Guard } = require("./guard.cjs");
 const { pretend } = require("./machine.cjs");

@@ -30,6 +30,7 @@ const BEAT_MS = 250;
 const { stringify } = JSON;
 /** @type {Job & Record<string, any>} */
 const job = JSON.parse(readFileSync(process.env.AQE_JOB ?? "", "utf8"));
+if (job.isConfined && process.env.AQE_PRELOAD) require(process.env.AQE_PRELOAD);
 const events = openSync(job.events, "a");
 const pattern = new RegExp(job.pattern);
 

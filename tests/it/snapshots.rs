@@ -29,7 +29,11 @@ fn flask() {
 
 #[test]
 fn scripts() {
-    for framework in ["jest", "vitest", "mocha"] {
-        check(framework, &Sample::fixture("storefront").with_node_modules(), &format!("src/basket.ts -f {framework}"));
+    let sample = Sample::fixture("storefront").with_node_modules();
+    check("vitest", &sample, "src/basket.ts -f vitest");
+    for framework in ["jest", "mocha"] {
+        let sample = Sample::fixture("storefront").with_node_modules();
+        sample.write("package.json", "{}");
+        check(framework, &sample, &format!("lib/release.cjs -f {framework}"));
     }
 }

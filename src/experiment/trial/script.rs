@@ -16,7 +16,7 @@ use crate::project::{Framework, Project};
 use crate::run::{Status, TestResult};
 use crate::shims::shims;
 
-const PRELOAD: [(&str, &str); 1] = shims!("node": "builtins.cjs");
+const PRELOAD: [(&str, &str); 1] = shims!("node": "confined.cjs");
 const PRELUDE: &str = include_str!("../../../shims/node/traced.cjs");
 /// The tests are loaded once for each mutant, so beyond this many a sample is tried.
 const MAX_MUTANTS: usize = 300;
@@ -50,9 +50,11 @@ impl MutantSwitch for InCopies {
             && !test_path.ends_with("js")
             && project.installed(paths::parent(test_path), "tsx").is_some();
         let (preload, loader) =
-            (json!(workspace.path("shims/builtins.cjs")), if needs_tsx { " --import=tsx" } else { "" });
+            (json!(workspace.path("shims/confined.cjs")), if needs_tsx { " --import=tsx" } else { "" });
         let variables = vec![
             ("NODE_OPTIONS".into(), format!("--require={preload}{loader}")),
+            // A test script may set `NODE_OPTIONS` itself.
+            ("AQE_PRELOAD".into(), workspace.path("shims/confined.cjs").display().to_string()),
             ("TSX_DISABLE_CACHE".into(), "1".into()),
         ];
         Ok(Prepared {

@@ -61,9 +61,11 @@ impl Engine<'_> {
 
     /// The case with a patch that would have kept it from the attempt.
     pub(super) fn patched_against(&mut self, case: &Case, attempt: &Attempt) -> Option<Case> {
-        let is_our_doing = |it: &Value| {
-            it.as_text()
-                .is_some_and(|text| text.starts_with("..") || (text.starts_with('/') && attempt.path.starts_with(text)))
+        let is_our_doing = |value: &Value| match value {
+            Value::Text(text) => text.starts_with("..") || (text.starts_with('/') && attempt.path.starts_with(text)),
+            // A number where a path belongs is taken for an open file.
+            Value::Int(number) => attempt.path == number.to_string(),
+            _ => false,
         };
         let is_altered = |(target, value): &(String, Value)| {
             self.inventor.patch(target).is_some_and(|it| matches!(&it.declared, Type::Literal(only) if only != value))

@@ -43,7 +43,7 @@ use crate::process::OnViolation;
 use crate::project::{Framework, Project, versions};
 use crate::shims::shims;
 
-const SHIMS: [(&str, &str); 14] = shims!("node": "builtins.cjs", "case.cjs", "clock.cjs", "counters.cjs", "describe.cjs", "doubles.cjs", "guard.cjs", "loader.cjs", "machine.cjs", "moves.cjs", "probe.cjs", "process.cjs", "values.cjs", "verify.cjs");
+const SHIMS: [(&str, &str); 15] = shims!("node": "confined.cjs", "case.cjs", "clock.cjs", "counters.cjs", "describe.cjs", "doubles.cjs", "guard.cjs", "loader.cjs", "machine.cjs", "mocha-report.cjs", "moves.cjs", "probe.cjs", "process.cjs", "values.cjs", "verify.cjs");
 /// Node cannot fork, so a case that hangs costs its process.
 const CASE_LIMIT: Duration = Duration::from_secs(4);
 

@@ -60,7 +60,10 @@ impl Script<'_> {
                 format!("--cacheDirectory={}", workspace.path("tmp/jest").display()),
             ],
             Framework::Vitest => vec!["run".into(), format!("--outputFile={report_path}")],
-            _ => vec![format!("--reporter-option=output={report_path}")],
+            _ => vec![
+                format!("--reporter={}", workspace.path("shims/mocha-report.cjs").display()),
+                format!("--reporter-option=output={report_path}"),
+            ],
         };
         let flags = match (framework, is_shuffled) {
             (Framework::Jest, _) => {
@@ -70,7 +73,7 @@ impl Script<'_> {
             (Framework::Vitest, true) => {
                 "--reporter=json --coverage.enabled=false --cache=false --sequence.shuffle.tests --sequence.seed=7"
             }
-            _ => "--reporter=json --exit --no-config --no-package",
+            _ => "--exit --no-config --no-package",
         };
         arguments.extend(
             (framework == Framework::Jest && is_shuffled && !self.setup.is_jest_before([29, 5]))

@@ -29,13 +29,17 @@ impl Driver for Jest {
 
     fn command(&self, adapter: &Adapter, job: &Job, coverage: &Path) -> Result<Command> {
         let start = Start { program: adapter.shim("jest-launcher.cjs").into(), flags: Vec::new(), meter: None };
-        let mut command = adapter.node_command(start, job, coverage)?;
-        // Unless it has a transform, jest can load a package of ES modules only under this flag.
+        adapter.node_command(start, job, coverage)
+    }
+
+    /// Unless it has a transform, jest can load a package of ES modules only under a flag.
+    fn adjust_environment(&self, adapter: &Adapter, command: &mut Command) {
         if adapter.project.manifest(&adapter.stage.folder)["type"] == "module" && !has_transform(adapter) {
-            let known = std::env::var("NODE_OPTIONS").unwrap_or_default();
-            command.env("NODE_OPTIONS", format!("{known} --experimental-vm-modules"));
+            let set = command.get_envs().find(|(name, _)| *name == "NODE_OPTIONS").and_then(|(_, value)| value);
+            let mut options = set.map(Into::into).or_else(|| std::env::var_os("NODE_OPTIONS")).unwrap_or_default();
+            options.push(" --experimental-vm-modules");
+            command.env("NODE_OPTIONS", options);
         }
-        Ok(command)
     }
 
     fn settings(&self, adapter: &Adapter, job: &Job) -> Json {

@@ -38,6 +38,9 @@ pub trait Driver {
     /// One of the processes that do the job. It puts its `lcov.info` in the folder `coverage`.
     fn command(&self, adapter: &Adapter, job: &Job, coverage: &Path) -> Result<Command>;
 
+    /// The last word on its environment.
+    fn adjust_environment(&self, _: &Adapter, _: &mut Command) {}
+
     /// What its shims are told, beside what all are.
     fn settings(&self, adapter: &Adapter, job: &Job) -> Json;
 
@@ -177,6 +180,7 @@ impl<'a> Adapter<'a> {
                 .env("AQE_LANE", format!("{lane}/{lanes}"))
                 .env("NODE_ENV", std::env::var_os("NODE_ENV").unwrap_or("test".into()));
             command.envs(self.options.confinement.iter().flat_map(|it| it.variables.iter().cloned()));
+            self.driver.adjust_environment(self, &mut command);
             Ok(command)
         };
         (0..lanes).map(command).collect()
