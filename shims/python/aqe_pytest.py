@@ -82,12 +82,12 @@ def pytest_ignore_collect(collection_path: Any) -> bool | None:
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_collection_modifyitems(config: Any, items: list[Any]) -> Iterator[None]:
     # pytest-xdist adds a test's group to its id.
-    places = {id(item): EVENTS.place_of(item.nodeid) for item in items}
+    node_ids = {id(item): item.nodeid for item in items}
     yield
     chosen: list[Any] = []
     others: list[Any] = []
     for item in items:
-        place = places.get(id(item)) or EVENTS.place_of(item.nodeid)
+        place = EVENTS.place_of(node_ids.get(id(item), item.nodeid))
         EVENTS.items[item.nodeid] = item, place
         (chosen if is_wanted(place, item.get_closest_marker) else others).append(item)
     emit("collected", tests=[EVENTS.items[item.nodeid][1] for item in chosen])
