@@ -2,15 +2,20 @@
 "use strict";
 
 const fs = require("node:fs");
+const { createRequire, isBuiltin, syncBuiltinESMExports } = require("node:module");
 const path = require("node:path");
 const { types } = require("node:util");
 const { Counters, ENDLESS, state, uncounted } = require("./counters.cjs");
 const doubles = require("./doubles.cjs");
+const { makerOf } = require("./frames.cjs");
 const { isBusy, patchPoint, turn } = require("./guard.cjs");
+const { isA, isError, realm } = require("./realm.cjs");
 const { OPAQUE, Snapshot, brief, classOf } = require("./values.cjs");
 
 const MAX_YIELDS = 30;
 const MAX_TIMERS = 100;
+/** A promise that is still pending after this many turns with nothing to wait for will stay so. */
+const IDLE_TURNS = 3;
 const { lstatSync, lutimesSync, mkdirSync, readFileSync, readdirSync, symlinkSync, writeFileSync } = fs;
 
 /**
@@ -26,7 +31,7 @@ class Run {
     this.isObserving = mode !== "explore";
     this.processState = mode === "confirm" ? probe.processState : null;
     this.processState?.restore();
-    this.loadedBefore = probe.loader.loaded.size;
+    probe.modules.ran.clear();
     /** @type {any} */
     this.report = { steps: [] };
     /** @type {any[]} */
@@ -47,8 +52,8 @@ class Run {
 
   /** @param {string} module @param {string} name */
   ref(module, name) {
-    const { describer, loader, settings } = this.probe;
-    return module === settings.source ? describer.exports[name] : (loader.loaded.get(module)?.exports ?? require(module))[name];
+    const { describer, modules, settings } = this.probe;
+    return module === settings.source ? describer.exports[name] : (modules.exports.get(module) ?? modules.host.require(module))[name];
   }
 
   /** Called by a case's code for each value that a test could give a name. @param {number} position @param {any} value @param {boolean} isTracked */
@@ -74,7 +79,7 @@ class Run {
 
   /** @param {string} code */
   evaluate(code) {
-    return new Function("_aqe", "_doubles", "_results", `"use strict"; return (${code});`)(this, doubles, this.results);
+    return new realm.global.Function("_aqe", "_doubles", "_results", `"use strict"; return (${code});`)(this, doubles, this.results);
   }
 
   async perform() {
@@ -93,7 +98,7 @@ class Run {
         const [result] = types.isPromise(pending) ? await pending : pending;
         this.report.steps.push({ modes: this.modes.splice(0), ...uncounted(() => this.offers(result)) });
         this.results.push(result);
-        if (!isLast && result instanceof Object) this.snapshot.known.set(result, { result: position });
+        if (!isLast && isA(result, "Object")) this.snapshot.known.set(result, { result: position });
       }
     } catch (error) {
       this.report.error = uncounted(() => this.failure(error));
@@ -104,7 +109,7 @@ class Run {
   }
 
   arrange() {
-    const { guard, loader, settings, replacements } = this.probe;
+    const { environment, guard, modules, settings, replacements } = this.probe;
     for (const [file, kind, code] of this.given.files) {
       guard.usedFolder = true;
       mkdirSync(kind === "folder" ? file : path.dirname(file), { recursive: true });
@@ -116,18 +121,24 @@ class Run {
       for (let made = file; made !== "."; made = path.dirname(made)) lutimesSync(made, settings.machine.now, settings.machine.now);
     }
     this.files = this.isObserving && guard.usedFolder ? this.readFiles() : {};
-    for (const [name, code] of this.given.variables) this.probe.environment[name] = String(this.evaluate(code));
-    this.variables = { ...this.probe.environment };
+    for (const [name, code] of this.given.variables) environment.values[name] = String(this.evaluate(code));
+    this.variables = { ...environment.values };
+    const fromSource = createRequire(modules.whole(settings.source));
+    const load = (/** @type {string} */ specifier) => modules.host.require(isBuiltin(specifier) ? specifier.replace("node:", "") : fromSource.resolve(specifier));
     for (const [target, code] of this.given.patches) {
       const value = this.evaluate(code);
       if (settings.replaced.includes(target)) {
         replacements.set(target, value);
         continue;
       }
-      const [owner, key] = patchPoint(target, (specifier) => loader.required(settings.source, specifier));
+      const [owner, key] = patchPoint(target, load);
       const original = Object.getOwnPropertyDescriptor(owner, key);
       Object.defineProperty(owner, key, { value, configurable: true, writable: true });
       this.undo.unshift(() => (original ? Object.defineProperty(owner, key, original) : delete owner[key]));
+    }
+    if (settings.syncsBuiltins && this.undo.length > 0) {
+      syncBuiltinESMExports();
+      this.undo.push(syncBuiltinESMExports);
     }
   }
 
@@ -137,7 +148,7 @@ class Run {
    */
   settle(value, isLast) {
     const { clock } = this.probe;
-    const isIterator = isLast && value instanceof Object && !doubles.spies.has(value) && !this.snapshot.known.has(value) && !doubles.insides.has(value) && value.next;
+    const isIterator = isLast && isA(value, "Object") && !doubles.spies.has(value) && !this.snapshot.known.has(value) && !doubles.insides.has(value) && value.next;
     if (types.isPromise(value)) return this.awaited(value, "await");
     if (isIterator && value[Symbol.asyncIterator]) return this.awaited(drained(value), "drain async");
     if (isIterator && value[Symbol.iterator]) {
@@ -165,7 +176,8 @@ class Run {
       if ((isSettled && this.modes[0] !== "timers") || isBusy()) continue;
       if (clock.timers.size > 0 && this.modes[0] !== "timers") this.modes.unshift("timers");
       if (clock.fire()) state.counters.spend(20_000 / MAX_TIMERS);
-      else if (++idle > 3) throw ENDLESS;
+      else if (++idle === IDLE_TURNS && (await this.probe.modules.host.finishImports())) idle = 0;
+      else if (idle > IDLE_TURNS && !isSettled) throw ENDLESS;
     }
     return [await promise];
   }
@@ -174,7 +186,7 @@ class Run {
   offers(value) {
     const { describer } = this.probe;
     if (typeof value === "string" && value.length >= 8 && value.length <= 150) return { text: brief(value, describer.nameOf) };
-    if (!(value instanceof Object) || doubles.spies.has(value) || this.snapshot.known.get(value)?.same !== undefined || Array.isArray(value)) return {};
+    if (!isA(value, "Object") || doubles.spies.has(value) || this.snapshot.known.get(value)?.same !== undefined || Array.isArray(value)) return {};
     if (typeof value === "function") {
       const call = describer.function("", value, "function");
       return call.is_here ? { call: { ...call, name: [call.name[0], `returned@${call.line}`] } } : {};
@@ -191,12 +203,11 @@ class Run {
   /** @param {any} error */
   failure(error) {
     const { guard, describer, settings } = this.probe;
-    const isError = error instanceof Error;
-    const [thrower = ""] = isError ? guard.callers(String(error.stack).replace(/^\s+at (?!.*\(?\/).*$/gm, "    at /native:0:0")) : [];
-    let origin = isError && guard.isProject(thrower) && !isEngineError(error) ? "deliberate" : "accident";
+    const thrower = isError(error) ? makerOf(error) : "";
+    let origin = guard.isProject(thrower) && !isEngineError(error) ? "deliberate" : "accident";
     if (doubles.thrown.has(error)) origin = "mock";
     if (error === ENDLESS) Object.assign(state.counters, { stepsLeft: -1 });
-    const message = isError && typeof error.message === "string" ? this.snapshot.text(error.message) : OPAQUE;
+    const message = isError(error) && typeof error.message === "string" ? this.snapshot.text(error.message) : OPAQUE;
     return { class: classOf(error, describer.nameOf), message, origin, is_in_file: thrower.endsWith(settings.source), modes: this.modes };
   }
 
@@ -205,9 +216,10 @@ class Run {
     const states = () => [...this.before].map(([subject, [value]]) => [subject, snapshot.of(value, 4, false)]);
     report.changes = states().map(([subject, after]) => [subject, this.before.get(subject)?.[1], after]);
     report.calls = this.mocks().map(([position, calls]) => [position, calls.slice(0, 6).map((passed) => [passed.map((it) => snapshot.of(it, 3)), []])]);
-    const names = new Set([...Object.keys(this.variables ?? {}), ...Object.keys(probe.environment)]);
-    const changed = [...names].filter((name) => this.variables && this.variables[name] !== probe.environment[name]);
-    report.environment = changed.map((name) => [name, snapshot.of(probe.environment[name])]);
+    const { values } = probe.environment;
+    const names = new Set([...Object.keys(this.variables ?? {}), ...Object.keys(values)]);
+    const changed = [...names].filter((name) => this.variables && this.variables[name] !== values[name]);
+    report.environment = changed.map((name) => [name, snapshot.of(values[name])]);
     if (probe.guard.usedFolder) {
       const after = this.readFiles();
       report.files = Object.keys({ ...this.files, ...after }).sort().map((file) => [file, this.files[file] ?? null, after[file] ?? null]);
@@ -238,7 +250,7 @@ class Run {
 
   /** Waits for what the case has left running: a framework would blame the test for its errors. */
   async finish() {
-    const { guard, clock, loader, folder } = this.probe;
+    const { guard, clock, modules, folder } = this.probe;
     const { points, reached, last, hints } = state.counters;
     const seen = { points: [...points], reached: [...reached], last, hints: [...hints], uses: [...doubles.uses] };
     guard.armed = true;
@@ -250,7 +262,7 @@ class Run {
     if (guard.usedFolder) this.probe.emptyFolder();
     const needs = this.probe.needs();
     // A module that a function loads keeps what it has seen, and another test may have loaded it before.
-    if (guard.usedFolder || needs.variables.length > 0) needs.reloaded.push(...[...loader.loaded.keys()].slice(this.loadedBefore));
+    if (guard.usedFolder || needs.variables.length > 0) needs.reloaded.push(...modules.ran.keys());
     return {
       counts: this.mocks().map(([position, calls]) => [position, calls.length]),
       ...this.report,

@@ -1,6 +1,8 @@
 // Fake time and randomness, which behave as the frameworks' own will in the test.
 "use strict";
 
+const { realm } = require("./realm.cjs");
+
 const START = Date.UTC(2024, 0, 15, 12);
 
 /** @typedef {{ due: number, period: number, run: () => void }} Timer */
@@ -32,21 +34,21 @@ class Clock {
         return handle;
       };
     const stop = (/** @type {object} */ handle) => void this.timers.delete(handle);
-    const fakeDate = new Proxy(Date, {
+    const fakeDate = new Proxy(realm.global.Date, {
       apply: (real) => String(new real(date())),
       construct: (real, passed, kind) => Reflect.construct(real, passed.length ? passed : [date()], kind),
       get: (real, key) => (key === "now" ? date : Reflect.get(real, key)),
     });
-    Object.assign(globalThis, { setTimeout: start(false), setInterval: start(true), clearTimeout: stop, clearInterval: stop, Date: fakeDate });
+    Object.assign(realm.global, { setTimeout: start(false), setInterval: start(true), clearTimeout: stop, clearInterval: stop, Date: fakeDate });
   }
 
   /** What a module draws as it loads must differ between the two probes, but not between two runs. @param {number} seed */
   seed(seed) {
-    Math.random = () => (seed = (seed * 48271 + 11) % 2147483647) / 2147483647;
+    realm.global.Math.random = () => (seed = (seed * 48271 + 11) % 2147483647) / 2147483647;
   }
 
   fixRandom() {
-    Math.random = () => ((this.usedRandom = true), 0.5);
+    realm.global.Math.random = () => ((this.usedRandom = true), 0.5);
   }
 
   /** Runs the next timer, if it is due by then. */

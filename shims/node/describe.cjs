@@ -1,17 +1,17 @@
 // What a loaded module offers: functions, classes and their types. See `src/generate/api.rs`.
 "use strict";
 
-const { isPlain } = require("./values.cjs");
+const { builtIn, isA, isPlain } = require("./realm.cjs");
 
 const BUILT_IN = ["Object", "Array", "Map", "Set", "Date", "RegExp", "URL", "Promise", "Buffer", "Uint8Array"];
 const ERRORS = ["Error", "TypeError", "RangeError", "SyntaxError", "AggregateError"];
 const sourceOf = (/** @type {Function} */ callable) => Function.prototype.toString.call(callable);
 const isClass = (/** @type {Function} */ callable) =>
-  sourceOf(callable).startsWith("class") || Object.getOwnPropertyNames(callable.prototype ?? {}).length > 1;
+  /^class\b|^function \w+\([^{]*\{[^{}]*_classCallCheck/.test(sourceOf(callable)) || Object.getOwnPropertyNames(callable.prototype ?? {}).length > 1;
 
 /** @param {any} object @param {number} depth @returns {string[][]} */
 function textsIn(object, depth) {
-  const entries = depth > 0 && object instanceof Object && isPlain(object) ? Object.entries(object) : [];
+  const entries = depth > 0 && isA(object, "Object") && isPlain(object) ? Object.entries(object) : [];
   return entries.flatMap(([name, value]) => {
     if (!/^[a-z$_][\w$]*$/i.test(name) || name === "default") return [];
     return typeof value === "string" ? [[name, value]] : textsIn(value, depth - 1).map(([inner, text]) => [`${name}.${inner}`, text]);
@@ -20,16 +20,16 @@ function textsIn(object, depth) {
 
 class Describer {
   /**
-   * @param {{ source: string, signatures: Record<string, any>, privates: string[] }} settings
-   * @param {import("./loader.cjs").Loader} loader
+   * @param {{ source: string, isModule: boolean, signatures: Record<string, any>, privates: string[] }} settings
+   * @param {Map<string, any>} modules The exports of each.
    */
-  constructor(settings, loader) {
+  constructor(settings, modules) {
     this.settings = settings;
-    const exported = loader.loaded.get(settings.source)?.exports;
-    const isWhole = typeof exported === "function" || (!loader.settings.modules[settings.source].isModule && !isPlain(exported ?? {}));
+    const exported = modules.get(settings.source);
+    const isWhole = typeof exported === "function" || (!settings.isModule && !isPlain(exported ?? {}));
     const main = isWhole ? exported : exported?.default;
     const stem = settings.source.replace(/(\/index)?\.\w+$/, "").replace(/^.*\//, "").replace(/\W+(\w?)/g, (_, it) => it.toUpperCase());
-    const isNamed = typeof main === "function" && /^[a-z$_][\w$]*$/i.test(main.name) && !/^(default|__vite.*|exports)$/.test(main.name);
+    const isNamed = typeof main === "function" && /^[a-z$_][\w$]*$/i.test(main.name) && !/^(_?default|__vite.*|exports|\w+_default|default_\d+)$/.test(main.name);
     /** @type {Record<string, any>} */
     this.exports = Object.fromEntries(Object.entries(exported ?? {}).filter(([name]) => /^[a-z$_][\w$]*$/i.test(name) && !/^(default|__esModule)$/.test(name)));
     /** The name that tests give to the default or whole export. */
@@ -38,23 +38,22 @@ class Describer {
     this.isWhole = isWhole;
     if (this.main) this.exports[this.main] = main;
     /** @type {Map<any, string[]>} */
-    this.names = new Map([...BUILT_IN, ...ERRORS].map((name) => [Reflect.get(globalThis, name), ["globalThis", name]]));
-    for (const [file, module] of loader.loaded) {
-      for (const [name, value] of Object.entries(file === settings.source ? this.exports : { ...module.exports })) {
+    this.names = new Map([...BUILT_IN, ...ERRORS].flatMap((name) => builtIn(name).map((kind) => [kind, ["globalThis", name]])));
+    /** @type {[string, Record<string, any>][]} */
+    this.modules = [...modules].map(([file, exports]) => [file, file === settings.source ? this.exports : { ...exports }]);
+    for (const [file, exports] of this.modules) {
+      for (const [name, value] of Object.entries(exports)) {
         const isKnown = this.names.has(value) && file !== settings.source;
         if (typeof value === "function" && name !== "default" && !isKnown) this.names.set(value, [file, name]);
       }
     }
-    this.loader = loader;
     /** @type {import("./values.cjs").Namer} */
     this.nameOf = (value) => this.names.get(value);
   }
 
   /** Each exported text with its name, by which a test can refer to a secret. */
   texts() {
-    return [...this.loader.loaded].flatMap(([file, module]) => {
-      return textsIn(file === this.settings.source ? this.exports : module.exports, 3).map(([name, text]) => [[file, name], text]);
-    });
+    return this.modules.flatMap(([file, exports]) => textsIn(exports, 3).map(([name, text]) => [[file, name], text]));
   }
 
   api() {
@@ -64,7 +63,7 @@ class Describer {
     for (const [name, value] of Object.entries(this.exports)) {
       if (typeof value === "function" && isClass(value)) {
         classes.push(this.ofClass(name, value));
-        functions.push(...this.members(name, value, "function", Function.prototype));
+        functions.push(...this.members(name, value, "function"));
       } else if (typeof value === "function") {
         functions.push(this.function(name, value, "function"));
       } else if (typeof value === "object" && value && !Object.values(this.exports).includes(value.constructor)) {
@@ -101,11 +100,12 @@ class Describer {
     return code.startsWith("class") ? (/^\s*constructor\s*\(.*/ms.exec(code) ?? /\bconstructor\s*\(.*/s.exec(code) ?? [""])[0] : code;
   }
 
-  /** The functions of the file that an object has or inherits. @param {string} owner @param {any} object @param {string} kind */
-  members(owner, object, kind, top = Object.prototype) {
+  /** The functions of the file that an object has or inherits. @param {string} owner @param {any} object @param {string} kind @param {any} [top] */
+  members(owner, object, kind, top) {
+    const ends = [top, ...[...builtIn("Object"), ...builtIn("Function")].map((base) => base.prototype)];
     /** @type {Map<string, any>} */
     const found = new Map();
-    for (let holder = object; holder && holder !== top; holder = Object.getPrototypeOf(holder)) {
+    for (let holder = object; holder && !ends.includes(holder); holder = Object.getPrototypeOf(holder)) {
       for (const key of Reflect.ownKeys(holder)) {
         const name = key === Symbol.iterator ? "[Symbol.iterator]" : key;
         if (typeof name !== "string" || !/^([a-z$_][\w$]*|\[.*)$/i.test(name) || name === "constructor" || this.settings.privates.includes(name)) continue;
@@ -126,13 +126,21 @@ class Describer {
 
   /** A function's first counter tells which of the file's signatures is its own. @param {string} name @param {string} code @param {string} kind */
   signed(name, code, kind) {
-    const signature = this.settings.signatures[/_aqe_s\((\d+)\)/.exec(code)?.[1] ?? ""];
+    // esbuild writes 1000 as 1e3.
+    const [, point] = /_aqe_s\(([\de]+)\)/.exec(code) ?? [];
+    const signature = point ? this.settings.signatures[Number(point)] : this.wrappedSignature(name, code);
     /** @type {(key: string, it: any) => any} */
     const located = (_, it) => {
       if (!Array.isArray(it?.class) || it.class[0] !== "") return it;
       return typeof this.exports[it.class[1]] === "function" ? { class: [this.settings.source, it.class[1]] } : "any";
     };
     return { ...JSON.parse(JSON.stringify(signature ?? {}), located), name: [this.settings.source, name], kind, is_here: Boolean(signature) };
+  }
+
+  /** Babel and decorators put a function that only calls another in the place of the one that was written. @param {string} name @param {string} code */
+  wrappedSignature(name, code) {
+    const named = Object.values(this.settings.signatures).filter((signature) => signature.name === name.split(".").pop());
+    return /\.(apply|call)\(/.test(code) && named.length === 1 ? named[0] : undefined;
   }
 }
 

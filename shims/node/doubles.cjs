@@ -2,6 +2,7 @@
 "use strict";
 
 const { state } = require("./counters.cjs");
+const { isError, realm } = require("./realm.cjs");
 
 const MAX_USES = 200;
 const MAX_SPY_DEPTH = 6;
@@ -51,8 +52,9 @@ function mock(replies, isAsync) {
     throw reply.value;
   };
   const recorder = function (/** @type {any[]} */ ...passed) {
-    return isAsync ? (async () => answer(passed))() : answer(passed);
+    return isAsync ? new realm.global.Promise((/** @type {Function} */ resolve) => resolve(answer(passed))) : answer(passed);
   };
+  Object.setPrototypeOf(recorder, realm.global.Function.prototype);
   recorded.set(recorder, calls);
   return recorder;
 }
@@ -100,7 +102,7 @@ function spy(path) {
 
 /** @param {any} error */
 function raise(error) {
-  if (!(error instanceof Error)) throw new TypeError("only an error is thrown");
+  if (!isError(error)) throw new TypeError("only an error is thrown");
   return new Reply("raise", error);
 }
 

@@ -3,10 +3,13 @@
 
 const { syncBuiltinESMExports } = require("node:module");
 const path = require("node:path");
+const { setImmediate } = require("node:timers");
 const { fileURLToPath } = require("node:url");
 const { state } = require("./counters.cjs");
+const { filesOfThisModule, filesOnStack, isFrameworkAtWork } = require("./frames.cjs");
+const { isA, realm } = require("./realm.cjs");
 
-/** @typedef {{ root: string, scratch: string, mirror: string, home: string, temporary: string, hidden: string[], source: string, guarded: Record<string, Record<string, string>> }} Places */
+/** @typedef {{ root: string, scratch: string, mirror: string, home: string, temporary: string, source: string, guarded: Record<string, Record<string, string>> }} Places */
 
 // For each kind of access, the functions of `fs` that make it with their first argument.
 const FILE_CALLS = {
@@ -19,8 +22,6 @@ const SECOND_IS_WRITTEN = /^(copyFile|cp|rename|link|symlink)$/;
 
 const turn = () => new Promise(setImmediate);
 const isBusy = () => process.getActiveResourcesInfo().some((resource) => /^FSReq|CloseReq|Zlib/.test(resource));
-/** @param {string} file */
-const absent = (file) => Object.assign(new Error(`ENOENT: no such file or directory, '${file}'`), { code: "ENOENT" });
 
 /**
  * The object and key behind a target such as `fs#statSync` or `#process.exit`.
@@ -32,7 +33,7 @@ function patchPoint(target, load = require) {
   const [module, member] = target.split("#");
   const names = member.split(".");
   const key = names.pop() ?? "";
-  return [names.reduce((owner, name) => owner?.[name], module ? load(module) : globalThis), key];
+  return [names.reduce((owner, name) => owner?.[name], module ? load(module) : realm.global), key];
 }
 
 class Guard {
@@ -65,14 +66,29 @@ class Guard {
     this.moves?.reset();
   }
 
-  /** @param {boolean} withUnsteady */
-  install(withUnsteady) {
+  /** @param {boolean} withUnsteady @param {(target: string) => boolean} isWanted */
+  watchCalls(withUnsteady, isWanted) {
     const { node_refused: refused, node_patched: patched } = this.places.guarded;
-    for (const [target, effect] of Object.entries({ ...refused, ...(withUnsteady && patched) })) {
+    for (const [target, effect] of Object.entries({ ...refused, ...(withUnsteady && patched) }).filter(([target]) => isWanted(target))) {
       // A library that ends the process must be stopped too.
       const isHarmless = target in patched && !/exit|abort/.test(target);
       this.wrap(target, () => void (isHarmless ? this.noteUnsteady(effect, target) : this.refuse(effect, target)));
     }
+  }
+
+  /** A framework sets some of these anew for each test file. @param {boolean} withUnsteady */
+  watchGlobals(withUnsteady) {
+    this.watchCalls(withUnsteady, (target) => target.startsWith("#"));
+    if (realm.global.process !== process) this.watchWorkingFolder();
+  }
+
+  watchWorkingFolder() {
+    this.wrap("#process.cwd", () => void (this.usedFolder = this.noteLook() || this.usedFolder));
+  }
+
+  /** @param {boolean} withUnsteady */
+  watchModules(withUnsteady) {
+    this.watchCalls(withUnsteady, (target) => !target.startsWith("#"));
     for (const [kind, names] of Object.entries({ ...FILE_CALLS, none: "link symlink" })) {
       for (const name of names.split(" ")) {
         for (const target of [`fs#${name}`, `fs#${name}Sync`, `fs#promises.${name}`]) {
@@ -88,7 +104,7 @@ class Guard {
         }
       }
     }
-    this.wrap("#process.cwd", () => void (this.usedFolder = this.noteLook() || this.usedFolder));
+    this.watchWorkingFolder();
     for (const target of ["os#homedir", "os#tmpdir"]) this.leadToFolder(target);
     syncBuiltinESMExports();
   }
@@ -114,7 +130,7 @@ class Guard {
     if (typeof owner?.[key] !== "function") return;
     /** @param {any[]} passed */
     const check = (passed) => {
-      if (!this.armed) return;
+      if (!this.armed || this.isFrameworkAtWork()) return;
       this.armed = false;
       try {
         before(passed);
@@ -134,17 +150,18 @@ class Guard {
     return file.startsWith((file.startsWith(scratch) ? mirror : root) + path.sep) && !file.includes("/node_modules/");
   }
 
+  isFrameworkAtWork() {
+    return isFrameworkAtWork((file) => this.isProject(file));
+  }
+
   /** The files on the stack, nearest first, without the shims and Node's own. */
-  callers(stack = new Error().stack ?? "") {
-    const frames = [...stack.matchAll(/^\s+at (?:.*? \()?(file:\/\/)?(\/.*?):\d+:\d+\)?$/gm)];
-    const files = frames.map(([, scheme, file]) => (scheme ? fileURLToPath(scheme + file) : file));
-    return files.filter((file) => !file.startsWith(__dirname));
+  callers() {
+    return filesOnStack().filter((file) => path.isAbsolute(file));
   }
 
   /** The project's files on whose behalf the running function looks. A library that is being loaded looks for itself. */
   askers() {
-    const [nearest] = (new Error().stack ?? "").split(/^.*(?:node:internal\/modules|shims\/loader\.cjs|jest-runtime).*$/m);
-    return this.callers(nearest).filter((file) => this.isProject(file));
+    return filesOfThisModule().filter((file) => this.isProject(file));
   }
 
   /** Notes who keeps what is looked at now. False for a library that looks for itself as the module loads. */
@@ -157,19 +174,19 @@ class Guard {
 
   /** @param {string | URL | Buffer} given */
   resolved(given) {
-    return path.resolve(given instanceof URL ? fileURLToPath(given) : String(given));
+    return path.resolve(isA(given, "URL") ? fileURLToPath(String(given)) : String(given));
   }
 
   /** Gives what the call is to use in the path's place. @param {any} given @param {string} kind @param {string} target */
   touch(given, kind, target) {
-    if (typeof given !== "string" && !(given instanceof URL) && !Buffer.isBuffer(given)) return given;
+    if (typeof given !== "string" && !isA(given, "URL") && !Buffer.isBuffer(given)) return given;
     this.fileCalls += 1;
     const [written, whole] = [String(given), this.resolved(given)];
-    const { root, scratch, temporary, hidden } = this.places;
+    const { root, scratch, mirror, temporary } = this.places;
     const isIn = (/** @type {string} */ folder) => (whole + path.sep).startsWith(folder + path.sep);
     if (this.folder && isIn(this.folder)) {
       // A library may take settings from the working folder as it loads, as dotenv does.
-      if (this.isLoading && !this.noteLook() && kind === "file") this.lookers.add(path.join(root, this.places.source));
+      if (this.isLoading && !this.noteLook() && kind === "file") this.lookers.add(path.join(mirror, this.places.source));
       this.noteInFolder(whole, kind);
     } else if (kind === "either" && `${this.folder}/`.startsWith(path.join(whole, "/"))) {
       // The way to the case's folder is there in any test, even where it leads through the project.
@@ -178,12 +195,12 @@ class Guard {
       this.ownPrefixes.push(whole);
     } else if (this.ownPrefixes.some((prefix) => whole.startsWith(prefix) && whole !== prefix) || isIn(__dirname)) {
       return given;
-    } else if (this.moves && this.isProject(whole + path.sep) && !isIn(scratch)) {
-      return this.touchProject(whole, kind, target) ?? given;
+    } else if (this.moves && this.isProject(whole + path.sep)) {
+      // A library finds the real project from its own place, since the twin only links to it.
+      const used = this.touchProject(isIn(scratch) ? whole : path.join(mirror, path.relative(root, whole)), kind, target);
+      return used === whole ? given : used;
     } else if (kind === "write") {
       this.refuse("files", target, written);
-    } else if (!isIn(scratch) && hidden.some(isIn)) {
-      throw absent(written);
     } else if (!whole.includes("/node_modules")) {
       return this.readOutside(whole, kind, target) ?? given;
     }
@@ -200,14 +217,11 @@ class Guard {
   /** What is absent here may be the user's data there, so a look at the project is moved or refused. @param {string} whole @param {string} kind @param {string} target */
   touchProject(whole, kind, target) {
     const [moves, askers] = [/** @type {import("./moves.cjs").Moves} */ (this.moves), this.askers()];
-    if (kind !== "write" && (askers.length === 0 || moves.isShipped(whole, this.isLoading))) {
-      if (this.places.hidden.some((hidden) => `${whole}/`.startsWith(`${hidden}/`))) throw absent(whole);
-      return undefined;
-    }
+    if (kind !== "write" && (askers.length === 0 || moves.isShipped(whole, this.isLoading))) return whole;
     const canMove = this.isLoading || moves.settings.movesForLibraries || this.callers()[0] === askers[0];
     const moved = canMove && askers.length > 0 ? moves.move(whole, target, this.isLoading) : undefined;
     // A module may list the code around it as it loads.
-    if (moved === undefined) return this.isLoading && kind !== "write" ? undefined : this.refuse("files", target, whole);
+    if (moved === undefined) return this.isLoading && kind !== "write" ? whole : this.refuse("files", target, whole);
     askers.forEach((file) => this.lookers.add(file));
     this.noteInFolder(moved, kind);
     return moved;
@@ -242,7 +256,8 @@ class Guard {
     const callers = this.callers();
     // A test cannot count on reaching what a library has taken for itself.
     const patches = this.isProject(callers[0] ?? "") && !target.includes(".prototype.") ? [target] : [];
-    const where = { path: file.replace(this.places.scratch, ""), point: state.counters.last };
+    const { root, scratch, mirror } = this.places;
+    const where = { path: file.replace(mirror, () => root).replace(scratch, ""), point: state.counters.last };
     if (this.attempts.length < 4) this.onAttempt({ effect, name: target, patches, callers, ...where });
     throw Object.assign(new Error(`aqe does not let generation reach the outside world (${target})`), { code: "EACCES" });
   }

@@ -22,8 +22,12 @@ function pretend({ now, cores, umask, host, user }) {
     totalmem: () => cores * 2 ** 31,
     userInfo: () => ({ ...userInfo(), username: user }),
   });
-  // Without a date these read a clock of their own, which fake timers may leave alone.
-  const { prototype } = Intl.DateTimeFormat;
+  pretendDate(Intl, now);
+}
+
+/** Without a date these read a clock of their own, which fake timers may leave alone. @param {typeof Intl} intl @param {number} now */
+function pretendDate(intl, now) {
+  const { prototype } = intl.DateTimeFormat;
   const { get } = Object.getOwnPropertyDescriptor(prototype, "format") ?? {};
   const { formatToParts } = prototype;
   Object.defineProperty(prototype, "format", {
@@ -36,4 +40,4 @@ function pretend({ now, cores, umask, host, user }) {
   };
 }
 
-module.exports = { pretend };
+module.exports = { pretend, pretendDate };

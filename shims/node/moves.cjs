@@ -5,7 +5,7 @@ const { copyFileSync, existsSync, mkdirSync, readdirSync, statSync } = require("
 const path = require("node:path");
 
 /**
- * @typedef {{ root: string, source: string, testPath: string, hidden: string[], modules: Record<string, unknown>,
+ * @typedef {{ mirror: string, source: string, testPath: string, stubs: string[], modules: string[],
  *   writesFiles: boolean, movesForLibraries: boolean }} Settings
  */
 
@@ -14,7 +14,7 @@ class Moves {
   constructor(settings, folder) {
     this.settings = settings;
     this.folder = folder;
-    this.code = [...Object.keys(settings.modules), settings.testPath, "node_modules/"];
+    this.code = [...settings.modules, settings.testPath, "node_modules/"];
     /** The outermost paths that were moved, and the functions that were called on them. @type {Set<string>} */
     this.paths = new Set();
     /** @type {Set<string>} */
@@ -31,7 +31,7 @@ class Moves {
   layCopies() {
     for (const inside of this.copies) {
       mkdirSync(path.dirname(path.join(this.folder, inside)), { recursive: true });
-      copyFileSync(path.join(this.settings.root, inside), path.join(this.folder, inside));
+      copyFileSync(path.join(this.settings.mirror, inside), path.join(this.folder, inside));
     }
   }
 
@@ -43,14 +43,14 @@ class Moves {
 
   /** @param {string} file */
   isInCheckout(file) {
-    const isHidden = this.settings.hidden.some((hidden) => `${file}/`.startsWith(`${hidden}/`));
-    return !isHidden && existsSync(file) && statSync(file).isFile();
+    const isStub = this.settings.stubs.includes(path.relative(this.settings.mirror, file));
+    return !isStub && existsSync(file) && statSync(file).isFile();
   }
 
   /** Whether it is in every checkout as the code is, so that a test may read it. @param {string} file @param {boolean} isLoading */
   isShipped(file, isLoading) {
-    const { root, source, writesFiles } = this.settings;
-    const inside = path.relative(root, file);
+    const { mirror, source, writesFiles } = this.settings;
+    const inside = path.relative(mirror, file);
     const isBesideSource = source.includes("/") && inside.split("/")[0] === source.split("/")[0];
     const isCode = /(^|\/)package\.json$|\.[cm]?[jt]sx?$/.test(inside);
     return (isCode || (!writesFiles && (isLoading || isBesideSource))) && this.isInCheckout(file);
@@ -61,7 +61,7 @@ class Moves {
    * @param {string} file @param {string} call @param {boolean} isLoading
    */
   move(file, call, isLoading) {
-    const inside = path.relative(this.settings.root, file);
+    const inside = path.relative(this.settings.mirror, file);
     const tops = inside.split("/").map((_, at, parts) => parts.slice(0, at + 1).join("/"));
     const top = tops.find((it) => it !== "" && !this.code.some((code) => `${code}/`.startsWith(`${it}/`)));
     if (top === undefined) return undefined;

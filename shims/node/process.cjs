@@ -3,13 +3,21 @@
 "use strict";
 
 const events = require("node:events");
+const { realm } = require("./realm.cjs");
 
-/** By the expression with which a test gets at each, or as `module#name`. @type {Record<string, any>} */
-const OWNERS = { globalThis, console, Math, JSON, Date, Error, Promise };
-for (const kind of [Object, Array, String, Number, BigInt, Boolean, Function, Date, RegExp, Error, Promise, Map, Set, Buffer]) {
-  OWNERS[`${kind.name}.prototype`] = kind.prototype;
+const OBJECTS = "globalThis console Math JSON Date Error Promise";
+const CLASSES = "Object Array String Number BigInt Boolean Function Date RegExp Error Promise Map Set Buffer";
+
+/** By the expression with which a test gets at each, or as `module#name`. @returns {[string, any][]} */
+function owners() {
+  /** @type {(names: string, owner: (name: string) => [string, any]) => [string, any][]} */
+  const each = (names, owner) => names.split(" ").map(owner);
+  return [
+    ...each(OBJECTS, (name) => [name, realm.global[name]]),
+    ...each(CLASSES, (name) => [`${name}.prototype`, realm.global[name]?.prototype ?? {}]),
+    ...each("http https", (name) => [`${name}#globalAgent`, require(`node:${name}`).globalAgent]),
+  ];
 }
-for (const name of ["http", "https"]) OWNERS[`${name}#globalAgent`] = require(`node:${name}`).globalAgent;
 
 function readUmask() {
   const mask = process.umask(0);
@@ -25,7 +33,10 @@ function isSame(first, second) {
 
 class ProcessState {
   constructor() {
-    this.properties = Object.entries(OWNERS).map(([name, owner]) => ({ name, owner, saved: Object.getOwnPropertyDescriptors(owner) }));
+    /** @type {NodeJS.Process} */
+    const process = realm.global.process;
+    this.process = process;
+    this.properties = owners().map(([name, owner]) => ({ name, owner, saved: Object.getOwnPropertyDescriptors(owner) }));
     /** @type {Map<any, Function[]>} */
     this.listeners = new Map(process.eventNames().map((event) => [event, process.rawListeners(event)]));
     this.umask = readUmask();
@@ -35,13 +46,14 @@ class ProcessState {
 
   /** Puts back what has changed, and names it. */
   restore() {
+    const { process } = this;
     const changed = [];
     for (const { name, owner, saved } of this.properties) {
       for (const key of new Set([...Object.getOwnPropertyNames(owner), ...Object.keys(saved)])) {
         const before = Object.hasOwn(saved, key) ? saved[key] : undefined;
         if (isSame(before, Object.getOwnPropertyDescriptor(owner, key))) continue;
         // The probe itself swaps this one at each load.
-        if (owner === Math && key === "random") continue;
+        if (name === "Math" && key === "random") continue;
         changed.push(`${name}:${key}`);
         if (before) Reflect.defineProperty(owner, key, before);
         else Reflect.deleteProperty(owner, key);

@@ -4,6 +4,7 @@
 const { Stats } = require("node:fs");
 const { types } = require("node:util");
 const { insides, spies } = require("./doubles.cjs");
+const { isA, isError, isExactly, isPlain } = require("./realm.cjs");
 
 const OPAQUE = { opaque: null };
 const MAX_ITEMS = 40;
@@ -32,9 +33,6 @@ function scalar(value) {
       return value === null ? null : undefined;
   }
 }
-
-/** @param {any} value */
-const isPlain = (value) => Object.getPrototypeOf(value) === Object.prototype;
 
 /** The nearest class that a test can name. @param {any} value @param {Namer} nameOf @returns {string[]} */
 function classOf(value, nameOf) {
@@ -103,7 +101,7 @@ class Snapshot {
     if (Buffer.isBuffer(value)) return value.length > MAX_TEXT ? OPAQUE : { bytes: value.toString("latin1") };
     if (types.isDate(value)) return { new: [["globalThis", "Date"], [["", value.toISOString()]]] };
     const keys = Object.keys(value);
-    if (Object.getPrototypeOf(value) === Array.prototype && keys.length === value.length && keys.length <= MAX_ITEMS) {
+    if (isExactly(value, "Array") && keys.length === value.length && keys.length <= MAX_ITEMS) {
       return { list: value.map(inner) };
     }
     if (isPlain(value) && keys.length === Reflect.ownKeys(value).length && keys.length <= MAX_ITEMS) {
@@ -116,10 +114,10 @@ class Snapshot {
   instance(value, depth) {
     const kind = classOf(value, this.nameOf);
     const isOurs = kind[0] !== "globalThis";
-    const names = Array.isArray(value) || (depth < 4 && !isOurs && !(value instanceof Error)) ? [] : Object.keys(value);
+    const names = Array.isArray(value) || (depth < 4 && !isOurs && !isError(value)) ? [] : Object.keys(value);
     // The rest of a file's status is the machine's.
     if (value instanceof Stats) names.splice(0, names.length, ...(value.isFile() ? ["size"] : []));
-    if (value instanceof Error) names.unshift("message");
+    if (isError(value)) names.unshift("message");
     for (let owner = value; this.readsGetters && isOurs && depth > 2 && (owner = Object.getPrototypeOf(owner)); ) {
       names.push(...Object.entries(Object.getOwnPropertyDescriptors(owner)).flatMap(([name, it]) => (it.get ? [name] : [])));
     }
@@ -130,9 +128,9 @@ class Snapshot {
     if (items === null && depth > 1 && value[Symbol.iterator] && !value.next && (this.readsGetters || !isOurs)) {
       items = this.of([...value], depth);
     }
-    const text = types.isRegExp(value) || value instanceof URL ? this.text(String(value)) : null;
+    const text = types.isRegExp(value) || isA(value, "URL") ? this.text(String(value)) : null;
     return { object: [kind, attributes.map((name) => [name, this.of(value[name], depth - 1)]), text, items] };
   }
 }
 
-module.exports = { OPAQUE, Snapshot, brief, classOf, isPlain };
+module.exports = { OPAQUE, Snapshot, brief, classOf };

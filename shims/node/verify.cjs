@@ -7,10 +7,15 @@ const { Guard } = require("./guard.cjs");
 const { pretend } = require("./machine.cjs");
 
 const { appendFileSync, existsSync, readFileSync, renameSync } = fs;
-const settings = JSON.parse(readFileSync(process.env.AQE_VERIFY ?? "", "utf8"));
+const settings = JSON.parse(readFileSync(process.env.AQE_SETTINGS ?? "", "utf8"));
 const { journal, mirror } = settings;
 
 class TestGuard extends Guard {
+  /** A test's spies are the framework's too, so `refuse` decides. @override */
+  isFrameworkAtWork() {
+    return false;
+  }
+
   /** @override @param {any} given @param {string} kind @param {string} target */
   touch(given, kind, target) {
     // Only what stands for the user's data counts here. The tests' own folders are in the temporary one.
@@ -35,7 +40,8 @@ guard.onAttempt = (/** @type {{ name: string, path: string }} */ attempt) => {
   appendFileSync(existsSync(journal) ? journal : `${journal}-loading`, `${JSON.stringify(`${attempt.name} ${attempt.path}`)}\n`);
 };
 if (settings.machine) pretend(settings.machine);
-guard.install(false);
+guard.watchModules(false);
+guard.watchGlobals(false);
 guard.armed = true;
 
 // The test file calls these. A built-in module is all that a test under jest shares with the process.

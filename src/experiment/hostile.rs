@@ -93,7 +93,7 @@ impl<'a> HostileTwin<'a> {
         let workspace = self.workspace;
         match self.laid.take() {
             Some(laid) => laid.iter().for_each(|path| _ = fs::remove_dir_all(path).or_else(|_| fs::remove_file(path))),
-            None => workspace.copy(&checkout)?,
+            None => _ = workspace.copy(&checkout)?,
         }
         for path in [&home, &temporary].map(|name| workspace.path(name)) {
             fs::create_dir_all(&path).cannot("create", &path)?;

@@ -97,3 +97,11 @@ fn percent(hits: impl Iterator<Item = bool>) -> f64 {
     let (hit, all) = hits.fold((0, 0), |(hit, all), it| (hit + u32::from(it), all + 1));
     if all == 0 { 100.0 } else { (1000.0 * f64::from(hit) / f64::from(all)).round() / 10.0 }
 }
+
+/// A script behind a prelude, out of the sight of type checkers and linters that a framework may run.
+pub fn unchecked_script(code: &str, prelude: &str) -> String {
+    let code = code.strip_prefix("#!").map_or(code.into(), |rest| format!("//{rest}"));
+    // The directive counts only before all other code.
+    let strictness = if !prelude.is_empty() && code.contains("use strict") { "\"use strict\";\n" } else { "" };
+    format!("/* eslint-disable */ // @ts-nocheck\n{strictness}{prelude}\n{code}")
+}

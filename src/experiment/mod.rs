@@ -11,7 +11,7 @@ mod tools;
 pub mod trial;
 pub mod workspace;
 
-pub use instrumented::{Coverage, InstrumentedFile};
+pub use instrumented::{Coverage, InstrumentedFile, unchecked_script};
 pub use interpreter::Interpreter;
-pub use script_imports::{ScriptImports, specifiers};
+pub use script_imports::{ScriptImports, imports_in};
 pub use tools::NodeTools;

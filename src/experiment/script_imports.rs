@@ -6,7 +6,7 @@ use oxc_resolver::{ResolveOptions, Resolver, TsconfigDiscovery};
 
 use crate::language::Language;
 use crate::project::{Project, read_source};
-use crate::syntax;
+use crate::syntax::{self, Import};
 
 pub struct ScriptImports<'p> {
     project: &'p Project,
@@ -58,8 +58,10 @@ impl<'p> ScriptImports<'p> {
             else {
                 continue;
             };
-            for other in
-                specifiers(&text, language).iter().filter(|_| depth < 2).filter_map(|it| self.resolve_types(&path, it))
+            for other in imports_in(&text, language)
+                .iter()
+                .filter(|_| depth < 2)
+                .filter_map(|import| self.resolve_types(&path, &import.module))
             {
                 seen.extend(seen.iter().all(|(known, _)| *known != other).then_some((other, depth + 1)));
             }
@@ -69,7 +71,6 @@ impl<'p> ScriptImports<'p> {
     }
 }
 
-pub fn specifiers(text: &str, language: Language) -> Vec<String> {
-    let facts = syntax::with_deep_stacks(|| syntax::extract(text, language)).unwrap_or_default();
-    facts.imports.iter().map(|import| import.module.to_string()).collect()
+pub fn imports_in(text: &str, language: Language) -> Vec<Import> {
+    syntax::with_deep_stacks(|| syntax::extract(text, language)).unwrap_or_default().imports.to_vec()
 }

@@ -145,24 +145,53 @@ impl Workspace {
     }
 
     /// A twin out of copies, for code and tools that follow links back to the project or skip them.
-    pub fn copy(&self, name: &str) -> Result<()> {
-        let twin = |original: &Path| self.path(name).join(original.strip_prefix(&self.root).unwrap_or(original));
+    /// Gives the project paths of the files that were copied.
+    pub fn copy(&self, name: &str) -> Result<Vec<String>> {
+        let inside = |original: &Path| original.strip_prefix(&self.root).unwrap_or(original).to_owned();
+        let twin = |original: &Path| self.path(name).join(inside(original));
         let link = |original: &Path, target: &Path| _ = std::os::unix::fs::symlink(target, twin(original));
-        for original in &self.visible {
-            match fs::symlink_metadata(original) {
-                Ok(it) if it.is_dir() => {
-                    fs::create_dir_all(twin(original)).cannot("create", &twin(original))?;
+        // What a package of a workspace has built is the project's code too.
+        let (entries, others): (Vec<_>, Vec<_>) = self.built.iter().partition(|path| is_package_entry(path));
+        let in_entries =
+            entries.into_iter().flat_map(|folder| ignore::WalkBuilder::new(folder).standard_filters(false).build());
+        let mut copied = Vec::new();
+        for original in self.visible.iter().cloned().chain(in_entries.flatten().map(ignore::DirEntry::into_path)) {
+            match fs::symlink_metadata(&original) {
+                Ok(found) if found.is_dir() => {
+                    fs::create_dir_all(twin(&original)).cannot("create", &twin(&original))?;
                     let libraries = original.join("node_modules");
-                    link_packages(&libraries, &twin(&libraries));
+                    self.link_packages(name, &libraries, &twin(&libraries));
                 }
-                Ok(it) if it.is_file() && it.len() <= MAX_COPIED_BYTES => _ = fs::copy(original, twin(original)),
-                _ => link(original, &fs::read_link(original).unwrap_or_else(|_| original.clone())),
+                Ok(found) if found.is_file() && found.len() <= MAX_COPIED_BYTES => {
+                    copied.extend(
+                        fs::copy(&original, twin(&original)).ok().and(inside(&original).to_str().map(String::from)),
+                    );
+                }
+                _ => link(&original, &fs::read_link(&original).unwrap_or_else(|_| original.clone())),
             }
         }
-        self.built.iter().for_each(|original| link(original, original));
+        others.into_iter().for_each(|original| link(original, original));
         let above = self.root.ancestors().skip(1).map(|folder| folder.join("node_modules")).find(|it| it.exists());
-        above.inspect(|libraries| link_packages(libraries, &self.path("node_modules")));
-        Ok(())
+        above.inspect(|libraries| self.link_packages(name, libraries, &self.path("node_modules")));
+        Ok(copied)
+    }
+
+    /// Package by package, because vite and others keep their caches in `node_modules`.
+    fn link_packages(&self, checkout: &str, libraries: &Path, twin: &Path) {
+        for package in fs::read_dir(libraries).into_iter().flatten().flatten() {
+            let (name, path) = (package.file_name().to_string_lossy().into_owned(), package.path());
+            if name.starts_with('@') {
+                self.link_packages(checkout, &path, &twin.join(name));
+            } else if !name.starts_with(".vite") && !name.starts_with(".cache") {
+                // A package of the workspace is found in the twin, like the rest of the project.
+                let is_link = package.file_type().is_ok_and(|kind| kind.is_symlink());
+                let own =
+                    is_link.then(|| path.canonicalize().ok()).flatten().filter(|real| self.visible.contains(real));
+                let own = own.and_then(|real| Some(self.path(checkout).join(real.strip_prefix(&self.root).ok()?)));
+                let target = own.filter(|_| twin.starts_with(self.path(checkout))).unwrap_or(path);
+                _ = fs::create_dir_all(twin).and_then(|()| std::os::unix::fs::symlink(target, twin.join(name)));
+            }
+        }
     }
 
     /// What a shim's guard must know.
@@ -227,17 +256,6 @@ impl Workspace {
     }
 }
 
-/// Package by package, because vite and others keep their caches in `node_modules`.
-fn link_packages(libraries: &Path, twin: &Path) {
-    let packages = fs::read_dir(libraries).into_iter().flatten().flatten();
-    for package in packages
-        .filter(|it| ![".vite", ".cache"].iter().any(|cache| it.file_name().to_string_lossy().starts_with(cache)))
-    {
-        _ = fs::create_dir_all(twin)
-            .and_then(|()| std::os::unix::fs::symlink(package.path(), twin.join(package.file_name())));
-    }
-}
-
 pub fn merged(mut settings: Json, more: Json) -> Json {
     if let (Some(all), Json::Object(more)) = (settings.as_object_mut(), more) {
         all.extend(more);
@@ -251,11 +269,12 @@ fn is_built(path: &Path) -> bool {
     matches!(&*name, "__pycache__" | "node_modules" | "_version.py" | "version.py")
         || [".so", ".node", ".egg-info"].iter().any(|ending| name.ends_with(ending))
         || path.join("pyvenv.cfg").exists()
-        || is_package_entry(path, &name)
+        || is_package_entry(path)
 }
 
 /// Whether it is the folder, such as `dist`, from which other packages of a workspace import this one.
-fn is_package_entry(path: &Path, name: &str) -> bool {
+fn is_package_entry(path: &Path) -> bool {
+    let name = path.file_name().unwrap_or_default().to_string_lossy();
     let manifest = read_text(&path.with_file_name("package.json")).ok().filter(|_| path.is_dir());
     let manifest: Json = manifest.and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
     let entries =

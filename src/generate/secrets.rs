@@ -82,6 +82,10 @@ impl Secrets {
             .flat_map(move |it| [&it.real, &it.stand_ins[0]].map(|old| (old.as_str(), it.stand_ins[probe].as_str())))
     }
 
+    pub fn is_in_file(&self, path: &str) -> bool {
+        self.files.iter().any(|file| file == path)
+    }
+
     pub fn is_in(&self, text: &str) -> bool {
         self.secrets.iter().any(|secret| text.contains(&secret.real))
     }

@@ -16,7 +16,7 @@ use std::fs::File;
 use std::io::{self, Read, Seek, SeekFrom};
 use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{ChildStdin, ChildStdout, Command, ExitStatus, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 use std::sync::{Arc, Mutex, mpsc};
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
@@ -52,6 +52,8 @@ pub enum OnViolation {
     Kill,
     /// For test frameworks: they may start workers, and forbidden calls just fail.
     Refuse,
+    /// For a framework that hosts a probe: `Refuse` until it makes the journal of its [`Protection`], then `Kill`.
+    KillOnceArmed,
 }
 
 pub struct Child {
@@ -96,10 +98,6 @@ impl Child {
 
     pub fn id(&self) -> i32 {
         self.inner.id() as i32
-    }
-
-    pub fn take_pipes(&mut self) -> (Option<ChildStdin>, Option<ChildStdout>) {
-        (self.inner.stdin.take(), self.inner.stdout.take())
     }
 
     /// The last thing that the sandbox refused.

@@ -166,6 +166,11 @@ pub fn rules() -> Result<BTreeMap<i64, Vec<SeccompRule>>, BackendError> {
 impl Supervisor {
     pub fn new(sandbox: &Sandbox, does_renames: bool, refused: Arc<Mutex<Option<String>>>) -> Self {
         let Sandbox { writable, on_violation, protection, .. } = sandbox.clone();
+        // An earlier process may have left it.
+        protection
+            .iter()
+            .filter(|_| on_violation == OnViolation::KillOnceArmed)
+            .for_each(|old| _ = fs::remove_file(&old.journal));
         Self { writable, on_violation, protection, does_renames, refused, started: false }
     }
 
@@ -183,11 +188,19 @@ impl Supervisor {
                     _ = journal.write_all(format!("{}\n", what.escape_debug()).as_bytes());
                 }
                 *locked(&self.refused) = Some(what);
-                if self.on_violation == OnViolation::Kill && self.started {
+                if self.is_strict() && self.started {
                     Pid::from_raw(request.thread).inspect(|&process| _ = kill_process(process, Signal::KILL));
                 }
                 Answer::Finish(EACCES)
             }
+        }
+    }
+
+    fn is_strict(&self) -> bool {
+        match self.on_violation {
+            OnViolation::Kill => true,
+            OnViolation::Refuse => false,
+            OnViolation::KillOnceArmed => self.protection.as_ref().is_none_or(|guarded| guarded.journal.exists()),
         }
     }
 
@@ -239,7 +252,14 @@ impl Supervisor {
                 self.started = matches!(call, Call::Exec);
                 Verdict::Allow
             }
-            Call::Exec if self.on_violation == OnViolation::Refuse => Verdict::Allow,
+            Call::Exec if !self.is_strict() => Verdict::Allow,
+            // A framework may need its compiler only once it meets a file of that kind. It is confined like the rest.
+            Call::Exec
+                if self.on_violation == OnViolation::KillOnceArmed
+                    && text(request, arguments[0]).is_some_and(|program| program.ends_with("bin/esbuild")) =>
+            {
+                Verdict::Allow
+            }
             Call::Exec => Verdict::Attempt("start a process".into()),
             Call::Listen | Call::Regroup | Call::Forbidden => Verdict::Deny,
         }

@@ -17,6 +17,7 @@ pub struct Tree<'s> {
     nodes: Vec<Raw>,
     line_starts: Vec<u32>,
     grammar: &'static Grammar,
+    pub has_errors: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -62,7 +63,13 @@ impl<'s> Tree<'s> {
         let parsed = parse_with_budget(text, grammar).ok_or("too many syntax errors to parse")?;
         let nodes = flatten(&parsed, grammar).ok_or_else(too_deep)?;
         let breaks = memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at as u32 + 1);
-        Ok(Self { text, nodes, line_starts: std::iter::once(0).chain(breaks).collect(), grammar })
+        Ok(Self {
+            text,
+            nodes,
+            line_starts: std::iter::once(0).chain(breaks).collect(),
+            grammar,
+            has_errors: parsed.root_node().has_error(),
+        })
     }
 
     pub fn root(&self) -> Node<'_> {

@@ -10,7 +10,7 @@ use super::{
 use crate::error::Result;
 use crate::experiment::mutants::Mutants;
 use crate::experiment::workspace::Workspace;
-use crate::experiment::{InstrumentedFile, NodeTools};
+use crate::experiment::{InstrumentedFile, NodeTools, unchecked_script};
 use crate::paths;
 use crate::project::{Framework, Project};
 use crate::run::{Status, TestResult};
@@ -44,8 +44,6 @@ impl MutantSwitch for InCopies {
         let (node, test_path) = (NodeTools::find(project, &source.path, options.framework)?, &options.test.path);
         workspace.write_shims(&PRELOAD)?;
         let prelude = PRELUDE.replace("\"AQE_TRACE\"", &json!(trace_path(workspace)).to_string());
-        let strictness = if source.text.contains("use strict") { "\"use strict\";\n" } else { "" };
-        let woven = source.woven.text.replacen("#!", "//", usize::from(source.woven.text.starts_with("#!")));
         let needs_tsx = options.framework == Framework::Mocha
             && !test_path.ends_with("js")
             && project.installed(paths::parent(test_path), "tsx").is_some();
@@ -58,7 +56,7 @@ impl MutantSwitch for InCopies {
             ("TSX_DISABLE_CACHE".into(), "1".into()),
         ];
         Ok(Prepared {
-            text: format!("// @ts-nocheck\n{strictness}{prelude}{woven}"),
+            text: unchecked_script(&source.woven.text, &prelude),
             variables,
             tool_folders: node.folders,
             python: None,

@@ -1,8 +1,10 @@
 //! A probe runs cases inside the user's interpreter and reports what they did.
 
+mod pipes;
 mod pool;
 mod protocol;
 
+pub use pipes::Pipes;
 pub use pool::{Lane, ProbePool};
 pub use protocol::{EncodedCase, FailedStage, Greeting, Request};
 use serde::Serialize;

@@ -1,12 +1,14 @@
 //! Two warm, sandboxed processes that run cases. They stand for two machines, which differ in all that they can.
 
+use std::fs::File;
 use std::io::{BufRead, BufReader, Write};
-use std::process::{ChildStdin, Command, Stdio};
+use std::process::Command;
 use std::sync::mpsc::{self, Receiver};
 use std::time::Duration;
 
 use serde::de::{DeserializeOwned, IgnoredAny};
 
+use super::pipes::Pipes;
 use super::protocol::{self, EncodedCase, FailedStage, Greeting, Request};
 use super::{Probe, Purpose, Run};
 use crate::error::{Error, Result};
@@ -29,12 +31,13 @@ pub struct ProbePool {
 /// One of the processes.
 pub struct Lane {
     child: Child,
-    requests: ChildStdin,
+    requests: File,
     replies: Receiver<Vec<u8>>,
     log: Log,
     // What it takes to start again:
     command: Command,
     sandbox: Option<Sandbox>,
+    pipes: Pipes,
     standing_requests: Vec<Request>,
     case_limit: Duration,
 }
@@ -82,13 +85,10 @@ impl Probe for ProbePool {
 
 impl Lane {
     /// A case that is not answered within `case_limit` costs the lane its process.
-    pub fn start(mut first: Command, sandbox: Option<Sandbox>, case_limit: Duration) -> Result<Self> {
+    pub fn start(mut first: Command, sandbox: Option<Sandbox>, pipes: Pipes, case_limit: Duration) -> Result<Self> {
         let (log, command) = (Log::new()?, process::duplicate(&first));
-        first.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(log.stream()?);
-        let mut child = Child::spawn(first, sandbox.as_ref())?;
-        let (Some(requests), Some(output)) = child.take_pipes() else {
-            return Err(Error::internal("a probe without pipes"));
-        };
+        let (requests, output) = pipes.connect(&mut first, &log)?;
+        let child = Child::spawn(first, sandbox.as_ref())?;
         let (sender, replies) = mpsc::channel();
         std::thread::spawn(move || {
             let mut output = BufReader::new(output);
@@ -99,7 +99,7 @@ impl Lane {
             };
             std::iter::from_fn(whole_line).filter_map(protocol::reply_in).try_for_each(|reply| sender.send(reply))
         });
-        Ok(Self { child, requests, replies, log, command, sandbox, case_limit, standing_requests: Vec::new() })
+        Ok(Self { child, requests, replies, log, command, sandbox, pipes, case_limit, standing_requests: Vec::new() })
     }
 
     pub fn greeting<Facts: Default + DeserializeOwned>(&self) -> Result<Greeting<Facts>> {
@@ -132,7 +132,8 @@ impl Lane {
     fn restart(&mut self) -> Result<()> {
         tracing::debug!(refused = self.child.refused(), said = self.last_words(), "a probe has died, and starts again");
         let standing_requests = std::mem::take(&mut self.standing_requests);
-        let fresh = Self::start(process::duplicate(&self.command), self.sandbox.clone(), self.case_limit)?;
+        let fresh =
+            Self::start(process::duplicate(&self.command), self.sandbox.clone(), self.pipes.clone(), self.case_limit)?;
         *self = Self { standing_requests, ..fresh };
         let greeting = self.greeting::<IgnoredAny>()?;
         self.standing_requests.clone().iter().for_each(|request| self.send(request));

@@ -13,7 +13,7 @@ use crate::experiment::Interpreter;
 use crate::experiment::hostile::{Aim, HostileTwin, NoStart};
 use crate::experiment::machine::Machine;
 use crate::experiment::workspace::Surroundings;
-use crate::generate::probe::{self, FailedStage, Lane, ProbePool, Request};
+use crate::generate::probe::{self, FailedStage, Lane, Pipes, ProbePool, Request};
 use crate::generate::runtime::Start;
 use crate::process::OnViolation;
 use crate::project::read_text;
@@ -105,7 +105,7 @@ impl<'a> Python<'a> {
             "caught": source.woven.caught.iter().map(|(_, class)| class).collect::<Vec<_>>(),
         });
         let sandbox = workspace.sandbox(&self.interpreter.folders, OnViolation::Kill);
-        Lane::start(self.command("probe", probe_test, settings, around)?, sandbox, CASE_LIMIT)
+        Lane::start(self.command("probe", probe_test, settings, around)?, sandbox, Pipes::Standard, CASE_LIMIT)
     }
 
     /// Loads the module in the hostile twin, if it has looked at anything. What it holds there may be the user's.

@@ -1,11 +1,12 @@
 //! Runs a generated file under the project's own jest, vitest or mocha, in a mirror of the project.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::time::Duration;
 
 use serde_json::{Value as Json, json};
 
 use super::Script;
+use super::framework::Launch;
 use crate::error::Result;
 use crate::experiment::workspace::Surroundings;
 use crate::generate::plan::TestFile;
@@ -27,79 +28,26 @@ const MARKS: &str = r#"
 
 impl Script<'_> {
     pub(super) fn run_framework(&self, file: &TestFile, around: &Surroundings) -> Result<Verdict> {
-        let (workspace, framework, folder) = (self.workspace, self.setup.framework, paths::parent(&self.source.path));
-        let helpers = ["sinon", "esmock"].into_iter().filter(|it| file.code.contains(&format!("\"{it}\"")));
-        let needs_tsx = framework == Framework::Mocha
-            && (self.setup.is_typescript || (self.setup.has_imports && !self.setup.is_esm));
-        let loader =
-            ["tsx", "ts-node"].into_iter().find(|it| self.project.installed(folder, it).is_some()).unwrap_or("tsx");
-        helpers
-            .chain(needs_tsx.then_some(loader))
-            .try_for_each(|package| self.project.require(folder, package).map(drop))?;
-        let (mirror, variant) = (&around.checkout, around.variant);
+        let (workspace, folder) = (self.workspace, paths::parent(&self.source.path));
+        let mut helpers = ["sinon", "esmock"].into_iter().filter(|name| file.code.contains(&format!("\"{name}\"")));
+        helpers.try_for_each(|package| self.project.require(folder, package).map(drop))?;
         if around.decoys.is_none() {
-            workspace.copy(mirror)?;
+            workspace.copy(&around.checkout)?;
         }
-        let test = workspace.write(&format!("{mirror}/{}", self.test_path), &(file.code.clone() + &self.marks()))?;
-        let package = paths::ancestors(&self.test_path)
-            .find(|it| self.project.frameworks_in(it).contains(&framework))
-            .map(String::from);
-        let package = package.or_else(|| self.project.nearest(folder, &["package.json"])).unwrap_or_default();
-        let (report, journal) = (workspace.path(&format!("report-{variant}.json")), workspace.journal(around));
+        let (report, journal) = (workspace.path(&format!("report-{}.json", around.variant)), workspace.journal(around));
         let [ended, loading] =
             ["ended", "loading"].map(|stage| PathBuf::from(format!("{}-{stage}", journal.display())));
         [&report, &journal, &ended, &loading].into_iter().for_each(|old| _ = std::fs::remove_file(old));
         let mut settings = workspace.places(around);
         settings["modules"] = self.setup.graph.keys().cloned().collect();
-        let mut command = self.node_command(around);
-        let (test, report_path, is_shuffled) =
-            (test.display().to_string(), report.display(), variant.is_multiple_of(2));
-        let mut arguments: Vec<String> = match framework {
-            Framework::Jest => vec![
-                format!("--outputFile={report_path}"),
-                format!("--cacheDirectory={}", workspace.path("tmp/jest").display()),
-            ],
-            Framework::Vitest => vec!["run".into(), format!("--outputFile={report_path}")],
-            _ => vec![
-                format!("--reporter={}", workspace.path("shims/mocha-report.cjs").display()),
-                format!("--reporter-option=output={report_path}"),
-            ],
-        };
-        let flags = match (framework, is_shuffled) {
-            (Framework::Jest, _) => {
-                "--json --runInBand --ci --coverage=false --watchman=false --forceExit --runTestsByPath"
-            }
-            (Framework::Vitest, false) => "--reporter=json --coverage.enabled=false --cache=false",
-            (Framework::Vitest, true) => {
-                "--reporter=json --coverage.enabled=false --cache=false --sequence.shuffle.tests --sequence.seed=7"
-            }
-            _ => "--exit --no-config --no-package",
-        };
-        arguments.extend(
-            (framework == Framework::Jest && is_shuffled && !self.setup.is_jest_before([29, 5]))
-                .then(|| ["--randomize".into(), "--seed=7".into()])
-                .into_iter()
-                .flatten(),
-        );
-        arguments.extend(
-            needs_tsx.then(|| if loader == "tsx" { "--import=tsx" } else { "--require=ts-node/register" }.into()),
-        );
-        if framework == Framework::Mocha && around.decoys.is_some() {
-            arguments.push(format!("--require={}", self.earlier_test(around)?.display()));
-        }
-        arguments.extend(flags.split(' ').map(String::from).chain([test]));
-        let preload = json!(workspace.path("shims/verify.cjs"));
-        let modules = if framework == Framework::Jest && self.setup.is_esm { " --experimental-vm-modules" } else { "" };
-        command
-            .arg(self.project.program(folder, framework)?)
-            .args(arguments)
-            .current_dir(workspace.path(mirror).join(package));
-        command.env("NODE_OPTIONS", format!("--require={preload}{modules}")).envs([
-            ("CI", "1"),
-            ("NO_COLOR", "1"),
-            ("TSX_DISABLE_CACHE", "1"),
-        ]);
-        command.env("AQE_VERIFY", workspace.write(&format!("verify-{variant}.json"), &settings.to_string())?);
+        let command = self.framework_command(Launch {
+            around,
+            code: &(file.code.clone() + &self.marks()),
+            preload: "verify.cjs",
+            settings,
+            flags: self.verifying_flags(&report, around)?,
+            node_flags: "",
+        })?;
         let sandbox = workspace.guarded_sandbox(&self.node.folders, OnViolation::Refuse, around);
         let finished = process::run(command, sandbox.as_ref(), LIMIT)?;
         if let Ok(attempts) = read_text(&loading) {
@@ -114,10 +62,10 @@ impl Script<'_> {
             .as_str()
             .filter(|it| !it.is_empty())
             .map(|it| it.lines().take(12).collect::<Vec<_>>().join("\n"));
-        let is_unseen =
-            report["testResults"].as_array().is_some_and(Vec::is_empty) || finished.output.contains("No tests found");
-        let said = said.or(is_unseen
-            .then(|| format!("its settings do not take in {}; name a path that they do with -o", self.test_path)));
+        let is_unseen = report["testResults"].as_array().is_some_and(Vec::is_empty);
+        let said = said
+            .or(is_unseen.then(|| self.settings_leave_out_tests()))
+            .or_else(|| self.unseen_test_file(&finished.output));
         let has_run =
             report["numTotalTests"].as_u64().or(report["stats"]["tests"].as_u64()).is_some_and(|count| count > 0);
         Ok(if has_run {
@@ -130,6 +78,31 @@ impl Script<'_> {
         } else {
             Verdict::NotRun(said.unwrap_or_else(|| finished.last_lines(12)))
         })
+    }
+
+    fn verifying_flags(&self, report: &Path, around: &Surroundings) -> Result<Vec<String>> {
+        let (report, is_shuffled) = (report.display(), around.variant.is_multiple_of(2));
+        let (mut flags, shuffling): (_, &[&str]) = match self.setup.framework {
+            Framework::Jest => (
+                vec!["--json".into(), format!("--outputFile={report}")],
+                if self.setup.is_jest_before([29, 5]) { &[] } else { &["--randomize", "--seed=7"] },
+            ),
+            Framework::Vitest => (
+                vec!["--reporter=json".into(), format!("--outputFile={report}")],
+                &["--sequence.shuffle.tests", "--sequence.seed=7"],
+            ),
+            _ => {
+                let reporter = self.workspace.path("shims/mocha-report.cjs");
+                let mut flags =
+                    vec![format!("--reporter={}", reporter.display()), format!("--reporter-option=output={report}")];
+                if around.decoys.is_some() {
+                    flags.push(format!("--require={}", self.earlier_test(around)?.display()));
+                }
+                (flags, &[])
+            }
+        };
+        flags.extend(shuffling.iter().filter(|_| is_shuffled).map(|flag| flag.to_string()));
+        Ok(flags)
     }
 
     fn marks(&self) -> String {

@@ -40,6 +40,10 @@ pub struct Instrumented {
     pub signatures: std::collections::BTreeMap<usize, serde_json::Value>,
     /// The members that TypeScript keeps from tests.
     pub privates: Vec<String>,
+    /// Whether a script has `import` or `export` statements.
+    pub is_module: bool,
+    /// Whether the parser has stumbled. It does on a few valid forms, too.
+    pub has_errors: bool,
 }
 
 #[derive(Debug, Clone)]
@@ -128,6 +132,9 @@ pub fn instrument(text: &str, language: Language, neighbours: &[(String, Languag
         }
         weaver.insert(text.len(), "");
         weaver.out.privates = signatures::private_members(tree.root());
+        weaver.out.is_module =
+            tree.root().children().any(|statement| matches!(statement.kind(), "import_statement" | "export_statement"));
+        weaver.out.has_errors = tree.has_errors;
         Ok(weaver.out)
     })
 }

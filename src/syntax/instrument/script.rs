@@ -39,7 +39,9 @@ impl Weaver<'_> {
             | "generator_function_declaration"
             | "method_definition"
             | "arrow_function" => {
-                self.out.signatures.insert(self.out.points.len(), self.types.signature(node, comment_before(node)));
+                let mut signature = self.types.signature(node, comment_before(node));
+                signature["name"] = function_name(node, self.source).into();
+                self.out.signatures.insert(self.out.points.len(), signature);
                 self.in_function(|this| node.children().for_each(|part| this.script_function_part(part)));
             }
             "if_statement" | "else_clause" | "for_statement" | "for_in_statement" | "while_statement"
@@ -272,4 +274,13 @@ fn is_logical(node: Node) -> bool {
 /// Brackets would cut an optional chain short, and `super` is no value.
 fn can_wrap(access: Node) -> bool {
     !access.text().contains("?.") && access.field_text("object") != "super"
+}
+
+/// Its own, or that of the variable or property to which it is assigned.
+fn function_name<'t>(function: Node<'t>, source: &'t str) -> &'t str {
+    let assigned = || {
+        let before = source[..function.range().start].trim_end().strip_suffix(['=', ':'])?.trim_end();
+        before.rsplit(|letter: char| !letter.is_alphanumeric() && !"_$".contains(letter)).next()
+    };
+    function.field("name").map(Node::text).or_else(assigned).unwrap_or_default()
 }
