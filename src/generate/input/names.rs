@@ -16,7 +16,7 @@ const TEXTS: &[(&str, &[&str])] = &[
     ("dest dst destination target output out", &["copy.txt", "backup", "backup/copy.txt"]),
     (
         "path file filename filepath fname src pathname",
-        &["notes.txt", "src/app.py", "config.json", "project", "src/app.test.ts"],
+        &["notes.txt", "src/app.py", "config.json", "project", "archive.tar.gz"],
     ),
     ("ext extension suffix", &[".txt", "py"]),
     ("version ver release", &["1.2.3", "2.0", "0.9.1a2", "v1.10.0"]),
@@ -45,7 +45,7 @@ const TEXTS: &[(&str, &[&str])] = &[
     ("key field attr attribute column property option header", &["color", "size", "user_name", "Content-Type"]),
     ("module package", &["json", "os.path"]),
     ("user username author owner", &["alice", "bob"]),
-    ("name label title tag", &["alpha", "beta", "Hello LinkView", "snake_case", "camelCase"]),
+    ("name label title tag", &["alpha", "beta", "Hello World", "snake_case", "camelCase"]),
     ("message msg reason description prompt comment help error stderr", &["hello", "Something happened"]),
     (
         "content contents body source stdout lines document",
@@ -53,7 +53,7 @@ const TEXTS: &[(&str, &[&str])] = &[
     ),
     (
         "text string str s line word query input",
-        &["hello", "Hello LinkView", "one two three", "  padded  ", "a,b", "snake_case", "camelCase"],
+        &["hello", "Hello World", "one two three", "  padded  ", "a,b", "snake_case", "camelCase"],
     ),
 ];
 

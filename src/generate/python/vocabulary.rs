@@ -115,7 +115,6 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
             "subprocess.run",
             "SimpleNamespace(returncode=0, stdout='done', stderr=''), SimpleNamespace(returncode=1, stdout='', stderr='failed')",
         ),
-        ("create_default_context", "SimpleNamespace(check_hostname=True)"),
         ("check_output", "b'output\\n', 'output\\n'"),
     ],
     error: "RuntimeError",
