@@ -11,7 +11,7 @@ use std::{fs, hint};
 use aqe::generate::{GenerateOptions, generate};
 use aqe::index::{SearchOptions, UpdateOptions};
 use aqe::run::{RunOptions, run};
-use aqe::search::Probe;
+use aqe::search::Sought;
 use aqe::{Index, Project};
 use criterion::{BenchmarkId, Criterion, Throughput, criterion_group, criterion_main};
 
@@ -76,7 +76,7 @@ fn hnsw(criterion: &mut Criterion) {
         println!("recall@10 of {chunks} vectors: {}", vectors.recall());
         for (name, searched) in [("scan", &vectors.scanned), ("hnsw", &vectors.with_graph)] {
             let mut queries =
-                vectors.queries.iter().cycle().map(|query| searched.nearest(Probe::Text(query), 10, |_| true));
+                vectors.queries.iter().cycle().map(|query| searched.nearest(Sought::Text(query), 10, |_| true));
             group.bench_function(BenchmarkId::new(name, chunks), |it| it.iter(|| hint::black_box(queries.next())));
         }
     }

@@ -39,30 +39,44 @@ pub fn examine(project: &Project, python: Option<&Path>) -> Result<Vec<Finding>>
         let interpreter = python::interpreter(python, &std::env::current_dir().unwrap_or_default());
         note(
             "python",
-            interpreter.clone().and_then(|it| Ok(format!("Python {} at {}", versions::of_python(&it)?, it.display()))),
+            interpreter
+                .clone()
+                .and_then(|found| Ok(format!("Python {} at {}", versions::of_python(&found)?, found.display()))),
         );
         let packages = ["pytest", "coverage"].into_iter();
-        for (package, interpreter) in packages.filter_map(|it| Some((it, interpreter.as_ref().ok()?))) {
+        for (package, interpreter) in
+            packages.filter_map(|package_name| Some((package_name, interpreter.as_ref().ok()?)))
+        {
             let missing = || {
                 Error::Infrastructure(format!(
                     "not installed; run `{} -m pip install {package}`",
                     interpreter.display()
                 ))
             };
-            note(package, versions::of_python_package(interpreter, package).and_then(|it| it.ok_or_else(missing)));
+            note(
+                package,
+                versions::of_python_package(interpreter, package).and_then(|version| version.ok_or_else(missing)),
+            );
         }
     }
     if has(false) {
-        note("node", node::executable().and_then(|it| Ok(format!("v{} at {}", versions::of_node()?, it.display()))));
-        for folder in
-            listing.configs.iter().filter(|it| it.0.ends_with("package.json")).map(|it| crate::paths::parent(&it.0))
+        note(
+            "node",
+            node::executable()
+                .and_then(|executable| Ok(format!("v{} at {}", versions::of_node()?, executable.display()))),
+        );
+        for folder in listing
+            .configs
+            .iter()
+            .filter(|config| config.0.ends_with("package.json"))
+            .map(|manifest| crate::paths::parent(&manifest.0))
         {
             for framework in project.frameworks_in(folder) {
                 note(
                     &if folder.is_empty() { framework.to_string() } else { format!("{framework} in {folder}") },
-                    project
-                        .require(folder, &framework.package())
-                        .and_then(|it| Ok(format!("{} at {}", project.version_of(folder, framework)?, it.display()))),
+                    project.require(folder, &framework.package()).and_then(|installed| {
+                        Ok(format!("{} at {}", project.version_of(folder, framework)?, installed.display()))
+                    }),
                 );
             }
         }
@@ -70,11 +84,11 @@ pub fn examine(project: &Project, python: Option<&Path>) -> Result<Vec<Finding>>
     let model = Model::choose(project.settings().model.path.as_ref().map(|path| project.root().join(path)));
     note(
         "model",
-        model.and_then(|it| {
-            it.fetch(Fetch::Never, &Silent).map(|()| format!("{} at {}", it.name, it.weights.display()))
+        model.and_then(|files| {
+            files.fetch(Fetch::Never, &Silent).map(|()| format!("{} at {}", files.name, files.weights.display()))
         }),
     );
-    note("runtime", assets::runtime(Fetch::Never, &Silent).map(|it| it.display().to_string()));
+    note("runtime", assets::runtime(Fetch::Never, &Silent).map(|library| library.display().to_string()));
     let sandbox = Scratch::new().and_then(|scratch| {
         let sandbox = Sandbox {
             readable: Vec::new(),

@@ -215,7 +215,7 @@ class Run {
     const { report, snapshot, probe } = this;
     const states = () => [...this.before].map(([subject, [value]]) => [subject, snapshot.of(value, 4, false)]);
     report.changes = states().map(([subject, after]) => [subject, this.before.get(subject)?.[1], after]);
-    report.calls = this.mocks().map(([position, calls]) => [position, calls.slice(0, 6).map((passed) => [passed.map((it) => snapshot.of(it, 3)), []])]);
+    report.calls = this.mocks().map(([position, calls]) => [position, calls.slice(0, 6).map((passed) => [passed.map((argument) => snapshot.of(argument, 3)), []])]);
     const { values } = probe.environment;
     const names = new Set([...Object.keys(this.variables ?? {}), ...Object.keys(values)]);
     const changed = [...names].filter((name) => this.variables && this.variables[name] !== values[name]);

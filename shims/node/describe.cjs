@@ -28,7 +28,7 @@ class Describer {
     const exported = modules.get(settings.source);
     const isWhole = typeof exported === "function" || (!settings.isModule && !isPlain(exported ?? {}));
     const main = isWhole ? exported : exported?.default;
-    const stem = settings.source.replace(/(\/index)?\.\w+$/, "").replace(/^.*\//, "").replace(/\W+(\w?)/g, (_, it) => it.toUpperCase());
+    const stem = settings.source.replace(/(\/index)?\.\w+$/, "").replace(/^.*\//, "").replace(/\W+(\w?)/g, (_, letter) => letter.toUpperCase());
     const isNamed = typeof main === "function" && /^[a-z$_][\w$]*$/i.test(main.name) && !/^(_?default|__vite.*|exports|\w+_default|default_\d+)$/.test(main.name);
     /** @type {Record<string, any>} */
     this.exports = Object.fromEntries(Object.entries(exported ?? {}).filter(([name]) => /^[a-z$_][\w$]*$/i.test(name) && !/^(default|__esModule)$/.test(name)));
@@ -67,12 +67,12 @@ class Describer {
       } else if (typeof value === "function") {
         functions.push(this.function(name, value, "function"));
       } else if (typeof value === "object" && value && !Object.values(this.exports).includes(value.constructor)) {
-        functions.push(...this.members(name, value, "function").filter((it) => it.kind === "function"));
+        functions.push(...this.members(name, value, "function").filter((member) => member.kind === "function"));
       }
     }
     const wait = { name: ["", "wait"], params: [{ name: "milliseconds", type: { union: [10, 1000, 3_600_000].map((literal) => ({ literal })) } }] };
     const names = [...Object.keys(this.exports).filter((name) => name !== this.main)];
-    return { functions: functions.filter((it) => it.is_here), classes, names, wait };
+    return { functions: functions.filter((found) => found.is_here), classes, names, wait };
   }
 
   /** @param {string} name @param {any} kind */
@@ -116,7 +116,7 @@ class Describer {
         }
       }
     }
-    return [...found.values()].filter((it) => it.is_here);
+    return [...found.values()].filter((member) => member.is_here);
   }
 
   /** @param {string} name @param {Function} callable @param {string} kind */
@@ -128,11 +128,13 @@ class Describer {
   signed(name, code, kind) {
     // esbuild writes 1000 as 1e3.
     const [, point] = /_aqe_s\(([\de]+)\)/.exec(code) ?? [];
-    const signature = point ? this.settings.signatures[Number(point)] : this.wrappedSignature(name, code);
+    const own = this.settings.signatures[point ? Number(point) : ""];
+    const passesAllOn = !own || own.params.every((/** @type {any} */ param) => param.kind === "rest");
+    const signature = (passesAllOn && this.wrappedSignature(name, code)) || own;
     /** @type {(key: string, it: any) => any} */
-    const located = (_, it) => {
-      if (!Array.isArray(it?.class) || it.class[0] !== "") return it;
-      return typeof this.exports[it.class[1]] === "function" ? { class: [this.settings.source, it.class[1]] } : "any";
+    const located = (_, part) => {
+      if (!Array.isArray(part?.class) || part.class[0] !== "") return part;
+      return typeof this.exports[part.class[1]] === "function" ? { class: [this.settings.source, part.class[1]] } : "any";
     };
     return { ...JSON.parse(JSON.stringify(signature ?? {}), located), name: [this.settings.source, name], kind, is_here: Boolean(signature) };
   }

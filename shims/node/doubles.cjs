@@ -44,7 +44,7 @@ function mock(replies, isAsync) {
   const answer = (passed) => {
     state.counters.spend(50);
     const reply = replies[Math.min(calls.push(passed), replies.length) - 1];
-    const callback = passed.findLast((it) => typeof it === "function");
+    const callback = passed.findLast((argument) => typeof argument === "function");
     if (callback && spies.has(reply)) note(spies.get(reply) ?? [], "!callback");
     if (!(reply instanceof Reply)) return reply;
     if (reply.kind === "callBack") return void callback(...reply.value);

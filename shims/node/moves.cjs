@@ -63,7 +63,7 @@ class Moves {
   move(file, call, isLoading) {
     const inside = path.relative(this.settings.mirror, file);
     const tops = inside.split("/").map((_, at, parts) => parts.slice(0, at + 1).join("/"));
-    const top = tops.find((it) => it !== "" && !this.code.some((code) => `${code}/`.startsWith(`${it}/`)));
+    const top = tops.find((folder) => folder !== "" && !this.code.some((code) => `${code}/`.startsWith(`${folder}/`)));
     if (top === undefined) return undefined;
     const moved = path.join(this.folder, inside);
     if (isLoading && !existsSync(moved) && this.isInCheckout(file)) {

@@ -1,4 +1,4 @@
-// JavaScript values as the JSON that aqe reads. `src/generate/wire.rs` is the other end.
+// JavaScript values as the JSON that aqe reads. `src/generate/report.rs` is the other end.
 "use strict";
 
 const { Stats } = require("node:fs");

@@ -373,7 +373,7 @@ class Runner:
             if not it.closed
         ]
         report["logs"] = [snapshot.text(message) for message in self.logs.messages[:12]]
-        report["warnings"] = [nearest_name(it.category) for it in self.caught if it.category is not ResourceWarning][:1]
+        report["warnings"] = [nearest_name(warning.category) for warning in self.caught if warning.category is not ResourceWarning][:1]
         report["globals"] = [[name, is_rebound, snapshot.of(value)] for name, is_rebound, value in self.state.changes()]
         now = os.environ._data  # type: ignore[attr-defined]
         changed = [name for name in {**self.variables, **now} if self.variables.get(name) != now.get(name)]
@@ -392,7 +392,7 @@ class Runner:
                 number,
                 [
                     [
-                        [snapshot.of(it, 3) for it in arguments],
+                        [snapshot.of(argument, 3) for argument in arguments],
                         [[name, snapshot.of(it, 3)] for name, it in options.items()],
                     ]
                     for arguments, options in self.held[number]._aqe_calls[:6]

@@ -49,7 +49,7 @@ def forbid_others(owned: list[Any], on_use: Callable[..., None]) -> None:
     has_connections = "sqlite3" in sys.modules and not has_engines and "django.db" not in sys.modules
     kinds = ("Engine",) * has_engines + ("Connection",) * has_connections
     for value in gc.get_objects() if kinds else ():
-        if type(value).__name__ not in kinds or any(value is it for it in owned):
+        if type(value).__name__ not in kinds or any(value is own for own in owned):
             continue
         if is_a(value, "sqlalchemy.engine", "Engine"):
             value.raw_connection = on_use

@@ -163,7 +163,7 @@ class Describer:
     def function(self, name: list[str], function: Any, kind: str) -> dict[str, Any]:
         inner = function
         if kind == "constructor":
-            makers = [getattr(function, it, None) for it in ("__post_init__", "__init__", "__new__")]
+            makers = [getattr(function, name, None) for name in ("__post_init__", "__init__", "__new__")]
             inner = next(filter(self.is_here, makers), function.__init__)
         home = getattr(unwrapped(inner), "__module__", None)
         home = str(home or getattr(function, "__module__", ""))
@@ -281,7 +281,7 @@ def unwrapped(value: Any) -> Any:
         if inner is None and isinstance(value, types.FunctionType) and "<locals>" in value.__qualname__:
             held = (cell_value(cell) for cell in value.__closure__ or ())
             inner = next(
-                (it for it in held if isinstance(it, types.FunctionType) and "<locals>" not in it.__qualname__), None
+                (value for value in held if isinstance(value, types.FunctionType) and "<locals>" not in value.__qualname__), None
             )
         if inner is None:
             break

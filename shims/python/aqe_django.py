@@ -15,7 +15,7 @@ class Harness(aqe_harness.Harness):
 
         with contextlib.ExitStack() as transactions:
             # pytest-django opens only the databases that a test asks for.
-            for alias in (it for it in connections if it == "default" or connections[it].in_atomic_block):
+            for alias in (name for name in connections if name == "default" or connections[name].in_atomic_block):
                 transactions.enter_context(transaction.atomic(alias))
                 transactions.callback(transaction.set_rollback, True, alias)
             yield

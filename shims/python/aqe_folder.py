@@ -71,7 +71,7 @@ class Folder:
                 with open(path, "wb") as file:
                     file.write(content if isinstance(content, bytes) else content.encode())
         # In a test the files are of that test's day.
-        for made in {str(it) for path, *_ in entries for it in (path, *pathlib.PurePath(path).parents)}:
+        for made in {str(entry) for path, *_ in entries for entry in (path, *pathlib.PurePath(path).parents)}:
             os.utime(made, (self.today, self.today), follow_symlinks=False)
 
     def read(self, snapshot: Snapshot) -> dict[str, Any]:

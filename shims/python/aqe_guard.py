@@ -251,7 +251,7 @@ class Guard:
                 self.refuse("files", event, whole)
         else:
             frames = list(stack(sys._getframe()))
-            is_resolving = any(it.f_code.co_name in (*RESOLVERS, "checkcache", "updatecache") for it in frames)
+            is_resolving = any(frame.f_code.co_name in (*RESOLVERS, "checkcache", "updatecache") for frame in frames)
             if not is_resolving and (asker or not is_importing(frames[0])):
                 self.refuse("files", event, whole)
         if is_hidden:

@@ -116,9 +116,9 @@ class Holders:
         roots = [holder for module in reversed(self.modules) for holder in self.variables_of(module)]
         roots += [Holder(FIXTURE, (("attribute", name),), None, value) for name, value in fixtures.items()]
         databases = getattr(getattr(sys.modules.get("django.db"), "connections", None), "__dict__", {})
-        self.seen.update({id(it): it for it in databases.values()})
+        self.seen.update({id(database): database for database in databases.values()})
         for holder in django_settings():
-            self.seen.update({id(it): it for it in (holder.owner, holder.value)})
+            self.seen.update({id(part): part for part in (holder.owner, holder.value)})
             self.note(holder)
         waiting = collections.deque(roots)
         for _ in range(MAX_VISITS):
@@ -135,7 +135,7 @@ class Holders:
         codes = [inner for code in function_codes(module) for inner in with_inner_code(code)]
         assigning = (code for code in codes if dis.opmap["STORE_GLOBAL"] in code.co_code[::2])
         instructions = (instruction for code in assigning for instruction in dis.get_instructions(code))
-        self.assigned[module.__name__] = {it.argval for it in instructions if it.opname == "STORE_GLOBAL"}
+        self.assigned[module.__name__] = {step.argval for step in instructions if step.opname == "STORE_GLOBAL"}
         uses_file = any("__file__" in code.co_names for code in codes)
         for name, value in list(vars(module).items()):
             if not name.startswith("__") or (name == "__file__" and uses_file):

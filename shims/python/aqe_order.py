@@ -59,7 +59,7 @@ def ordered_type(base: Any) -> type:
     def keeping_order(name: str) -> Callable[..., Any]:
         return lambda self, *others: ordered(getattr(base, name)(self, *others))
 
-    members: dict[str, Any] = {name: keeping_order(name) for name in [*METHODS, *(f"__{it}__" for it in OPERATIONS)]}
+    members: dict[str, Any] = {name: keeping_order(name) for name in [*METHODS, *(f"__{sign}__" for sign in OPERATIONS)]}
     members.update(__iter__=iterate, __repr__=show, __slots__=(), __module__="builtins")
     members.update(__reduce_ex__=lambda self, _: (base, (list(self),)), **({"pop": pop} if base is set else {}))
     return type(base.__name__, (base,), members)
@@ -83,7 +83,7 @@ class OrderSets(ast.NodeTransformer):
             return self.visit_Set(node)
         # As in `defaultdict(set)` and `field(default_factory=set)`.
         factories = node.args[:1] if ast.unparse(node.func).endswith("defaultdict") else []
-        for factory in factories + [it.value for it in node.keywords if it.arg in ("default_factory", "factory")]:
+        for factory in factories + [word.value for word in node.keywords if word.arg in ("default_factory", "factory")]:
             if isinstance(factory, ast.Name) and factory.id == "set":
                 factory.id = "_aqe_set"
         return self.generic_visit(node)

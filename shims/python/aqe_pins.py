@@ -57,7 +57,7 @@ class Pins:
         paths = [os.path.join(self.folder, path, "") for path in looked]
         # A path that a named holder explains needs none of its other holders.
         explained = {None, *(places[key] for key in named)}
-        touched = [key for key, at in places.items() if at not in explained and any(it.startswith(at) for it in paths)]  # type: ignore[arg-type]
+        touched = [key for key, at in places.items() if at not in explained and any(path.startswith(at) for path in paths)]  # type: ignore[arg-type]
         return named + touched + [key for key, database in self.databases.items() if database.is_used]
 
     def place_of(self, key: str) -> str | None:

@@ -144,7 +144,7 @@ class Probe:
         if self.needs_path:
             sys.path.insert(0, root)
             self.is_shadowed = top in sys.modules and top not in ("pytest", "_pytest", "pluggy")
-        for name in [it for it in sys.modules if self.is_shadowed and it.partition(".")[0] == top]:
+        for name in [loaded for loaded in sys.modules if self.is_shadowed and loaded.partition(".")[0] == top]:
             del sys.modules[name]
 
     def load(self) -> None:
@@ -232,7 +232,7 @@ class Probe:
         self.runner.pins.keys, self.runner.pins.fixture = request["keys"], names["pinned"]
         self.runner.pin()
         databases = self.runner.pins.databases.values()
-        owned = [it for database in databases for it in (database.value, database.connection, database.pristine)]
+        owned = [part for database in databases for part in (database.value, database.connection, database.pristine)]
         forbid_others(
             owned + self.harness.own_databases(), lambda *_: self.guard.refuse("database", "a database opened at import")
         )

@@ -38,7 +38,7 @@ def read_decimal() -> dict[str, Any]:
 
 
 def read_logger(logger: logging.Logger) -> tuple[Any, ...]:
-    handlers = [it for it in logger.handlers if not type(it).__module__.startswith(("_pytest", "aqe_"))]
+    handlers = [handler for handler in logger.handlers if not type(handler).__module__.startswith(("_pytest", "aqe_"))]
     return (logger.level, logger.propagate, logger.disabled, handlers, logger.filters[:])
 
 
@@ -71,8 +71,8 @@ STATES: dict[str, tuple[Callable[[], Any], Callable[[Any], Any]]] = {
     "time zone": (through(TIME_ZONE, "get_current_timezone"), through(TIME_ZONE, "activate")),
     "umask": (read_umask, real_umask),
     **{
-        f"signal:{it.name}": (functools.partial(signal.getsignal, it), functools.partial(real_signal, it))
-        for it in SIGNALS
+        f"signal:{number.name}": (functools.partial(signal.getsignal, number), functools.partial(real_signal, number))
+        for number in SIGNALS
     },
 }
 
@@ -86,7 +86,7 @@ def read_all() -> dict[str, Any]:
 
 
 def is_only_muted(state: tuple[Any, ...]) -> bool:
-    return state[:3] == NEW_LOGGER[:3] and not state[4] and all(type(it) is logging.NullHandler for it in state[3])
+    return state[:3] == NEW_LOGGER[:3] and not state[4] and all(type(handler) is logging.NullHandler for handler in state[3])
 
 
 def differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:

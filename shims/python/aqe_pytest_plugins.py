@@ -94,7 +94,7 @@ class Plugins:
 
 
 def has_stranger(hook: Any) -> bool:
-    return any(not is_known(getattr(it.function, "__module__", None) or "") for it in hook.get_hookimpls())
+    return any(not is_known(getattr(implementation.function, "__module__", None) or "") for implementation in hook.get_hookimpls())
 
 
 def limits_warnings(config: Any) -> bool:

@@ -41,7 +41,7 @@ class Shielded:
                 values.add(id(module))
         # A package that is imported anew must get its modules anew.
         packages = tuple(f"{name}." for name in names)
-        return sorted(names.union(it.__name__ for it in new if it.__name__.startswith(packages)))
+        return sorted(names.union(module.__name__ for module in new if module.__name__.startswith(packages)))
 
 
 def is_made_by(module: types.ModuleType, value: Any) -> bool:

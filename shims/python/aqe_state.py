@@ -27,9 +27,9 @@ class ModuleState:
     """The variables of the module, its classes and their instances in it, as the import left them."""
 
     def __init__(self, module: types.ModuleType) -> None:
-        classes = [it for it in vars(module).values() if type(it) is not type(module) and issubclass(type(it), type)]
+        classes = [member for member in vars(module).values() if type(member) is not type(module) and issubclass(type(member), type)]
         owners: list[tuple[str, Any]] = [("", module)]
-        owners += [(f"{it.__qualname__}.", it) for it in classes if it.__module__ == module.__name__ and name_of(it)]
+        owners += [(f"{kind.__qualname__}.", kind) for kind in classes if kind.__module__ == module.__name__ and name_of(kind)]
         singletons = [
             (name, it)
             for name, it in vars(module).items()
@@ -85,7 +85,7 @@ class Globals:
 
     def __init__(self, modules: list[types.ModuleType]) -> None:
         self.states = {module.__name__: ModuleState(module) for module in modules}
-        imported = {it.__name__: it for module in modules for it in vars(module).values() if type(it) is type(sys)}
+        imported = {member.__name__: member for module in modules for member in vars(module).values() if type(member) is type(sys)}
         libraries = {name: it for name, it in {**imported, "sys": sys}.items() if name not in self.states}
         self.libraries = {name: ModuleState(it) for name, it in libraries.items() if sys.modules.get(name) is it}
         variables = [(f"{module.__name__}:{name}", it) for module in modules for name, it in vars(module).items()]
@@ -119,7 +119,7 @@ class Globals:
         resets: dict[str, Any] = {}
         first_names: dict[int, str] = {}
         for module, state in {**self.states, **self.libraries}.items():
-            setters = (it for it in uses.in_project if SETTER.match(it) and it in vars(sys.modules[module]))
+            setters = (used for used in uses.in_project if SETTER.match(used) and used in vars(sys.modules[module]))
             is_ours = functools.partial(self.is_ours, module, uses, module in self.libraries and any(setters))
             for prefix, owner, name, saved in state.rebound():
                 if saved is MISSING and is_ours(name):
@@ -129,7 +129,7 @@ class Globals:
             for name, container, saved in state.filled():
                 if is_ours(name):
                     first = first_names.setdefault(id(container), f"{module}:{name}")
-                    is_nested = any(type(it) in (dict, list, set) for it in values_of(saved))
+                    is_nested = any(type(item) in (dict, list, set) for item in values_of(saved))
                     own = literal(saved) or ("copy_deeply" if is_nested else "copy")
                     resets[f"{module}:{name}"] = own if first == f"{module}:{name}" else {"share": first}
         return resets

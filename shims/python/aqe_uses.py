@@ -46,8 +46,8 @@ class Uses:
             if name in names and variables is vars(module):
                 return True
             is_imported_late = module.__name__.rpartition(".")[2] in {
-                it.rpartition(".")[2] for it in names - set(variables)
+                used.rpartition(".")[2] for used in names - set(variables)
             }
-            if name in names and (is_imported_late or any(variables.get(it) is module for it in names)):
+            if name in names and (is_imported_late or any(variables.get(used) is module for used in names)):
                 return True
         return False

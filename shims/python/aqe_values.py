@@ -1,4 +1,4 @@
-"""Python values as the JSON that aqe reads. `src/generate/wire.rs` is the other end."""
+"""Python values as the JSON that aqe reads. `src/generate/report.rs` is the other end."""
 
 from __future__ import annotations
 

@@ -93,7 +93,7 @@ class Outcomes:
         self.before_set_up, self.changed = aqe_process.read_all(), []
         yield
         now = aqe_process.read_all() if self.changed else {}
-        if any(now.get(it) not in (self.before_set_up.get(it), self.before_call.get(it)) for it in self.changed):
+        if any(now.get(key) not in (self.before_set_up.get(key), self.before_call.get(key)) for key in self.changed):
             self.note(item.nodeid, LEAKING)
 
     @pytest.hookimpl(hookwrapper=True)

@@ -25,7 +25,7 @@ const loadedFor = (config) => [
 function adjusted(own, argv) {
   const collectCoverage = measures(own.collectCoverage);
   const keepsFloors = collectCoverage && own.collectCoverage && job.isWhole;
-  const reporters = job.task === "run" ? (own.reporters ?? []).filter((/** @type {any} */ it) => !PRINTING_REPORTERS.includes([it].flat()[0])) : [];
+  const reporters = job.task === "run" ? (own.reporters ?? []).filter((/** @type {any} */ reporter) => !PRINTING_REPORTERS.includes([reporter].flat()[0])) : [];
   const seed = "seed" in own && argv.seed === undefined ? job.seed : own.seed;
   if (own.randomize) noteSeed(seed);
   hasOtherCauses = Boolean(reporters.length > 0 || (keepsFloors && own.coverageThreshold) || own.globalTeardown || own.testResultsProcessor);
@@ -53,7 +53,7 @@ const hookedConfig = (config) => ({
   ...config,
   async readConfigs(/** @type {any} */ argv, /** @type {any[]} */ ...rest) {
     const read = await config.readConfigs(argv, ...rest);
-    loads = [read.globalConfig, ...read.configs].flatMap(loadedFor).filter((it) => typeof it === "string");
+    loads = [read.globalConfig, ...read.configs].flatMap(loadedFor).filter((file) => typeof file === "string");
     return { ...read, globalConfig: adjusted(read.globalConfig, argv) };
   },
 });

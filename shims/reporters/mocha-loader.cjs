@@ -45,10 +45,10 @@ Mocha.prototype.loadFilesAsync = async function (/** @type {any[]} */ ...passed)
   const named = [this.options.file ?? []].flat().map((/** @type {string} */ file) => path.resolve(file));
   const setUp = found.filter((file) => named.includes(file) || !DEFINES_TESTS.test(readFileSync(file, "utf8")));
   const chosen = (job.files ?? found).filter((file) => !setUp.includes(file)).filter((_, at) => at % lanes === lane);
-  const required = [this.options.require ?? []].flat().flatMap((/** @type {string} */ it) => ["", ".js", ".cjs", ".ts", "/index.js"].map((ending) => path.resolve(it + ending)));
+  const required = [this.options.require ?? []].flat().flatMap((/** @type {string} */ name) => ["", ".js", ".cjs", ".ts", "/index.js"].map((ending) => path.resolve(name + ending)));
   emit("files", { files: found, loads: [...setUp, ...required] });
   const wanted = new Set(job.task === "listFiles" ? [] : [...setUp, ...chosen]);
-  for (const file of new Set([...found.filter((it) => wanted.has(it)), ...wanted])) {
+  for (const file of new Set([...found.filter((known) => wanted.has(known)), ...wanted])) {
     this.files = [file];
     emit("start", { file, name: "" });
     await loadFilesAsync.apply(this, passed).catch((/** @type {any} */ error) => result({ file, name: "", status: "failed", error: described(error) }));

@@ -32,8 +32,8 @@ module.exports = class Reporter {
       // mocha says nothing more of the tests behind a failed hook.
       /** @type {any[]} */
       const lost = [];
-      if (test.type === "hook") test.parent.eachTest((/** @type {any} */ it) => reported.has(it) || lost.push(it));
-      lost.forEach((it) => report(it, "failed", `${test.title}: ${described(error)}`));
+      if (test.type === "hook") test.parent.eachTest((/** @type {any} */ held) => reported.has(held) || lost.push(held));
+      lost.forEach((held) => report(held, "failed", `${test.title}: ${described(error)}`));
       if (lost.length === 0) result({ ...place(test), ...(test.type === "hook" || reported.has(test) ? { name: "" } : {}), status: "failed", duration: test.duration, error: described(error), output });
       reported.add(test);
     });

@@ -44,11 +44,11 @@ module.exports = class Reporter {
   report(test) {
     if (this.reported.has(test)) return;
     this.reported.add(test);
-    const tries = test.results.filter((/** @type {any} */ it) => it.status !== "skipped" && it.status !== "interrupted");
+    const tries = test.results.filter((/** @type {any} */ attempt) => attempt.status !== "skipped" && attempt.status !== "interrupted");
     const last = tries.at(-1);
     this.hasHeldUpTests ||= !last && test.expectedStatus !== "skipped";
     if (!last) return result({ ...place(test), status: "skipped", line: test.location.line });
-    const failures = tries.filter((/** @type {any} */ it) => it.status !== test.expectedStatus);
+    const failures = tries.filter((/** @type {any} */ attempt) => attempt.status !== test.expectedStatus);
     const isExpected = failures.length < tries.length;
     const status = isExpected ? (test.expectedStatus === "passed" ? "passed" : "skipped") : last.status === "timedOut" ? "timedOut" : "failed";
     const error = isExpected ? "" : last.errors.map(described).join("\n") || `expected to end as ${test.expectedStatus}`;

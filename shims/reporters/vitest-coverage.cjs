@@ -17,7 +17,7 @@ function isInstalled(provider) {
 
 /** Patterns for all the package's source, so that files which no test imports count too. @param {string} root */
 function allSource(root) {
-  const folders = job.sourceFolders.map((/** @type {string} */ folder) => path.relative(root, folder)).filter((/** @type {string} */ it) => !it.startsWith(".."));
+  const folders = job.sourceFolders.map((/** @type {string} */ folder) => path.relative(root, folder)).filter((/** @type {string} */ inside) => !inside.startsWith(".."));
   return [SOURCES, ...folders.map((/** @type {string} */ folder) => path.join(folder, "**", SOURCES))];
 }
 

@@ -20,8 +20,8 @@ process.env.AQE_CHANNEL = require.resolve("./channel.cjs");
 
 /** In the names that vitest matches, version 2 may put a space first, and version 5 joins the parts by ` > `. @param {string} pattern */
 function forItsNames(pattern) {
-  if (major < 3) return pattern.replace(/\\.|\[(?:\\.|[^\]])*\]|\^/g, (it) => (it === "^" ? "(?:^ |^(?! )|(?<=^ ))" : it));
-  return major < 5 ? pattern : pattern.replace(/\\.|\[(?:\\.|[^\]])*\]| /g, (it) => (it === " " ? "(?: > | )" : it));
+  if (major < 3) return pattern.replace(/\\.|\[(?:\\.|[^\]])*\]|\^/g, (token) => (token === "^" ? "(?:^ |^(?! )|(?<=^ ))" : token));
+  return major < 5 ? pattern : pattern.replace(/\\.|\[(?:\\.|[^\]])*\]| /g, (token) => (token === " " ? "(?: > | )" : token));
 }
 
 /** @param {any} project */
@@ -30,7 +30,7 @@ function loadedFor(project) {
   const { configFile, configFileDependencies, resolve } = (project.vite ?? project.server).config;
   const aliased = resolve.alias.map((/** @type {any} */ alias) => alias.replacement);
   const named = [setupFiles, globalSetup, snapshotSerializers, environment, diff, runner, configFile, configFileDependencies, aliased].flat();
-  return named.filter((it) => typeof it === "string").map((it) => path.resolve(root, it));
+  return named.filter((file) => typeof file === "string").map((file) => path.resolve(root, file));
 }
 
 /** @param {any} vitest */
@@ -40,7 +40,7 @@ function chooseFiles(vitest) {
   const fileOf = (/** @type {any} */ specification) => specification.moduleId ?? specification[1];
   owner[method] = async (/** @type {any[]} */ ...passed) => {
     const found = await find(...passed);
-    if (job.task !== "listFiles") return found.filter((/** @type {any} */ it) => chosen?.has(fileOf(it)) ?? true);
+    if (job.task !== "listFiles") return found.filter((/** @type {any} */ specification) => chosen?.has(fileOf(specification)) ?? true);
     emit("files", { files: found.map(fileOf), loads: [vitest, ...vitest.projects].flatMap(loadedFor) });
     return [];
   };
@@ -83,7 +83,7 @@ async function main() {
       const test = (config.test ??= {});
       const named = reporterFlags ?? test.reporters ?? [];
       const own = job.task === "run" ? (Array.isArray(named) ? named : [named]) : [];
-      hasOtherCauses ||= own.some((it) => !PLAIN_REPORTERS.includes([it].flat()[0]));
+      hasOtherCauses ||= own.some((entry) => !PLAIN_REPORTERS.includes([entry].flat()[0]));
       test.reporters = [starter, reporter, ...(own.length > 0 ? own : ["dot"])];
       test.coverage = coverage.settings(test.coverage, path.resolve(test.root ?? config.root ?? "."));
       test.sequence = { seed: job.seed, ...test.sequence };
@@ -92,7 +92,7 @@ async function main() {
   const settings = {
     ...others,
     ...(exclude ? { cliExclude: [exclude].flat() } : {}),
-    ...(filter.some((/** @type {string} */ it) => it.includes(":")) ? { includeTaskLocation: true } : {}),
+    ...(filter.some((/** @type {string} */ word) => word.includes(":")) ? { includeTaskLocation: true } : {}),
     ...(job.workers ? { maxWorkers: job.workers, ...(major < 4 ? { minWorkers: 1 } : {}) } : {}),
     ...{ run: true, watch: false, ui: false, passWithNoTests: true, bail: 0 },
   };

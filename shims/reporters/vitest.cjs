@@ -6,7 +6,7 @@ const { MAX_TEXT, described } = require("./errors.cjs");
 
 /** @param {any} error @returns {string} */
 function textOf(error, causesLeft = 3) {
-  const calls = (error.stacks ?? []).map((/** @type {any} */ it) => `    at ${it.file}:${it.line}:${it.column}`);
+  const calls = (error.stacks ?? []).map((/** @type {any} */ frame) => `    at ${frame.file}:${frame.line}:${frame.column}`);
   const lines = described(error).split("\n");
   const first = lines.findIndex((line) => /^\s+at /.test(line));
   const [message, stack] = first < 0 ? [lines, []] : [lines.slice(0, first), lines.slice(first)];

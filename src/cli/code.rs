@@ -142,8 +142,8 @@ impl Code {
                 .and_then(|(index, symbol)| out.show(&index.callees(&symbol[0], depth)?, calls_text)),
             Command::Impact { changed, git_since } => {
                 let (index, changed) = open_named(&changed)?;
-                out.show(&index.impact(&changed, git_since.as_deref())?, |it| {
-                    section("Files", &it.files) + &section("Tests", &it.tests)
+                out.show(&index.impact(&changed, git_since.as_deref())?, |impact| {
+                    section("Files", &impact.files) + &section("Tests", &impact.tests)
                 })
             }
             Command::Context { file } => {
@@ -179,8 +179,13 @@ fn index(arguments: IndexArgs, out: &Output) -> Result<()> {
     let (index, scope) = open(&arguments.path)?;
     let watcher = arguments.watch.then(|| Watcher::new(index.project())).transpose()?;
     let mut options = UpdateOptions { scope, no_embed, include_tests, full };
-    let text = |it: &Updated| {
-        format!("Parsed {} files and embedded {} chunks.\n{}", it.parsed, it.embedded, stats_text(&it.stats))
+    let text = |updated: &Updated| {
+        format!(
+            "Parsed {} files and embedded {} chunks.\n{}",
+            updated.parsed,
+            updated.embedded,
+            stats_text(&updated.stats)
+        )
     };
     let mut updated = index.update(&options)?;
     out.show(&updated, text)?;
@@ -219,7 +224,8 @@ fn stats_text(stats: &Stats) -> String {
         Some(model) => format!("{} vectors of {} dimensions ({model})", stats.vectors, stats.dimensions),
         None => "no vectors".into(),
     };
-    let skipped = section("Skipped", stats.skipped.iter().map(|it| format!("{}: {}", it.path, it.reason)));
+    let skipped =
+        section("Skipped", stats.skipped.iter().map(|skipped| format!("{}: {}", skipped.path, skipped.reason)));
     format!(
         "{} files, {} nodes, {} edges, {vectors}, {:.1} MB\n{skipped}",
         stats.files,
@@ -261,21 +267,27 @@ fn context_text(Context { dependencies: it, similar_code }: &Context) -> String 
             "Names in use",
             it.consumers.iter().map(|consumer| format!("{}: {}", consumer.path, consumer.names.join(", "))),
         ),
-        section("Similar code", similar_code.snippets.iter().map(|it| format!("{:.2} {}", it.score, it.id))),
+        section(
+            "Similar code",
+            similar_code.snippets.iter().map(|snippet| format!("{:.2} {}", snippet.score, snippet.id)),
+        ),
     ];
     sections.concat()
 }
 
 fn export_text(export: &Export) -> String {
     let sections = [
-        section("Symbols", export.symbols.iter().map(|it| format!("{}, lines {}-{}", it.id, it.line, it.end_line))),
-        section("Imports", export.imports.iter().map(|it| format!("{} -> {}", it.from, it.to))),
+        section(
+            "Symbols",
+            export.symbols.iter().map(|symbol| format!("{}, lines {}-{}", symbol.id, symbol.line, symbol.end_line)),
+        ),
+        section("Imports", export.imports.iter().map(|import| format!("{} -> {}", import.from, import.to))),
         section(
             "Calls",
             export
                 .calls
                 .iter()
-                .map(|it| format!("{} -> {}, line {}{}", it.from, it.to, it.line, inferred(it.confidence))),
+                .map(|call| format!("{} -> {}, line {}{}", call.from, call.to, call.line, inferred(call.confidence))),
         ),
     ];
     sections.concat()

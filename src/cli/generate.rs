@@ -73,7 +73,7 @@ impl Generate {
                 .and_then(|file| self.deliver(&index, out, output.as_ref(), &file, sources.len()).map(|()| file))
             {
                 // Not every file of a folder has something to test.
-                Ok(file) if file.tests == 0 && (scopes.iter().any(|it| it == path) || file.has_targets) => {
+                Ok(file) if file.tests == 0 && (scopes.iter().any(|scope| scope == path) || file.has_targets) => {
                     fail(&Error::Failed(format!("no test could be written for {path}")));
                     files.push(file);
                 }
@@ -162,10 +162,10 @@ fn summary(file: &Generated, is_written: bool) -> String {
         ),
     ];
     notes.iter().filter(|(holds, _)| *holds).for_each(|(_, note)| text += &format!("{note}\n"));
-    text + &section("Skipped", file.skipped.iter().map(|it| format!("{}: {}", it.id, it.reason)))
+    text + &section("Skipped", file.skipped.iter().map(|skipped| format!("{}: {}", skipped.id, skipped.reason)))
         + &section(
             "Suspected bugs",
-            file.suspects.iter().map(|it| format!("{}: {} gives {}", it.id, it.call, it.error)),
+            file.suspects.iter().map(|suspect| format!("{}: {} gives {}", suspect.id, suspect.call, suspect.error)),
         )
         + &file.explanation.as_ref().map_or(String::new(), explanation_text)
 }

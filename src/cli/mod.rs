@@ -100,10 +100,12 @@ fn run(command: Command) -> Result<u8> {
             let findings = crate::doctor::examine(&Project::discover(".".as_ref())?, python.as_deref())?;
             let text = findings
                 .iter()
-                .map(|it| format!("{} {}: {}\n", if it.ok { "ok     " } else { "PROBLEM" }, it.name, it.detail))
+                .map(|finding| {
+                    format!("{} {}: {}\n", if finding.ok { "ok     " } else { "PROBLEM" }, finding.name, finding.detail)
+                })
                 .collect();
             output.show(&serde_json::json!({"results": findings}), |_| text)?;
-            Ok(if findings.iter().all(|it| it.ok) { 0 } else { 3 })
+            Ok(if findings.iter().all(|iffinding| iffinding.ok) { 0 } else { 3 })
         }
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -88,13 +88,17 @@ enum Reporter {
 impl Run {
     pub fn run(self, out: &Output) -> Result<u8> {
         out.refuse_diagrams()?;
-        let first = self.suites.iter().map(|it| Path::new(it.split("::").next().unwrap_or(it))).find(|it| it.exists());
+        let first = self
+            .suites
+            .iter()
+            .map(|suite| Path::new(suite.split("::").next().unwrap_or(suite)))
+            .find(|candidate| candidate.exists());
         let (index, _) = open(first.unwrap_or(Path::new(".")))?;
         let mut options = self.options(&index)?;
         if self.dry_run {
             return out.show(&run::dry_run(&index, &options, &mut |event| self.show(event))?, dry_run_text).map(|()| 0);
         }
-        if self.ci && self.reporter.is_some_and(|it| it != Reporter::Default) && out.output.is_none() {
+        if self.ci && self.reporter.is_some_and(|chosen| chosen != Reporter::Default) && out.output.is_none() {
             return Err(Error::Input(
                 "--ci takes standard output for its events; give the report a file with -o".into(),
             ));
@@ -111,7 +115,7 @@ impl Run {
     }
 
     fn options(&self, index: &Index) -> Result<RunOptions> {
-        let milliseconds = |it: Option<u32>| it.map(|it| Duration::from_millis(it.into()));
+        let milliseconds = |given: Option<u32>| given.map(|count| Duration::from_millis(count.into()));
         Ok(RunOptions {
             suites: self
                 .suites
@@ -194,7 +198,7 @@ fn dry_run_text(plan: &DryRun) -> String {
     let files: String = plan
         .files
         .iter()
-        .map(|it| format!("{}: {} {} tests ({})\n", it.file, it.tests, it.kind, it.framework))
+        .map(|file| format!("{}: {} {} tests ({})\n", file.file, file.tests, file.kind, file.framework))
         .collect();
     format!("{files}{} unit, {} integration, {} e2e\n", plan.unit, plan.integration, plan.e2e)
 }

@@ -78,12 +78,12 @@ impl Test {
 }
 
 fn verified_text(it: &Verified) -> String {
-    let survivor = |it: &assess::Survivor| {
+    let survivor = |survivor: &assess::Survivor| {
         format!(
             "line {}{}\n    {}",
-            it.line,
-            if it.reached { "" } else { ", which no test runs" },
-            it.diff.trim_end().replace('\n', "\n    ")
+            survivor.line,
+            if survivor.reached { "" } else { ", which no test runs" },
+            survivor.diff.trim_end().replace('\n', "\n    ")
         )
     };
     let summary = format!(
@@ -120,19 +120,20 @@ fn gaps_text(gaps: &Gaps) -> String {
 }
 
 fn history_text(history: &History) -> String {
-    let line = |it: &run::PastRun| {
-        let coverage = it.coverage.map_or(String::new(), |total| format!(", {}% of lines", total.pct));
+    let line = |past_run: &run::PastRun| {
+        let coverage = past_run.coverage.map_or(String::new(), |total| format!(", {}% of lines", total.pct));
         format!(
             "{} {}: {} passed, {} failed in {:.1} s{coverage}; exit {}",
-            it.timestamp,
-            it.framework,
-            it.passed,
-            it.failed.len(),
-            it.duration / 1000.0,
-            it.exit_code
+            past_run.timestamp,
+            past_run.framework,
+            past_run.passed,
+            past_run.failed.len(),
+            past_run.duration / 1000.0,
+            past_run.exit_code
         )
     };
-    let flaky = history.flaky.iter().map(|it| format!("{}: in {} of {} runs", it.test, it.times, history.runs.len()));
+    let flaky =
+        history.flaky.iter().map(|test| format!("{}: in {} of {} runs", test.test, test.times, history.runs.len()));
     if history.runs.is_empty() {
         "No runs yet; `aqe run` makes one.\n".into()
     } else {

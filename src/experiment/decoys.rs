@@ -49,7 +49,8 @@ pub enum Decoy {
 impl Looks {
     pub fn decoys(&self) -> Vec<Decoy> {
         let is_theirs = |name: &str| {
-            THEIR_VARIABLES.split(' ').any(|it| it == name) || THEIR_PREFIXES.split(' ').any(|it| name.starts_with(it))
+            THEIR_VARIABLES.split(' ').any(|known| known == name)
+                || THEIR_PREFIXES.split(' ').any(|prefix| name.starts_with(prefix))
         };
         let is_name = |name: &str| !name.is_empty() && name.chars().all(|c| c.is_ascii_alphanumeric() || c == '_');
         let variables = self.variables.iter().filter(|(name, _)| is_name(name) && !is_theirs(name));
@@ -60,7 +61,7 @@ impl Looks {
 
 fn path_decoy(looked: &str, role: &str) -> Option<Decoy> {
     let path = example_of(looked);
-    let is_theirs = |part: &str| matches!(part, "" | "." | "..") || THEIR_FILES.split(' ').any(|it| it == part);
+    let is_theirs = |part: &str| matches!(part, "" | "." | "..") || THEIR_FILES.split(' ').any(|known| known == part);
     if !path.contains('/') || path.split('/').any(is_theirs) || Language::of(&path).is_some() {
         return None;
     }
@@ -91,8 +92,9 @@ impl VariableUse {
     /// Values unlike the default, the likeliest to be accepted first.
     fn values(&self, name: &str) -> Vec<String> {
         let default = self.default.as_deref().unwrap_or_default();
-        let is_named = |names: &str| words(name).any(|word| names.split(' ').any(|it| word.eq_ignore_ascii_case(it)));
-        let is_one_of = |texts: &str| texts.split(' ').any(|it| default.eq_ignore_ascii_case(it));
+        let is_named =
+            |names: &str| words(name).any(|word| names.split(' ').any(|telling| word.eq_ignore_ascii_case(telling)));
+        let is_one_of = |texts: &str| texts.split(' ').any(|text| default.eq_ignore_ascii_case(text));
         let ending = default.rsplit_once('.').map_or("", |(_, ending)| ending);
         let path = match ending.chars().all(char::is_alphanumeric) && !ending.is_empty() {
             true => format!("{DECOY_FOLDER}/{name}.{ending}"),
@@ -110,10 +112,10 @@ impl VariableUse {
             None if default.parse::<f64>().is_ok() || self.is_number || default == "None" => {
                 if default == "1" { "0" } else { "1" }.into()
             }
-            None if scheme.is_some_and(|it| it.starts_with("sqlite"))
+            None if scheme.is_some_and(|kind| kind.starts_with("sqlite"))
                 || (is_address && is_named("database db sqlalchemy")) =>
             {
-                let scheme = scheme.filter(|it| it.starts_with("sqlite")).unwrap_or("sqlite");
+                let scheme = scheme.filter(|kind| kind.starts_with("sqlite")).unwrap_or("sqlite");
                 format!("{scheme}:///{DECOY_FOLDER}/{name}.db")
             }
             None if is_address => format!("{}://decoy.invalid/{name}", scheme.unwrap_or("https")),
@@ -125,8 +127,9 @@ impl VariableUse {
             None => path.clone(),
         };
         let mut values = vec![likeliest];
-        values
-            .extend([path, "1".into()].into_iter().filter(|it| *it != values[0] && it != default).collect::<Vec<_>>());
+        values.extend(
+            [path, "1".into()].into_iter().filter(|other| *other != values[0] && other != default).collect::<Vec<_>>(),
+        );
         values
     }
 }

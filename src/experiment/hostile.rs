@@ -89,7 +89,7 @@ impl<'a> HostileTwin<'a> {
     /// Lays out the first `count` decoys, in place of those of the last run.
     fn lay(&mut self, count: usize, variant: u32, machine: Machine) -> Result<Surroundings> {
         let [checkout, home, temporary, folder] =
-            ["project", "home", "temporary", "decoys"].map(|it| format!("{TOP}/{it}"));
+            ["project", "home", "temporary", "decoys"].map(|name| format!("{TOP}/{name}"));
         let workspace = self.workspace;
         match self.laid.take() {
             Some(laid) => laid.iter().for_each(|path| _ = fs::remove_dir_all(path).or_else(|_| fs::remove_file(path))),
@@ -122,7 +122,7 @@ impl<'a> HostileTwin<'a> {
     /// Gives the outermost path that it has made. A folder gets a file, even one that the project has.
     fn lay_path(&self, path: &Path, is_folder: bool, variables: &[(String, String)]) -> Option<PathBuf> {
         let file = if is_folder { path.join("decoy.txt") } else { path.into() };
-        let outermost = file.ancestors().take_while(|it| it.symlink_metadata().is_err()).last()?.to_owned();
+        let outermost = file.ancestors().take_while(|folder| folder.symlink_metadata().is_err()).last()?.to_owned();
         let name = file.file_name()?.to_string_lossy();
         let content = match name.rsplit('.').next() {
             _ if name.contains(".env") => variables.iter().map(|(name, value)| format!("{name}={value}\n")).collect(),
@@ -152,7 +152,7 @@ mod tests {
             let fatal: Vec<&String> = names.iter().filter(|_| random.u8(..4) == 0).take(MAX_SEARCHES).collect();
             let mut twin = HostileTwin::new(&workspace);
             twin.learn(&Looks {
-                paths: names.iter().map(|it| (it.clone(), "file".into())).collect(),
+                paths: names.iter().map(|name| (name.clone(), "file".into())).collect(),
                 ..Looks::default()
             });
             let is_there = |name: &&String| workspace.path(TOP).join(name).exists();

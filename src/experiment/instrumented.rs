@@ -50,7 +50,7 @@ impl InstrumentedFile {
             .iter()
             .zip(0..)
             .skip(1)
-            .flat_map(|(it, id)| it.spans.iter().map(move |&span| (span, id)))
+            .flat_map(|(symbol, id)| symbol.spans.iter().map(move |&span| (span, id)))
             .collect();
         spans.sort_by_key(|&((first, last), _)| std::cmp::Reverse(last - first));
         for ((first, last), symbol) in spans {
@@ -94,7 +94,7 @@ impl InstrumentedFile {
 }
 
 fn percent(hits: impl Iterator<Item = bool>) -> f64 {
-    let (hit, all) = hits.fold((0, 0), |(hit, all), it| (hit + u32::from(it), all + 1));
+    let (hit, all) = hits.fold((0, 0), |(hit, all), is_hit| (hit + u32::from(is_hit), all + 1));
     if all == 0 { 100.0 } else { (1000.0 * f64::from(hit) / f64::from(all)).round() / 10.0 }
 }
 

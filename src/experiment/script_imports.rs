@@ -31,7 +31,7 @@ impl<'p> ScriptImports<'p> {
             .strip_prefix(self.project.root())
             .ok()
             .and_then(Path::to_str)
-            .filter(|it| !it.contains("node_modules/") && Language::of(it).is_some());
+            .filter(|inside| !inside.contains("node_modules/") && Language::of(inside).is_some());
         inside.or(found.to_str()).map(String::from)
     }
 
@@ -40,7 +40,7 @@ impl<'p> ScriptImports<'p> {
         let path = self.resolve(importer, specifier)?;
         let declarations =
             path.rsplit_once('.').map(|(stem, ending)| format!("{stem}.d.{}", ending.replace("js", "ts")));
-        declarations.filter(|it| self.project.root().join(it).is_file()).or(Some(path))
+        declarations.filter(|declaration| self.project.root().join(declaration).is_file()).or(Some(path))
     }
 
     pub fn read(&self, path: &str) -> Option<(String, Language)> {

@@ -84,9 +84,12 @@ impl Workspace {
             if !visible.contains(&path) && !is_built(&path) {
                 self.hidden.push(path);
                 is_whole = false;
-            } else if visible.contains(&path) && kind.is_some_and(|it| it.is_dir()) && !self.survey(&path, visible) {
+            } else if visible.contains(&path)
+                && kind.is_some_and(|file_type| file_type.is_dir())
+                && !self.survey(&path, visible)
+            {
                 is_whole = false;
-            } else if !kind.is_some_and(|it| it.is_symlink()) || !visible.contains(&path) {
+            } else if !kind.is_some_and(|file_type| file_type.is_symlink()) || !visible.contains(&path) {
                 // A rule on a link would open up what it points to.
                 let is_tools = ["node_modules", "__pycache__"].iter().any(|name| path.ends_with(name));
                 self.built.extend((!visible.contains(&path) && !is_tools).then(|| path.clone()));
@@ -171,7 +174,12 @@ impl Workspace {
             }
         }
         others.into_iter().for_each(|original| link(original, original));
-        let above = self.root.ancestors().skip(1).map(|folder| folder.join("node_modules")).find(|it| it.exists());
+        let above = self
+            .root
+            .ancestors()
+            .skip(1)
+            .map(|folder| folder.join("node_modules"))
+            .find(|candidate| candidate.exists());
         above.inspect(|libraries| self.link_packages(name, libraries, &self.path("node_modules")));
         Ok(copied)
     }

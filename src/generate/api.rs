@@ -131,7 +131,8 @@ impl Api {
             .iter_mut()
             .map(Arc::make_mut)
             .flat_map(|class| class.constructor.iter_mut().chain(&mut class.methods));
-        for function in self.functions.iter_mut().chain(members).filter(|it| it.is_here).map(Arc::make_mut) {
+        for function in self.functions.iter_mut().chain(members).filter(|function| function.is_here).map(Arc::make_mut)
+        {
             function.line = lines.get((function.line as usize).wrapping_sub(1)).copied().unwrap_or(0);
         }
     }
@@ -192,11 +193,11 @@ impl Class {
     }
 
     pub fn is_error(&self) -> bool {
-        self.bases.iter().chain([&self.name]).any(|it| matches!(it.path.as_str(), "BaseException" | "Error"))
+        self.bases.iter().chain([&self.name]).any(|base| matches!(base.path.as_str(), "BaseException" | "Error"))
     }
 
     /// The helper that fills in an abstract class.
     pub fn concrete_name(&self) -> Name {
-        Name::new("", &format!("C{}", &crate::words::camel_case(&format!("concrete {}", self.name.last()))[1..]))
+        Name::helper(&format!("C{}", &crate::words::camel_case(&format!("concrete {}", self.name.last()))[1..]))
     }
 }

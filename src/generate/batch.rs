@@ -42,8 +42,10 @@ fn files_in(index: &Index, scopes: &[String]) -> Result<Vec<String>> {
                 .list()?
                 .sources
                 .into_iter()
-                .map(|it| it.0)
-                .filter(|it| crate::paths::is_within(it, scope) && !is_test_code(it) && !is_tooling(it))
+                .map(|source| source.0)
+                .filter(|candidate| {
+                    crate::paths::is_within(candidate, scope) && !is_test_code(candidate) && !is_tooling(candidate)
+                })
                 .collect(),
             false if Language::of(scope).is_none() => {
                 return Err(Error::Input(format!(

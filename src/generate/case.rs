@@ -47,10 +47,15 @@ impl Case {
         let is_it = |other: &Value| {
             std::ptr::eq(other, value) || matches!(other, Value::Wrap(_, inner) if std::ptr::eq(&**inner, value))
         };
-        let calls = values.iter().filter_map(|it| if let Value::Call(call) = it { Some(&**call) } else { None });
-        let arguments = self.steps.iter().chain(calls).flat_map(|call| &call.arguments).map(|it| (&it.name, &it.value));
+        let calls = values.iter().filter_map(|value| if let Value::Call(call) = value { Some(&**call) } else { None });
+        let arguments = self
+            .steps
+            .iter()
+            .chain(calls)
+            .flat_map(|call| &call.arguments)
+            .map(|argument| (&argument.name, &argument.value));
         let attributes =
-            values.iter().filter_map(|it| if let Value::Fake(_, all) = it { Some(all) } else { None }).flatten();
+            values.iter().filter_map(|value| if let Value::Fake(_, all) = value { Some(all) } else { None }).flatten();
         let named = arguments
             .chain(attributes.chain(&self.patches).map(|(name, value)| (name, value)))
             .find(|(_, other)| is_it(other));
@@ -64,7 +69,8 @@ impl Case {
 
     /// Whether changes are looked for in one of its own values: in what the steps are given directly.
     pub(crate) fn is_tracked(&self, value: &Value) -> bool {
-        let is_passed = self.steps.iter().flat_map(|step| &step.arguments).any(|it| std::ptr::eq(&it.value, value));
+        let is_passed =
+            self.steps.iter().flat_map(|step| &step.arguments).any(|argument| std::ptr::eq(&argument.value, value));
         is_passed && !matches!(value, Value::Mock(_) | Value::Echo)
     }
 
@@ -73,7 +79,7 @@ impl Case {
     }
 
     pub(crate) fn has_spy(&self) -> bool {
-        self.outermost().any(|value| value.any(&|it| matches!(it, Value::Spy(..))))
+        self.outermost().any(|value| value.any(&|test| matches!(test, Value::Spy(..))))
     }
 
     /// A copy with another value at a position of [`Self::values`].
@@ -100,12 +106,12 @@ impl Case {
     }
 
     pub(crate) fn uses_result(&self, step: usize) -> bool {
-        self.steps.iter().any(|it| it.form.receiver() == Some(step))
-            || self.outermost().any(|value| value.any(&|it| *it == Value::Result(step)))
+        self.steps.iter().any(|later| later.form.receiver() == Some(step))
+            || self.outermost().any(|value| value.any(&|test| *test == Value::Result(step)))
     }
 
     pub(crate) fn insert_step(&mut self, at: usize, step: Call) {
-        self.renumber(|it| if it >= at { it + 1 } else { it });
+        self.renumber(|position| if position >= at { position + 1 } else { position });
         self.steps.insert(at, step);
     }
 
@@ -114,7 +120,7 @@ impl Case {
         (self.steps.len() > 1 && !self.uses_result(at)).then(|| {
             let mut case = self.clone();
             case.steps.remove(at);
-            case.renumber(|it| if it > at { it - 1 } else { it });
+            case.renumber(|position| if position > at { position - 1 } else { position });
             case
         })
     }

@@ -75,7 +75,7 @@ impl Code {
         for (at, part) in parts.iter().enumerate() {
             let column = out.rsplit('\n').next().unwrap_or_default().chars().count();
             // A later list can break instead, if it has more to gain than a short word.
-            let next = (at + 1..parts.len()).filter(is_list).find(|&it| widths[it] > 20);
+            let next = (at + 1..parts.len()).filter(is_list).find(|&position| widths[position] > 20);
             let rest = next.map_or(widths[at + 1..].iter().sum::<usize>() + after, |next| {
                 widths[at + 1..next].iter().sum::<usize>() + 1
             });

@@ -87,8 +87,9 @@ pub fn context(index: &Index, path: &str, options: &GenerateOptions) -> Result<C
                 (known.call_sites, known.callee_constants) = (alone()?.dependencies.call_sites, Default::default())
             }
             Knowledge::Effects => {
-                (known.effects, known.outside_calls) =
-                    alone().map(|it| (it.dependencies.effects, it.dependencies.outside_calls))?
+                (known.effects, known.outside_calls) = alone().map(|context_alone| {
+                    (context_alone.dependencies.effects, context_alone.dependencies.outside_calls)
+                })?
             }
             Knowledge::Consumers => known.consumers.clear(),
             Knowledge::Similar => context.similar_code.snippets.clear(),

@@ -17,16 +17,18 @@ pub fn test_path(project: &Project, source: &Source, framework: Framework) -> Re
     let manifests: &[&str] = if is_python { &["pyproject.toml", "setup.py", "setup.cfg"] } else { &["package.json"] };
     let package = project.nearest(folder, manifests).unwrap_or_default();
     let listing = project.list()?;
-    let is_peer = |path: &&str| is_test_file(path) && Language::of(path).is_some_and(|it| it.is_python() == is_python);
+    let is_peer = |path: &&str| {
+        is_test_file(path) && Language::of(path).is_some_and(|language| language.is_python() == is_python)
+    };
     let everywhere: Vec<&str> = listing.sources.iter().map(|(path, _)| path.as_str()).filter(is_peer).collect();
     let tests: Vec<&str> = everywhere.iter().copied().filter(|path| paths::is_within(path, &package)).collect();
     // A package without tests follows the others of its workspace.
     let models = if tests.is_empty() { &everywhere } else { &tests };
-    let most = |test: &dyn Fn(&str) -> bool| models.iter().filter(|it| test(it)).count() * 2 > models.len();
+    let most = |test: &dyn Fn(&str) -> bool| models.iter().filter(|model| test(model)).count() * 2 > models.len();
     let is_beside_source = |test: &str| !test.split('/').any(|part| matches!(part, "test" | "tests" | "spec"));
-    let home = if !is_python && most(&|it| it.contains("/__tests__/")) {
+    let home = if !is_python && most(&|test| test.contains("/__tests__/")) {
         paths::join(folder, "__tests__")
-    } else if most(&|it| is_beside_source(it) && (paths::parent(it) != package || folder == package)) {
+    } else if most(&|test| is_beside_source(test) && (paths::parent(test) != package || folder == package)) {
         folder.into()
     } else {
         closest_folder(&tests, &source.path)
@@ -38,9 +40,9 @@ pub fn test_path(project: &Project, source: &Source, framework: Framework) -> Re
         other => other,
     };
     let file_name = |stem: &str| match is_python {
-        true if most(&|it| it.ends_with("_test.py")) => format!("{stem}_test.py"),
+        true if most(&|test| test.ends_with("_test.py")) => format!("{stem}_test.py"),
         true => format!("test_{stem}.py"),
-        false => format!("{stem}.{}.{ending}", if most(&|it| it.contains(".spec.")) { "spec" } else { "test" }),
+        false => format!("{stem}.{}.{ending}", if most(&|test| test.contains(".spec.")) { "spec" } else { "test" }),
     };
     let gap = if is_python { '_' } else { '.' };
     let plain = [stem.to_owned(), format!("{stem}{gap}generated"), format!("{}{gap}{stem}", paths::file_name(folder))];
@@ -76,7 +78,7 @@ fn closest_folder(tests: &[&str], source: &str) -> Option<String> {
         folder
             .split('/')
             .map(|part| {
-                if source.split('/').any(|it| it == part) {
+                if source.split('/').any(|segment| segment == part) {
                     2
                 } else if is_general(part) {
                     0
@@ -87,7 +89,7 @@ fn closest_folder(tests: &[&str], source: &str) -> Option<String> {
             .sum::<i32>()
     };
     let candidates = counts.iter().flat_map(|(folder, count)| {
-        std::iter::once((*folder, *count)).chain(paths::ancestors(folder).map(|it| (it, 0)))
+        std::iter::once((*folder, *count)).chain(paths::ancestors(folder).map(|folder| (folder, 0)))
     });
     let inside_tests = candidates.filter(|(folder, _)| folder.split('/').any(is_general));
     inside_tests.max_by_key(|&(folder, count)| (fit(folder), count)).map(|(folder, _)| folder.into())
@@ -103,7 +105,7 @@ pub fn signed(code: &str, framework: Framework) -> String {
 pub fn is_ours(text: &str, source: &str) -> bool {
     let (code, last) = text.trim_end().rsplit_once('\n').unwrap_or_default();
     last.contains(&format!("{WRITTEN_TEST_MARK}{}:", checksum(code)))
-        && code.lines().next().is_some_and(|it| it.contains(&format!(" {},", source.escape_debug())))
+        && code.lines().next().is_some_and(|header| header.contains(&format!(" {},", source.escape_debug())))
 }
 
 /// Blind to white space, which git and editors change.

@@ -165,7 +165,7 @@ impl Check {
             Self::Equals(_, value) | Self::File(_, value) | Self::Variable(_, value) => vec![value],
             Self::Calls(_, calls) => calls
                 .iter()
-                .flat_map(|(positional, named)| positional.iter().chain(named.iter().map(|it| &it.1)))
+                .flat_map(|(positional, named)| positional.iter().chain(named.iter().map(|entry| &entry.1)))
                 .collect(),
             Self::Logs(messages) => messages.iter().collect(),
             _ => Vec::new(),
@@ -173,15 +173,15 @@ impl Check {
     }
 
     pub fn refers_to_result(&self, step: usize) -> bool {
-        self.subject().is_some_and(|it| it.root == Root::Result(step))
-            || self.expected().iter().any(|it| it.any(&|it| *it == Value::Result(step)))
+        self.subject().is_some_and(|checked| checked.root == Root::Result(step))
+            || self.expected().iter().any(|wanted| wanted.any(&|wanted| *wanted == Value::Result(step)))
     }
 
     /// Whether it needs a name for the value at this position.
     pub fn refers_to(&self, position: usize) -> bool {
         matches!(self, Self::Calls(mock, _) | Self::CallCount(mock, _) if *mock == position)
-            || self.subject().is_some_and(|it| it.root == Root::Value(position))
-            || self.expected().iter().any(|value| value.any(&|it| *it == Value::Same(position)))
+            || self.subject().is_some_and(|checked| checked.root == Root::Value(position))
+            || self.expected().iter().any(|value| value.any(&|part| *part == Value::Same(position)))
     }
 }
 
@@ -264,11 +264,11 @@ impl Plan {
 
     /// Each file outside the tests that imports names from the module, with those names.
     pub fn consumers<'d>(&self, dependencies: &'d KGDependencyContext) -> Vec<(&'d str, Vec<&'d str>)> {
-        let product = dependencies.consumers.iter().filter(|it| !crate::language::is_test_code(&it.path));
-        let named = product.map(|it| {
+        let product = dependencies.consumers.iter().filter(|consumer| !crate::language::is_test_code(&consumer.path));
+        let named = product.map(|importer| {
             (
-                it.path.as_str(),
-                it.names.iter().filter(|name| self.names.contains(name)).map(String::as_str).collect::<Vec<_>>(),
+                importer.path.as_str(),
+                importer.names.iter().filter(|name| self.names.contains(name)).map(String::as_str).collect::<Vec<_>>(),
             )
         });
         // A consumer whose names are all another's adds nothing.

@@ -206,12 +206,12 @@ fn value(json: &Json) -> Value {
         Json::Bool(truth) => Value::Bool(*truth),
         Json::Number(number) => number
             .as_i64()
-            .filter(|it| !(2000..3000).contains(it) || it.to_string() != *THIS_YEAR)
+            .filter(|integer| !(2000..3000).contains(integer) || integer.to_string() != *THIS_YEAR)
             .map_or(Value::Opaque, Value::Int),
         Json::String(text) if is_volatile(text) => Value::Opaque,
         Json::String(text) => Value::text(text),
         Json::Object(tagged) => {
-            tagged.iter().next().and_then(|(tag, it)| tagged_value(tag, it)).unwrap_or(Value::Opaque)
+            tagged.iter().next().and_then(|(tag, inner)| tagged_value(tag, inner)).unwrap_or(Value::Opaque)
         }
         Json::Array(_) => Value::Opaque,
     }

@@ -38,8 +38,9 @@ struct Secret {
 
 impl Secrets {
     pub fn find(project: &Project) -> Self {
-        let is_small =
-            |entry: &ignore::DirEntry| entry.metadata().is_ok_and(|it| it.is_file() && it.len() <= MAX_FILE_BYTES);
+        let is_small = |entry: &ignore::DirEntry| {
+            entry.metadata().is_ok_and(|metadata| metadata.is_file() && metadata.len() <= MAX_FILE_BYTES)
+        };
         let paths = project.unignored().filter_map(|entry| {
             let path = entry.path().strip_prefix(project.root()).ok()?.to_str()?.to_owned();
             (may_hold_secrets(&path) && is_small(&entry)).then_some(path)
@@ -77,9 +78,9 @@ impl Secrets {
     }
 
     fn swaps(&self, probe: usize) -> impl Iterator<Item = (&str, &str)> {
-        self.secrets
-            .iter()
-            .flat_map(move |it| [&it.real, &it.stand_ins[0]].map(|old| (old.as_str(), it.stand_ins[probe].as_str())))
+        self.secrets.iter().flat_map(move |secret| {
+            [&secret.real, &secret.stand_ins[0]].map(|old| (old.as_str(), secret.stand_ins[probe].as_str()))
+        })
     }
 
     pub fn is_in_file(&self, path: &str) -> bool {
@@ -91,12 +92,12 @@ impl Secrets {
     }
 
     pub fn has_stand_in(&self, value: &Value) -> bool {
-        !self.secrets.is_empty() && value.any(&|it| it.as_text().is_some_and(|text| self.first_in(text).is_some()))
+        !self.secrets.is_empty() && value.any(&|part| part.as_text().is_some_and(|text| self.first_in(text).is_some()))
     }
 
     /// Where the first stand-in in the text is, and whose.
     fn first_in(&self, text: &str) -> Option<(usize, usize)> {
-        let start = |secret: &Secret| secret.stand_ins.iter().filter_map(|it| text.find(it)).min();
+        let start = |secret: &Secret| secret.stand_ins.iter().filter_map(|stand_in| text.find(stand_in)).min();
         self.secrets.iter().enumerate().filter_map(|(at, secret)| Some((start(secret)?, at))).min()
     }
 
@@ -140,7 +141,7 @@ impl Secrets {
 fn may_hold_secrets(path: &str) -> bool {
     let name = paths::file_name(path);
     let is_settings =
-        name.starts_with(".env") || SETTINGS_ENDINGS.split(' ').any(|it| name.rsplit('.').next() == Some(it));
+        name.starts_with(".env") || SETTINGS_ENDINGS.split(' ').any(|ending| name.rsplit('.').next() == Some(ending));
     let is_sample = ["example", "sample", "template", "lock"].iter().any(|word| name.contains(word));
     let is_named_so = ["token", "secret", "key", "password", "credential"].iter().any(|word| name.contains(word));
     (((is_settings || is_named_so) && !is_sample) || Language::of(path).is_some()) && !is_test_code(path)
@@ -174,11 +175,13 @@ fn secrets_in(text: &str, is_code: bool) -> BTreeSet<String> {
         if found.get(3).is_some() {
             let inside =
                 rest[..rest.floor_char_boundary(MAX_LIST_BYTES)].split([')', ']', '}']).next().unwrap_or_default();
-            let values = QUOTED.captures_iter(inside).filter_map(|it| Some(it.get(1)?.as_str()));
+            let values = QUOTED.captures_iter(inside).filter_map(|quoted| Some(quoted.get(1)?.as_str()));
             // Brackets may only wrap a long line.
             let is_alone = inside.trim().matches(['"', '\'']).count() == 2 && &found[3] == "(";
             assigned.extend(
-                values.filter(|it| is_random(it) || (is_alone && is_secret(name, it, is_constant))).map(String::from),
+                values
+                    .filter(|value| is_random(value) || (is_alone && is_secret(name, value, is_constant)))
+                    .map(String::from),
             );
         } else if let (Some(quote), Some(value)) = (found.get(4), found.get(5)) {
             // Code has such a value without quotes only inside a text, as in an address or a connection string.
@@ -193,11 +196,13 @@ fn secrets_in(text: &str, is_code: bool) -> BTreeSet<String> {
     }
     // A file may be nothing but a token.
     assigned.extend(
-        Some(text.trim()).filter(|it| !is_code && is_random(it) && !it.contains(['=', ':', '{'])).map(String::from),
+        Some(text.trim())
+            .filter(|whole| !is_code && is_random(whole) && !whole.contains(['=', ':', '{']))
+            .map(String::from),
     );
     let by_form =
         KNOWN_FORMS.captures_iter(text).filter_map(|found| Some(found.iter().skip(1).flatten().next()?.as_str()));
-    assigned.into_iter().chain(by_form.filter(|it| !is_stock_word(it)).map(String::from)).collect()
+    assigned.into_iter().chain(by_form.filter(|secret| !is_stock_word(secret)).map(String::from)).collect()
 }
 
 /// A name such as `SORT_KEY` says little, so there the value must look random.
@@ -205,7 +210,7 @@ fn is_secret(name: &str, value: &str, is_constant: bool) -> bool {
     let joined = name.to_lowercase().replace('_', "");
     let is_telling = ["secret", "secretkey", "apikey", "password", "passwd", "passphrase", "pwd"]
         .iter()
-        .any(|it| joined.ends_with(it))
+        .any(|ending| joined.ends_with(ending))
         || words(name).last().is_some_and(|last| last.eq_ignore_ascii_case("pass"));
     let is_label = value.contains(['.', '/']) || joined.contains(&value.to_lowercase().replace(['_', '-'], ""));
     let has_digits_and_letters = value.contains(char::is_numeric) && value.contains(char::is_alphabetic);

@@ -1,4 +1,4 @@
-//! Every chance, cost and limit of the search. A change here is judged by the generator's benchmarks.
+//! The chances, weights, costs and limits of the search. A change here is judged by the generator's benchmarks.
 
 use fastrand::Rng;
 
@@ -58,6 +58,13 @@ pub const PRIVATE_STEP_COST: u32 = 120;
 pub const FILE_OR_VARIABLE_COST: u32 = 8;
 pub const NEEDED_PATCH_COST: u32 = 4;
 pub const OPTIONAL_PATCH_COST: u32 = 45;
+/// Numbers and invented texts cost more as they grow longer.
+pub const VALUE_COST: u32 = 3;
+pub const FITTING_TEXT_COST: u32 = 2;
+pub const INVENTED_TEXT_COST: u32 = 6;
+pub const EMPTY_VALUE_COST: u32 = 8;
+/// A kind is unlikely if another is this many times as likely.
+pub const ODD_KIND_RATIO: f32 = 8.0;
 /// For a value of a kind that its use makes unlikely.
 pub const ODD_VALUE_COST: u32 = 30;
 pub const FAKE_FOR_A_CLASS_COST: u32 = 14;
@@ -85,6 +92,45 @@ pub const REPAIR_WITHOUT_NEWS: Percent = Percent(30);
 pub const STEER_KNOWN_COMPARISON: Percent = Percent(40);
 pub const REPLACE_CASE_OF_MUTANT: OneIn = OneIn(16);
 pub const REPLACE_CASE_OF_POINT: OneIn = OneIn(3);
+
+// Which kind of value a slot without a type gets. Each is added to the weight of the kinds that it speaks for.
+
+/// What a kind starts with, against 1 for texts and integers, and how much of that is left once a use is known.
+pub const COMMON_KIND: f32 = 0.3;
+pub const RARE_KIND: f32 = 0.08;
+pub const HABIT_BESIDE_USE: f32 = 0.2;
+/// For a kind with all the attributes that the code uses, times what it starts with, or at least the second.
+pub const HAS_USED_MEMBERS: f32 = 30.0;
+pub const LEAST_HABIT: f32 = 0.25;
+pub const CALLED: f32 = 40.0;
+/// A use that few kinds allow, such as reading a key.
+pub const CLEAR_USE: f32 = 15.0;
+/// One that several allow, such as a loop or a sum.
+pub const LIKELY_USE: f32 = 4.0;
+pub const USED_AS_PATH: f32 = 8.0;
+pub const SIZED: f32 = 3.0;
+pub const SHOWN: f32 = 2.0;
+/// The kind of an example, a default or what it is compared with.
+pub const SEEN_KIND: f32 = 12.0;
+pub const TESTED_CLASS: f32 = 4.0;
+pub const NAME_ALONE: f32 = 6.0;
+pub const NAME_BESIDE_USE: f32 = 3.0;
+pub const MAP_AS_DATA: f32 = 2.0;
+/// By whether a built-in kind has all the attributes that the code uses.
+pub const OWN_CLASS_THAT_FITS: f32 = 25.0;
+pub const OWN_CLASS_BESIDE_A_BUILT_IN: f32 = 2.0;
+pub const FAKE_WHERE_NOTHING_FITS: f32 = 20.0;
+pub const FAKE_BESIDE_A_BUILT_IN: f32 = 0.6;
+
+// Which value a declared type gets. Each is a weight against 1 for the usual choice.
+
+pub const NOTHING_IN_A_UNION: f32 = 0.3;
+/// Where a value may nest no deeper.
+pub const NOTHING_AT_FULL_DEPTH: f32 = 50.0;
+pub const DECLARED_CLASS_ITSELF: f32 = 4.0;
+pub const ABSTRACT_SUBCLASS: f32 = 0.2;
+pub const OWN_CLASS_OVER_FAKE: f32 = 3.0;
+pub const LIBRARY_CLASS_OVER_FAKE: f32 = 0.7;
 
 // How values are invented. Where several bounds share a die, each takes what the earlier ones leave.
 

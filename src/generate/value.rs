@@ -130,6 +130,11 @@ pub struct Object {
 pub struct Float(pub f64);
 
 impl Name {
+    /// A function or class that the test file defines itself.
+    pub fn helper(name: &str) -> Self {
+        Self::new("", name)
+    }
+
     pub fn new(module: &str, path: &str) -> Self {
         Self { module: module.into(), path: path.into() }
     }
@@ -151,8 +156,8 @@ impl Name {
         self.path
             .split(".[")
             .next()
-            .filter(|it| it.len() < self.path.len())
-            .or(self.path.rsplit_once('.').map(|it| it.0))
+            .filter(|head| head.len() < self.path.len())
+            .or(self.path.rsplit_once('.').map(|parts| parts.0))
             .map(|owner| Self::new(&self.module, owner))
     }
 
@@ -272,14 +277,16 @@ impl Value {
 
     /// Whether a test can write down something that equals it.
     pub fn is_spellable(&self) -> bool {
-        !self
-            .any(&|it| matches!(it, Self::Object(_) | Self::Function | Self::Pattern(_) | Self::Opaque | Self::Spy(..)))
+        !self.any(&|part| {
+            matches!(part, Self::Object(_) | Self::Function | Self::Pattern(_) | Self::Opaque | Self::Spy(..))
+        })
     }
 
     /// Whether it means the same in any case.
     pub(crate) fn is_portable(&self) -> bool {
-        let is_local = |it: &Value| {
-            matches!(it, Self::Result(_) | Self::Same(_)) || it.as_text().is_some_and(|text| text.contains(FOLDER))
+        let is_local = |value: &Value| {
+            matches!(value, Self::Result(_) | Self::Same(_))
+                || value.as_text().is_some_and(|text| text.contains(FOLDER))
         };
         self.is_spellable() && !self.any(&is_local)
     }

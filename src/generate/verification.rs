@@ -29,7 +29,7 @@ struct Trial {
 impl Verification<'_, '_> {
     /// Drops the tests that fail, until the whole file passes in both twins.
     pub fn run(mut self, mut tests: Vec<Measured>, obstacles: &mut Obstacles) -> Result<(TestFile, Vec<Measured>)> {
-        let needs = tests.iter().fold(Needs::default(), |all, it| all.and(&it.test.needs));
+        let needs = tests.iter().fold(Needs::default(), |all, test| all.and(&test.test.needs));
         self.twin.learn(&needs.looks());
         let mut spare_pins = self.runtime.pins();
         spare_pins.retain(|pin| !needs.pins.contains(pin));
@@ -48,16 +48,22 @@ impl Verification<'_, '_> {
                 }
             }
             tracing::debug!(round, failed = ?trial.failed, "the framework has run the file");
-            let reason_for = |rendered: Rendered| trial.failed.iter().find(|it| it.0 == rendered).map(|it| &it.1);
-            self.context.dependencies.consumers.retain(|it| reason_for(Rendered::Consumer(it.path.clone())).is_none());
+            let reason_for = |rendered: Rendered| {
+                trial.failed.iter().find(|failure| failure.0 == rendered).map(|failure| &failure.1)
+            };
+            self.context
+                .dependencies
+                .consumers
+                .retain(|consumer| reason_for(Rendered::Consumer(consumer.path.clone())).is_none());
             let mut positions = 0..;
             tests.retain(|test| {
                 let rendered = Rendered::Test(positions.next().unwrap_or_default());
                 let is_rendered = trial.file.tests.contains(&rendered);
                 let reason =
                     reason_for(rendered).cloned().or((!is_rendered).then(|| "the generator left it out".into()));
-                obstacles
-                    .extend(reason.iter().flat_map(|reason| test.functions.iter().map(|&it| (it, reason.clone()))));
+                obstacles.extend(
+                    reason.iter().flat_map(|reason| test.functions.iter().map(|&function| (function, reason.clone()))),
+                );
                 reason.is_none()
             });
             if trial.failed.is_empty() {
@@ -68,7 +74,7 @@ impl Verification<'_, '_> {
     }
 
     fn try_out(&mut self, tests: &[Measured], pins: &[String], round: u32) -> Result<Trial> {
-        let mut plan = Plan { tests: tests.iter().map(|it| it.test.clone()).collect(), ..self.plan.clone() };
+        let mut plan = Plan { tests: tests.iter().map(|test| test.test.clone()).collect(), ..self.plan.clone() };
         plan.tests.iter_mut().for_each(|test| test.needs.pins.extend(pins.iter().cloned()));
         let file = self.generator.render(&plan, &self.context.dependencies, &self.context.similar_code);
         let (runtime, twin, variant) = (self.runtime, &mut *self.twin, 2 * round + 1);

@@ -76,7 +76,9 @@ impl Links {
 pub fn link_bases(view: &LinkView, file: FileId) -> (Vec<Base>, Vec<Key>) {
     let mut inference = Inference::new(Reader::new(view, file));
     let mut bases = Vec::new();
-    for (symbol, id) in inference.reader.facts(file).symbols.iter().zip(0..).filter(|(it, _)| !it.bases.is_empty()) {
+    for (symbol, id) in
+        inference.reader.facts(file).symbols.iter().zip(0..).filter(|(symbol, _)| !symbol.bases.is_empty())
+    {
         for base in inference.direct_bases(Sym { file, id }).iter().filter_map(Value::class) {
             bases.push(Base { class: id, class_name: symbol.qualname.clone(), base: symbol_ref(&mut inference, base) });
         }
@@ -182,7 +184,7 @@ impl<'a> Linker<'a> {
         let values = self.inference.eval(self.file, callee);
         let mut callees = Callees::default();
         let is_single = values.iter().len() == 1
-            || values.iter().all(|it| it.class() == values.iter().next().and_then(Value::class));
+            || values.iter().all(|value| value.class() == values.iter().next().and_then(Value::class));
         for value in values.iter() {
             self.reach(value, if is_single { Confidence::Exact } else { Confidence::Inferred }, &mut callees);
         }
@@ -194,10 +196,11 @@ impl<'a> Linker<'a> {
             callees.inside.extend(possible);
             // A guess at a method without a body says nothing beside those that fill it in.
             let reader = &mut self.inference.reader;
-            let mut is_hollow =
-                |it: &(Sym, Confidence)| it.1 == Confidence::Inferred && reader.symbol(it.0).traits.placeholder;
+            let mut is_hollow = |callee: &(Sym, Confidence)| {
+                callee.1 == Confidence::Inferred && reader.symbol(callee.0).traits.placeholder
+            };
             if !callees.inside.iter().all(&mut is_hollow) {
-                callees.inside.retain(|it| !is_hollow(it));
+                callees.inside.retain(|callee| !is_hollow(callee));
             }
         }
         callees
@@ -219,7 +222,7 @@ impl<'a> Linker<'a> {
                         matches!(constructor, Value::Function(..))
                             .then(|| constructor.class())
                             .flatten()
-                            .map(|it| (it, confidence)),
+                            .map(|initialiser| (initialiser, confidence)),
                     );
                 }
             }
@@ -259,7 +262,9 @@ impl<'a> Linker<'a> {
 
     fn is_abstract(&mut self, class: Sym, name: &'a str) -> bool {
         let methods = self.inference.attr(&Value::Class(class, Reach::Exact), name);
-        methods.iter().all(|it| it.class().is_none_or(|method| self.inference.reader.symbol(method).traits.placeholder))
+        methods
+            .iter()
+            .all(|found| found.class().is_none_or(|method| self.inference.reader.symbol(method).traits.placeholder))
     }
 
     fn overrides(&mut self, class: Sym, name: &'a str) -> Vec<Sym> {
@@ -275,7 +280,7 @@ impl<'a> Linker<'a> {
             let spelled = &reader.facts(self.file).strings;
             overrides.retain(|&method| {
                 let owner = reader.symbol(method).qualname.rsplit('.').nth(1).unwrap_or_default();
-                [self.file, class.file].contains(&method.file) || spelled.iter().any(|it| it == owner)
+                [self.file, class.file].contains(&method.file) || spelled.iter().any(|named| named == owner)
             });
         }
         overrides

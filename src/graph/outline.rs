@@ -59,8 +59,9 @@ impl Outline {
             let is_known = |name| other.methods.binary_search_by(|known| known.qualname.cmp(name)).is_ok();
             let methods = this.methods.iter().filter(|method| !is_known(&method.qualname));
             changed.extend(methods.map(|method| Key::methods_named(method.name())));
-            let is_known =
-                |it: &Base| other.bases.iter().any(|known| known.class_name == it.class_name && known.base == it.base);
+            let is_known = |base: &Base| {
+                other.bases.iter().any(|known| known.class_name == base.class_name && known.base == base.base)
+            };
             let bases = this.bases.iter().filter(|base| !is_known(base));
             changed.extend(bases.map(|Base { base, .. }| Key::subclasses(&base.path, &base.qualname)));
         }

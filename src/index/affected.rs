@@ -105,21 +105,23 @@ impl Snapshot<'_> {
         let mut reached = Reached::default();
         for &file in &starts {
             let path = self.path(file);
-            let is_edited = changed.iter().any(|it| it == path) && changed.iter().all(|it| self.file(it).is_ok());
+            let is_edited =
+                changed.iter().any(|edited| edited == path) && changed.iter().all(|edited| self.file(edited).is_ok());
             match git::text_at(self.project.root(), base, path).filter(|_| is_edited) {
                 Some(before) => reached.add_edit(file, path, &before, &self.text(file)),
                 None => _ = reached.loaded.insert(file),
             }
         }
         reached.spread(self, &widest);
-        let takes_whole = |file: &usize| wholes.0[*file].iter().any(|it| widest.binary_search(it).is_ok());
+        let takes_whole = |file: &usize| wholes.0[*file].iter().any(|whole| widest.binary_search(whole).is_ok());
         let loaded: Vec<usize> = widest.iter().copied().filter(takes_whole).chain(reached.loaded).collect();
         let mut files = reached.called;
         files.extend(loaders.reach(&loaded, usize::MAX));
         // Any edit can keep a file from loading, so some test must load each.
         for start in starts {
-            let tests = loaders.reach(&[start], usize::MAX).into_iter().filter(|&it| is_test_file(self.path(it)));
-            files.extend(tests.min_by_key(|it| !files.contains(it)));
+            let tests =
+                loaders.reach(&[start], usize::MAX).into_iter().filter(|&reader| is_test_file(self.path(reader)));
+            files.extend(tests.min_by_key(|test| !files.contains(test)));
         }
         Ok(files)
     }

@@ -115,7 +115,7 @@ impl Index {
             .like(snapshot, embedded.as_deref(), &symbols_of(snapshot, file)?, 2, |place| accepted[place.0 as usize])?;
         found.sort_by(|a, b| b.score.total_cmp(&a.score));
         let mut seen = BTreeSet::new();
-        found.retain(|it| seen.len() < MAX_SNIPPETS && seen.insert(it.place));
+        found.retain(|snippet| seen.len() < MAX_SNIPPETS && seen.insert(snippet.place));
         let mut sites = call_sites(snapshot, &Vec::from_iter(seen))?;
         let snippet = |Likeness { place, like, score }| {
             let (other, entry) = (place.0 as usize, snapshot.entry(place)?);
@@ -143,7 +143,12 @@ fn dependencies(snapshot: &Snapshot, file: usize) -> Result<KGDependencyContext>
         imports: [deps.imports, deps.external].concat(),
         imported_by: deps.imported_by,
         callees: Vec::from_iter(
-            links.targets.iter().filter(|it| it.path != path).map(|it| it.id()).collect::<BTreeSet<_>>(),
+            links
+                .targets
+                .iter()
+                .filter(|target| target.path != path)
+                .map(|callee| callee.id())
+                .collect::<BTreeSet<_>>(),
         ),
         callers: Vec::from_iter(
             callers.map(|(other, edge, _)| snapshot.id((other as u32, edge.from))).collect::<Result<BTreeSet<_>>>()?,
@@ -151,7 +156,7 @@ fn dependencies(snapshot: &Snapshot, file: usize) -> Result<KGDependencyContext>
         call_sites: call_sites(snapshot, &symbols)?.into_values().flatten().collect(),
         effects: symbols
             .iter()
-            .map(|&it| (qualname(it.1), effects.of(it)))
+            .map(|&symbol| (qualname(symbol.1), effects.of(symbol)))
             .filter(|(_, effects)| !effects.is_empty())
             .collect(),
         consumers: consumers(snapshot, file)?,
@@ -193,8 +198,8 @@ fn dependencies(snapshot: &Snapshot, file: usize) -> Result<KGDependencyContext>
                 .symbol(place.1)
                 .returns
                 .iter()
-                .map(|&it| Literal::of(theirs, it))
-                .filter(|it| *it != Literal::Unknown);
+                .map(|&returned| Literal::of(theirs, returned))
+                .filter(|literal| *literal != Literal::Unknown);
             context.outside_calls.push(outside(
                 edge.from,
                 edge.line,
@@ -232,7 +237,10 @@ fn call_sites(snapshot: &Snapshot, symbols: &[Place]) -> Result<BTreeMap<Place, 
     }
     let most_telling = |mut sites: Vec<(Confidence, CallSite)>| {
         let unknowns = |site: &CallSite| {
-            site.arguments.iter().filter(|it| matches!(it.value, Literal::Unknown | Literal::Name(_))).count()
+            site.arguments
+                .iter()
+                .filter(|argument| matches!(argument.value, Literal::Unknown | Literal::Name(_)))
+                .count()
         };
         sites.sort_by_key(|(confidence, site)| (*confidence, unknowns(site)));
         sites.into_iter().take(MAX_SITES_PER_SYMBOL).map(|(_, site)| site).collect()
@@ -244,17 +252,17 @@ fn call_sites(snapshot: &Snapshot, symbols: &[Place]) -> Result<BTreeMap<Place, 
 fn consumers(snapshot: &Snapshot, file: usize) -> Result<Vec<Consumer>> {
     let (path, importers) = (snapshot.path(file), snapshot.import_graph(ImportKind::TypeOnly)?.reversed());
     let names_it = |other: &usize| {
-        snapshot
-            .outlines()
-            .is_ok_and(|all| all[*other].resolved.iter().any(|it| matches!(&it.module, Target::File(it) if it == path)))
+        snapshot.outlines().is_ok_and(|all| {
+            all[*other].resolved.iter().any(|import| matches!(&import.module, Target::File(import) if import == path))
+        })
     };
     let mut waiting: Vec<usize> =
         importers.0[file].iter().copied().chain((0..importers.0.len()).filter(names_it)).collect();
     let (mut seen, mut found) = (BTreeSet::from([file]), Vec::new());
     while let Some(other) = waiting.pop() {
         if seen.insert(other) && !is_written_by_aqe(snapshot, other) {
-            let uses = snapshot.links(other)?.uses.into_iter().filter(|it| it.path == path);
-            let names: BTreeSet<String> = uses.map(|it| it.qualname.into()).collect();
+            let uses = snapshot.links(other)?.uses.into_iter().filter(|used| used.path == path);
+            let names: BTreeSet<String> = uses.map(|used| used.qualname.into()).collect();
             if !names.is_empty() || importers.0[file].contains(&other) {
                 waiting.extend(&importers.0[other]);
             }

@@ -36,7 +36,7 @@ impl Snapshot<'_> {
         let graph = self.import_graph(ImportKind::TypeOnly)?;
         let paths = |found: &[usize]| found.iter().map(|&file| self.path(file).to_owned()).collect();
         let beyond = |graph: &FileGraph, depth| {
-            graph.reach(files, depth).into_iter().filter(|it| !files.contains(it)).collect::<Vec<_>>()
+            graph.reach(files, depth).into_iter().filter(|reached| !files.contains(reached)).collect::<Vec<_>>()
         };
         let mut external = BTreeSet::new();
         for file in graph.reach(files, depth.saturating_sub(1)) {
@@ -45,7 +45,7 @@ impl Snapshot<'_> {
                 .imports
                 .iter()
                 .zip(&outline.resolved)
-                .filter(|(_, it)| it.module == Target::External && it.submodule.is_none());
+                .filter(|(_, resolved)| resolved.module == Target::External && resolved.submodule.is_none());
             external
                 .extend(outside.map(|(import, _)| import.module.to_string()).filter(|module| !module.starts_with('.')));
         }

@@ -79,8 +79,9 @@ impl Export {
         let mut dot = String::from("digraph aqe {\n  rankdir=LR;\n  node [shape=box];\n");
         self.nodes().iter().for_each(|id| _ = writeln!(dot, "  {};", quoted(id)));
         for ((from, to), confidence) in self.edges() {
-            let style =
-                confidence.map_or(" [style=dashed]", |it| if it == Confidence::Exact { "" } else { " [style=dotted]" });
+            let style = confidence.map_or(" [style=dashed]", |sureness| {
+                if sureness == Confidence::Exact { "" } else { " [style=dotted]" }
+            });
             _ = writeln!(dot, "  {} -> {}{style};", quoted(from), quoted(to));
         }
         dot + "}\n"
@@ -96,7 +97,7 @@ impl Export {
             .iter()
             .for_each(|(id, n)| _ = writeln!(chart, "  n{n}[\"{}\"]", id.chars().map(escape).collect::<String>()));
         for ((from, to), confidence) in self.edges() {
-            let arrow = confidence.map_or("==>", |it| if it == Confidence::Exact { "-->" } else { "-.->" });
+            let arrow = confidence.map_or("==>", |sureness| if sureness == Confidence::Exact { "-->" } else { "-.->" });
             _ = writeln!(chart, "  n{} {arrow} n{}", numbers[from], numbers[to]);
         }
         chart
@@ -115,8 +116,11 @@ impl Export {
                 effects,
             });
         }
-        let imports =
-            outline.imports.iter().zip(&outline.resolved).filter_map(|(import, it)| Some((it.file()?, import.kind)));
+        let imports = outline
+            .imports
+            .iter()
+            .zip(&outline.resolved)
+            .filter_map(|(import, resolved)| Some((resolved.file()?, import.kind)));
         let mut imports: Vec<_> = imports.filter(|(to, _)| *to != path).collect();
         imports.sort_unstable();
         imports.dedup_by_key(|(to, _)| *to);
@@ -140,7 +144,7 @@ impl Export {
     /// Each pair once: an import, or its surest call.
     fn edges(&self) -> BTreeMap<(&str, &str), Option<Confidence>> {
         let mut edges: BTreeMap<_, _> =
-            self.imports.iter().map(|it| ((it.from.as_str(), it.to.as_str()), None)).collect();
+            self.imports.iter().map(|import| ((import.from.as_str(), import.to.as_str()), None)).collect();
         for call in &self.calls {
             let known = edges.entry((&call.from, &call.to)).or_insert(Some(call.confidence));
             *known = (*known).min(Some(call.confidence));

@@ -81,23 +81,23 @@ impl Snapshot<'_> {
             let (facts, path, text) = (self.facts(file)?, self.path(file), self.text(file));
             let is_python = path.ends_with(".py");
             self.add_named(file, &facts, names, &product, &mut loads);
-            let imports_launcher = facts.imports.iter().any(|it| {
-                it.kind != ImportKind::TypeOnly && LAUNCHERS.contains(&it.module.trim_start_matches("node:"))
+            let imports_launcher = facts.imports.iter().any(|import| {
+                import.kind != ImportKind::TypeOnly && LAUNCHERS.contains(&import.module.trim_start_matches("node:"))
             });
             if imports_launcher || (is_python && LAUNCHING_CALL.is_match(&text)) {
                 if is_test_code(path) { &mut loads.launchers } else { &mut loads.tool_users }.push(file);
             }
             if loads_computed_names(&facts) {
                 let scope = if is_test_code(path) { "" } else { paths::parent(path) };
-                let may_be_meant = |it: &usize| is_test_code(path) || self.is_loose(*it, importers);
-                let within = product.iter().copied().filter(|&it| paths::is_within(self.path(it), scope));
+                let may_be_meant = |candidate: &usize| is_test_code(path) || self.is_loose(*candidate, importers);
+                let within = product.iter().copied().filter(|&candidate| paths::is_within(self.path(candidate), scope));
                 loads.wholes.0[file].extend(within.filter(may_be_meant));
             }
             let mut unresolved = self.unresolved_imports(file)?;
             if is_python {
                 // Code may have changed `sys.path`, so any module of that name may be meant.
                 let named = unresolved.flat_map(|module| module.split('.').filter_map(|part| by_last_name.get(part)));
-                loads.wholes.0[file].extend(named.flatten().filter(|&&it| it != file));
+                loads.wholes.0[file].extend(named.flatten().filter(|&&other| other != file));
             } else {
                 let mut is_known = |module| {
                     *installed.entry((paths::parent(path), module)).or_insert_with(|| self.is_outside(path, module))
@@ -117,25 +117,28 @@ impl Snapshot<'_> {
 
     fn add_named(&self, file: usize, facts: &FileFacts, names: &Names, product: &[usize], loads: &mut HiddenLoads) {
         let path = self.path(file);
-        let is_site = facts.strings.iter().any(|it| it == "INSTALLED_APPS");
+        let is_site = facts.strings.iter().any(|string| string == "INSTALLED_APPS");
         for text in
-            facts.exprs.iter().filter_map(|it| if let Expr::Str(text) = it { Some(facts.str(*text)) } else { None })
+            facts.exprs.iter().filter_map(|expr| if let Expr::Str(text) = expr { Some(facts.str(*text)) } else { None })
         {
             // As in `jest.requireActual("../cart")`.
             let stem =
                 paths::resolve(paths::parent(path), text).filter(|_| text.starts_with('.') && !path.ends_with(".py"));
-            let by_path = stem
-                .and_then(|stem| SCRIPT_ENDINGS.iter().find_map(|it| self.catalog().position(&format!("{stem}{it}"))));
+            let by_path = stem.and_then(|stem| {
+                SCRIPT_ENDINGS.iter().find_map(|ending| self.catalog().position(&format!("{stem}{ending}")))
+            });
             loads.wholes.0[file].extend(by_path.filter(|_| text.contains('/')));
             for named in named_in(text, names) {
                 // Django loads an installed application's models, admin, commands and more by convention.
                 let is_app = is_site && self.path(named).ends_with("/__init__.py");
-                let within = product
-                    .iter()
-                    .copied()
-                    .filter(|&it| is_app && paths::is_within(self.path(it), paths::parent(self.path(named))));
+                let within = product.iter().copied().filter(|&candidate| {
+                    is_app && paths::is_within(self.path(candidate), paths::parent(self.path(named)))
+                });
                 // A package's code spells its own name for logs and resources, and has loaded it anyway.
-                let is_own = self.path(named).strip_suffix("/__init__.py").is_some_and(|it| paths::is_within(path, it));
+                let is_own = self
+                    .path(named)
+                    .strip_suffix("/__init__.py")
+                    .is_some_and(|package| paths::is_within(path, package));
                 let is_whole = is_app || (names.contains_key(paths::file_name(text)) && !is_own);
                 if is_whole { &mut loads.wholes } else { &mut loads.members }.0[file].extend(within.chain([named]));
             }
@@ -145,8 +148,8 @@ impl Snapshot<'_> {
     fn unresolved_imports(&self, file: usize) -> Result<impl Iterator<Item = &str>> {
         let (outline, is_python) = (&self.outlines()?[file], self.path(file).ends_with(".py"));
         let imports = outline.imports.iter().zip(&outline.resolved);
-        let unresolved = imports.filter(|(import, it)| {
-            it.module == Target::External && it.submodule.is_none() && import.kind != ImportKind::TypeOnly
+        let unresolved = imports.filter(|(import, resolved)| {
+            resolved.module == Target::External && resolved.submodule.is_none() && import.kind != ImportKind::TypeOnly
         });
         Ok(unresolved
             .map(|(import, _)| import.module.as_str())
@@ -169,15 +172,19 @@ impl Snapshot<'_> {
         let is_asset = specifier
             .split('?')
             .next()
-            .and_then(|it| it.rsplit_once('.'))
+            .and_then(|plain| plain.rsplit_once('.'))
             .is_some_and(|(_, ending)| ASSETS.contains(&ending));
         let parts = if specifier.starts_with('@') { 2 } else { 1 };
         let package = specifier.split('/').take(parts).collect::<Vec<_>>().join("/");
         // A workspace's package is a link to the project's own code.
         let is_installed = || {
-            let real = self.project.installed(paths::parent(importer), &package).and_then(|it| it.canonicalize().ok());
+            let real = self
+                .project
+                .installed(paths::parent(importer), &package)
+                .and_then(|installed| installed.canonicalize().ok());
             real.is_some_and(|real| {
-                real.strip_prefix(self.project.root()).map_or(true, |it| it.iter().any(|part| part == "node_modules"))
+                real.strip_prefix(self.project.root())
+                    .map_or(true, |inside| inside.iter().any(|part| part == "node_modules"))
             })
         };
         is_asset
@@ -195,18 +202,18 @@ fn loads_computed_names(facts: &FileFacts) -> bool {
     let is_computed = |site: &CallSite| {
         let first = facts.call(site.expr).and_then(|(_, arguments)| arguments.first());
         facts.last_name(site.expr) == Some("import_module")
-            && first.is_none_or(|it| !matches!(facts.expr(it.value), Expr::Str(_)))
+            && first.is_none_or(|argument| !matches!(facts.expr(argument.value), Expr::Str(_)))
     };
     let only_spells =
-        facts.imports.iter().any(|it| it.kind == ImportKind::Dynamic) && !facts.calls.iter().any(is_computed);
-    facts.strings.iter().any(|it| LOADERS.contains(&it.as_str()) && !(it == "import_module" && only_spells))
+        facts.imports.iter().any(|import| import.kind == ImportKind::Dynamic) && !facts.calls.iter().any(is_computed);
+    facts.strings.iter().any(|string| LOADERS.contains(&string.as_str()) && !(string == "import_module" && only_spells))
 }
 
 pub(super) fn names_of(snapshot: &Snapshot) -> Names {
     let mut names: Names = FxHashMap::default();
     let is_package = |folder: &str| snapshot.catalog().position(&paths::join(folder, "__init__.py")).is_some();
     for (file, path) in snapshot.paths().enumerate() {
-        let module = path.strip_suffix(".py").map(|it| it.trim_end_matches("/__init__"));
+        let module = path.strip_suffix(".py").map(|stem| stem.trim_end_matches("/__init__"));
         let roots = paths::ancestors(path).filter(|folder| !is_package(folder));
         let dotted =
             roots.filter_map(|root| Some(module?.get(root.len()..)?.trim_start_matches('/').replace('/', ".")));
@@ -221,6 +228,6 @@ pub(super) fn names_of(snapshot: &Snapshot) -> Names {
 /// The files that a string names: `shop.urls`, `shop.cli:main`, `shop.models.Order` or `bin/tool.js`.
 pub(super) fn named_in(text: &str, names: &Names) -> Vec<usize> {
     let name = paths::file_name(text.split(':').next().unwrap_or(text));
-    let mut prefixes = std::iter::successors(Some(name), |it| Some(it.rsplit_once('.')?.0));
-    prefixes.find_map(|it| names.get(it)).cloned().unwrap_or_default()
+    let mut prefixes = std::iter::successors(Some(name), |longer| Some(longer.rsplit_once('.')?.0));
+    prefixes.find_map(|prefix| names.get(prefix)).cloned().unwrap_or_default()
 }

@@ -64,10 +64,9 @@ impl Snapshot<'_> {
         let others = || changed.iter().map(String::as_str).filter(|path| self.catalog().position(path).is_none());
         for path in others().filter(|path| governs_its_folder(path)) {
             let is_python = path.ends_with(".py") || !path.ends_with(".json");
-            let governed = self
-                .paths()
-                .enumerate()
-                .filter(|(_, it)| paths::is_within(it, paths::parent(path)) && it.ends_with(".py") == is_python);
+            let governed = self.paths().enumerate().filter(|(_, other)| {
+                paths::is_within(other, paths::parent(path)) && other.ends_with(".py") == is_python
+            });
             starts.extend(governed.map(|(file, _)| file));
         }
         starts.extend(
@@ -101,7 +100,7 @@ impl Snapshot<'_> {
                 let uses = self.links(importer)?.uses;
                 files.extend(
                     uses.iter()
-                        .any(|it| it.path == self.path(file as usize) && it.qualname == outermost)
+                        .any(|used| used.path == self.path(file as usize) && used.qualname == outermost)
                         .then_some(importer),
                 );
             }

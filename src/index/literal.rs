@@ -55,7 +55,9 @@ impl Literal {
                 Self::Map(entries.iter().take(MAX_ITEMS).map(|(key, value)| (inner(key), inner(value))).collect())
             }
             Expr::Signature { .. } => Self::Function,
-            Expr::Either(options) => options.iter().map(inner).find(|it| *it != Self::Unknown).unwrap_or(Self::Unknown),
+            Expr::Either(options) => {
+                options.iter().map(inner).find(|literal| *literal != Self::Unknown).unwrap_or(Self::Unknown)
+            }
             Expr::Call(callee, arguments) | Expr::New(callee, arguments) => facts
                 .dotted(*callee)
                 .map_or(Self::Unknown, |name| Self::Call(name, Argument::within(facts, arguments, depth))),
@@ -63,9 +65,11 @@ impl Literal {
                 let values = &facts.var(*var).values;
                 let is_named = values
                     .iter()
-                    .any(|&it| matches!(facts.expr(it), Expr::Def(_) | Expr::Imported(_) | Expr::Attr(..)));
-                let held =
-                    values.iter().map(inner).find(|it| !matches!(it, Self::Unknown | Self::Null | Self::Name(_)));
+                    .any(|&value| matches!(facts.expr(value), Expr::Def(_) | Expr::Imported(_) | Expr::Attr(..)));
+                let held = values
+                    .iter()
+                    .map(inner)
+                    .find(|literal| !matches!(literal, Self::Unknown | Self::Null | Self::Name(_)));
                 held.unwrap_or_else(|| if is_named { name() } else { Self::Unknown })
             }
             Expr::Free(_) | Expr::Attr(..) => name(),
@@ -82,11 +86,11 @@ impl Argument {
 
     fn within(facts: &FileFacts, arguments: &[syntax::Argument], depth: usize) -> Vec<Self> {
         // After `*args` no position is known.
-        let placed = arguments.iter().take_while(|it| *facts.expr(it.value) != Expr::Spread);
+        let placed = arguments.iter().take_while(|argument| *facts.expr(argument.value) != Expr::Spread);
         placed
-            .map(|it| Self {
-                name: it.keyword.map(|name| facts.str(name).into()),
-                value: Literal::within(facts, it.value, depth),
+            .map(|passed| Self {
+                name: passed.keyword.map(|name| facts.str(name).into()),
+                value: Literal::within(facts, passed.value, depth),
             })
             .collect()
     }

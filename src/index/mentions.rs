@@ -24,14 +24,16 @@ impl Reached {
     /// Starts from the difference between two texts of a file.
     pub fn add_edit(&mut self, file: usize, path: &str, before: &str, now: &str) {
         let cut = |text| syntax::with_deep_stacks(|| syntax::parts(text, Language::of(path)?));
-        let has_same_frames =
-            |(old, new): &(Vec<Part>, Vec<Part>)| old.iter().map(|it| &it.frame).eq(new.iter().map(|it| &it.frame));
+        let has_same_frames = |(old, new): &(Vec<Part>, Vec<Part>)| {
+            old.iter().map(|part| &part.frame).eq(new.iter().map(|part| &part.frame))
+        };
         let Some((old, new)) = cut(before).zip(cut(now)).filter(has_same_frames) else {
             self.loaded.insert(file);
             return;
         };
         self.called.insert(file);
-        self.names.extend(old.into_iter().zip(new).filter(|(old, new)| old.text != new.text).flat_map(|it| it.1.name));
+        self.names
+            .extend(old.into_iter().zip(new).filter(|(old, new)| old.text != new.text).flat_map(|pair| pair.1.name));
     }
 
     /// Follows the names through `files`, which are all that load the edited ones.
@@ -40,7 +42,9 @@ impl Reached {
         let cut = |(file, path, text): &(usize, &str, String)| {
             (
                 *file,
-                Language::of(path).filter(|_| !text.is_empty()).map_or(Some(Vec::new()), |it| syntax::parts(text, it)),
+                Language::of(path)
+                    .filter(|_| !text.is_empty())
+                    .map_or(Some(Vec::new()), |language| syntax::parts(text, language)),
             )
         };
         let parts: BTreeMap<usize, Option<Vec<Part>>> =

@@ -185,9 +185,9 @@ impl Index {
             files: parsed().count(),
             nodes: parsed().map(|file| u64::from(file.symbols)).sum(),
             edges: parsed().map(|file| u64::from(file.edges)).sum(),
-            vectors: embedded.as_ref().map_or(0, |it| it.vectors.len()),
-            dimensions: embedded.as_ref().map_or(0, |it| 2 * it.vectors.halves.dimensions()),
-            model: embedded.map(|it| it.meta.model.clone()),
+            vectors: embedded.as_ref().map_or(0, |stored| stored.vectors.len()),
+            dimensions: embedded.as_ref().map_or(0, |stored| 2 * stored.vectors.halves.dimensions()),
+            model: embedded.map(|stored| stored.meta.model.clone()),
             bytes: self.store.bytes() + self.vectors.as_ref().map_or(0, VectorStore::bytes),
             skipped,
         })

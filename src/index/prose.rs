@@ -19,8 +19,8 @@ pub fn is_documentation(path: &str) -> bool {
         || name.ends_with(".rst")
         || (name.starts_with("LICENSE") && crate::Language::of(name).is_none());
     let is_apart = !path.contains('/')
-        || DOCUMENT_NAMES.iter().any(|it| name.starts_with(it))
-        || DOCUMENT_FOLDERS.iter().any(|it| paths::is_within(path, it));
+        || DOCUMENT_NAMES.iter().any(|document| name.starts_with(document))
+        || DOCUMENT_FOLDERS.iter().any(|folder| paths::is_within(path, folder));
     is_prose && is_apart && !is_test_code(path)
 }
 
@@ -38,8 +38,9 @@ impl Snapshot<'_> {
         });
         let signs: std::collections::BTreeSet<String> = signs.collect();
         let pattern = regex::Regex::new(&format!(r#"(?:{})["'`?]"#, Vec::from_iter(signs).join("|")));
-        let reads =
-            |file: &usize| !documents.is_empty() && pattern.as_ref().map_or(true, |it| it.is_match(&self.text(*file)));
+        let reads = |file: &usize| {
+            !documents.is_empty() && pattern.as_ref().map_or(true, |regex| regex.is_match(&self.text(*file)))
+        };
         (0..self.paths().count()).filter(reads).collect()
     }
 
@@ -51,6 +52,6 @@ impl Snapshot<'_> {
             .chain(self.paths())
             .filter(is_for_pytest)
             .filter_map(|path| read_text(&self.project.root().join(path)).ok());
-        texts.any(|text| DOCUMENT_TESTERS.iter().any(|it| text.contains(it)))
+        texts.any(|text| DOCUMENT_TESTERS.iter().any(|tester| text.contains(tester)))
     }
 }

@@ -4,7 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::Snapshot;
 use crate::error::Result;
-use crate::search::{Candidate, Place, Probe, Prominence, Query, Vectors, best, fuse, spread};
+use crate::search::{Candidate, Place, Prominence, Query, Sought, Vectors, best, fuse, spread};
 use crate::syntax::MODULE;
 
 /// How many symbols each of the two rankings puts forward, beyond the limit.
@@ -18,19 +18,20 @@ impl Snapshot<'_> {
     pub(super) fn fused(
         &self,
         query: &mut Query,
-        semantic: Option<(&Vectors, Probe)>,
+        semantic: Option<(&Vectors, Sought)>,
         limit: usize,
         accept: impl Fn(Place) -> bool + Copy,
     ) -> Result<Vec<(Place, f32)>> {
         let (lexicon, shortlist) = (self.lexicon()?, limit.saturating_add(SHORTLIST));
         let (scores, rarities) = lexicon.score(&query.terms);
         query.weigh(&rarities);
-        let wordy = scores.iter().map(|(place, found)| (*place, found.score)).filter(|it| accept(it.0));
+        let wordy = scores.iter().map(|(place, found)| (*place, found.score)).filter(|hit| accept(hit.0));
         let wordy = best(wordy.collect(), shortlist);
         let nearest = semantic.map_or(Vec::new(), |(vectors, probe)| vectors.nearest(probe, shortlist, accept));
         let named = query.defining().into_iter().flat_map(|term| lexicon.hits(term)).map(|(place, _)| place);
-        let named: Vec<Place> = named.filter(|&it| accept(it)).collect();
-        let mut places: Vec<Place> = wordy.iter().chain(&nearest).map(|it| it.0).chain(named.iter().copied()).collect();
+        let named: Vec<Place> = named.filter(|&match_place| accept(match_place)).collect();
+        let mut places: Vec<Place> =
+            wordy.iter().chain(&nearest).map(|hit| hit.0).chain(named.iter().copied()).collect();
         places.sort_unstable();
         places.dedup();
         let [top_lexical, top_semantic] =
@@ -51,7 +52,7 @@ impl Snapshot<'_> {
         };
         let mut candidates: Vec<Candidate> = places.into_iter().map(candidate).collect::<Result<_>>()?;
         self.find_standings(&mut candidates)?;
-        let scored = candidates.iter().enumerate().map(|(at, it)| (at, fuse(query, it)));
+        let scored = candidates.iter().enumerate().map(|(at, candidate)| (at, fuse(query, candidate)));
         let with_users = |(at, _): (usize, f32)| {
             let mut leader: Candidate = candidates[at];
             if query.breadth > 0.0 {
@@ -65,24 +66,25 @@ impl Snapshot<'_> {
 
     /// The candidates come in the order of their places.
     fn find_standings(&self, candidates: &mut [Candidate]) -> Result<()> {
-        let relevance: Vec<(Place, f32)> = candidates.iter().map(|it| (it.place, it.relevance())).collect();
+        let relevance: Vec<(Place, f32)> =
+            candidates.iter().map(|candidate| (candidate.place, candidate.relevance())).collect();
         let (mut lenders, mut lent) = (best(relevance, LENDERS), FxHashMap::<Place, f32>::default());
-        lenders.sort_by_key(|it| it.0);
+        lenders.sort_by_key(|lender| lender.0);
         for in_file in lenders.chunk_by(|a, b| a.0.0 == b.0.0) {
             let links = self.links(in_file[0].0.0 as usize)?;
             for &(caller, relevance) in in_file {
                 for edge in links.edges.iter().filter(|edge| edge.from == caller.1) {
-                    if let Some(callee) = self.place(links.target(edge))?.filter(|&it| it != caller) {
+                    if let Some(callee) = self.place(links.target(edge))?.filter(|&other| other != caller) {
                         lent.entry(callee).and_modify(|known| *known = known.max(relevance)).or_insert(relevance);
                     }
                 }
             }
         }
         let mut namesakes = FxHashMap::<&str, usize>::default();
-        candidates.iter().for_each(|it| *namesakes.entry(it.entry.name()).or_default() += 1);
+        candidates.iter().for_each(|candidate| *namesakes.entry(candidate.entry.name()).or_default() += 1);
         for in_file in candidates.chunk_by_mut(|a, b| a.place.0 == b.place.0) {
-            let relevance = in_file.iter().map(|it| (it.place, it.relevance())).collect();
-            let file = best(relevance, 3).iter().map(|it| it.1).sum::<f32>() / 3.0;
+            let relevance = in_file.iter().map(|candidate| (candidate.place, candidate.relevance())).collect();
+            let file = best(relevance, 3).iter().map(|scored| scored.1).sum::<f32>() / 3.0;
             for candidate in in_file {
                 let caller = lent.get(&candidate.place).copied().unwrap_or(0.0);
                 candidate.prominence =

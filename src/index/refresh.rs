@@ -30,7 +30,9 @@ pub fn refresh(
         let catalog = reader.as_ref().map_or(Ok(None), catalog)?;
         Ok(reader.zip(catalog))
     };
-    if let Some((reader, catalog)) = with_catalog(store.read()?)?.filter(|(_, it)| is_current(it, project, listing)) {
+    if let Some((reader, catalog)) =
+        with_catalog(store.read()?)?.filter(|(_, catalog)| is_current(catalog, project, listing))
+    {
         return Ok((reader, catalog, 0));
     }
     let writer = store.writer()?;
@@ -119,8 +121,8 @@ impl Update<'_> {
         let listing = self.listing;
         let (mut batch, mut changed, mut files, mut edited) = (Batch::default(), Vec::new(), Vec::new(), Vec::new());
         let layout = Layout::new(
-            listing.sources.iter().map(|it| it.0.as_str()).collect(),
-            listing.configs.iter().map(|it| it.0.as_str()),
+            listing.sources.iter().map(|source| source.0.as_str()).collect(),
+            listing.configs.iter().map(|config| config.0.as_str()),
         );
         let mut facts = Facts { reader: self.reader, layout: &layout, cells: Vec::new() };
         for examined in self.examine_all()? {
@@ -131,8 +133,8 @@ impl Update<'_> {
             facts.cells.push(examined.facts.map_or_else(OnceLock::new, OnceLock::from));
         }
         let old_layout = Layout::new(
-            self.old.files.iter().map(|it| it.path.as_str()).collect(),
-            self.old.configs.iter().map(|it| it.0.as_str()),
+            self.old.files.iter().map(|file| file.path.as_str()).collect(),
+            self.old.configs.iter().map(|config| config.0.as_str()),
         );
         let has_moved = changed_paths(&old_layout, &layout, &mut changed);
         let mut before = vec![Outline::default(); files.len()];

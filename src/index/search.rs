@@ -12,7 +12,7 @@ use crate::assets::Fetch;
 use crate::error::{Error, Result};
 use crate::language::Language;
 use crate::paths;
-use crate::search::{Mode, Place, Probe, Query, Term, best, matching_lines};
+use crate::search::{Mode, Place, Query, Sought, Term, best, matching_lines};
 
 /// How long a query may spend on embedding changed code.
 const CATCH_UP: Duration = Duration::from_millis(200);
@@ -87,11 +87,13 @@ impl Index {
             } else {
                 self.caught_up(snapshot, Some(CATCH_UP))?
             };
-            let vectors =
-                embedded.as_ref().map(|it| &it.vectors).filter(|it| options.mode != Mode::Lexical && !it.is_empty());
+            let vectors = embedded
+                .as_ref()
+                .map(|stored| &stored.vectors)
+                .filter(|known| options.mode != Mode::Lexical && !known.is_empty());
             let mode = if vectors.is_some() { options.mode } else { Mode::Lexical };
             let half = vectors.map(|_| self.embedder(Fetch::IfMissing)?.half(text)).transpose()?;
-            let semantic = vectors.zip(half.as_deref().map(Probe::Text));
+            let semantic = vectors.zip(half.as_deref().map(Sought::Text));
             vectors.filter(|_| self.watcher.is_some()).map(|vectors| self.use_graph(vectors)).transpose()?;
             let ranked = match semantic {
                 Some((vectors, probe)) if mode == Mode::Semantic => vectors.nearest(probe, options.limit, accept),
@@ -108,7 +110,7 @@ impl Index {
                 && (file_or_symbol.contains('/') || self.project.root().join(file_or_symbol).exists());
             let file = is_path.then(|| snapshot.file(file_or_symbol)).transpose()?;
             let asked = file.map_or_else(
-                || snapshot.symbol(file_or_symbol).map(|it| vec![it]),
+                || snapshot.symbol(file_or_symbol).map(|symbol| vec![symbol]),
                 |file| symbols_of(snapshot, file),
             )?;
             let embedded = self.caught_up(snapshot, Some(CATCH_UP))?;
@@ -131,13 +133,16 @@ impl Index {
         limit: usize,
         accept: impl Fn(Place) -> bool + Copy + Sync,
     ) -> Result<(Mode, Vec<Likeness>)> {
-        let vectors = embedded.map(|it| &it.vectors).filter(|it| asked.iter().any(|&place| it.of(place).is_some()));
-        if let Some(vectors) = vectors.filter(|it| self.watcher.is_some() || it.len() * asked.len() > MAX_SCANNED) {
+        let vectors =
+            embedded.map(|stored| &stored.vectors).filter(|known| asked.iter().any(|&place| known.of(place).is_some()));
+        if let Some(vectors) =
+            vectors.filter(|vector| self.watcher.is_some() || vector.len() * asked.len() > MAX_SCANNED)
+        {
             self.use_graph(vectors)?;
         }
         let lexicon = vectors.is_none().then(|| snapshot.lexicon()).transpose()?;
         let nearest = |&like: &Place| {
-            let by_vector = vectors.and_then(|it| Some(it.nearest(it.of(like)?, limit, accept)));
+            let by_vector = vectors.and_then(|known| Some(known.nearest(known.of(like)?, limit, accept)));
             let found = by_vector.or_else(|| Some(lexicon.as_ref()?.like(like, limit, accept))).unwrap_or_default();
             found.into_iter().map(move |(place, score)| Likeness { place, like, score })
         };
@@ -156,7 +161,7 @@ pub(super) fn rounded(score: f32) -> f64 {
 
 fn accepted_files(snapshot: &Snapshot, options: &SearchOptions) -> Result<Vec<bool>> {
     let is_wanted = |path: &str| {
-        let language = Language::of(path).map(|it| if it == Language::Tsx { Language::TypeScript } else { it });
+        let language = Language::of(path).map(|own| if own == Language::Tsx { Language::TypeScript } else { own });
         paths::is_within(path, &options.path)
             && options.language.is_none_or(|wanted| [language, Language::of(path)].contains(&Some(wanted)))
     };
@@ -182,7 +187,7 @@ fn hits(
     };
     Ok(Hits {
         mode,
-        pending: embedded.map_or(0, |it| it.pending.len()),
+        pending: embedded.map_or(0, |stored| stored.pending.len()),
         results: ranked.into_iter().map(hit).collect::<Result<_>>()?,
     })
 }

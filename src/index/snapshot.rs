@@ -64,7 +64,8 @@ impl Index {
             listing.sources.retain(|(path, _)| path == only);
         }
         let (reader, catalog, parsed) = refresh::refresh(&self.project, &self.store, &listing, &*self.progress)?;
-        let same = previous.filter(|it| it.catalog.generation == catalog.generation && it.unlisted == listing.skipped);
+        let same = previous
+            .filter(|older| older.catalog.generation == catalog.generation && older.unlisted == listing.skipped);
         let loaded =
             same.unwrap_or_else(|| Arc::new(Loaded { catalog, unlisted: listing.skipped, ..Loaded::default() }));
         *known = Some(loaded.clone());
@@ -195,8 +196,8 @@ impl Snapshot<'_> {
             pairs.sort_unstable();
             pairs
         });
-        let from = readers[readers.partition_point(|it| it.0 < key)..].iter();
-        Ok(from.take_while(|it| it.0 == key).map(|it| it.1 as usize).collect())
+        let from = readers[readers.partition_point(|reader| reader.0 < key)..].iter();
+        Ok(from.take_while(|reader| reader.0 == key).map(|reader| reader.1 as usize).collect())
     }
 
     fn all<'s, T: DeserializeOwned>(&self, cell: &'s OnceLock<Vec<T>>, table: &Table<T>) -> Result<&'s [T]> {

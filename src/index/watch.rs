@@ -95,9 +95,9 @@ impl State {
                 let is_ours = |path: &Path| {
                     path.starts_with(self.marks.path())
                         || path.file_name().is_some_and(|name| name == ".aqe")
-                        || path
-                            .extension()
-                            .is_some_and(|it| it == "redb" || it == "lock" && path.with_extension("redb").exists())
+                        || path.extension().is_some_and(|ending| {
+                            ending == "redb" || ending == "lock" && path.with_extension("redb").exists()
+                        })
                 };
                 let theirs: Vec<PathBuf> = event.paths.into_iter().filter(|path| !is_ours(path)).collect();
                 self.changed.extend(theirs);

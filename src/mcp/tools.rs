@@ -206,7 +206,7 @@ impl Call {
     }
 
     fn test_run(&self, it: RunArguments) -> Result<Json> {
-        let milliseconds = |it: Option<u32>| it.map(|it| Duration::from_millis(it.max(1).into()));
+        let milliseconds = |given: Option<u32>| given.map(|count| Duration::from_millis(count.max(1).into()));
         let options = RunOptions {
             suites: self.paths(it.path)?,
             framework: it.framework,

@@ -29,7 +29,7 @@ pub fn prepare(
     sandbox: Option<&Sandbox>,
     refused: &Arc<Mutex<Option<String>>>,
 ) -> Result<Confinement> {
-    let is_strict = sandbox.is_some_and(|it| it.on_violation != super::OnViolation::Refuse);
+    let is_strict = sandbox.is_some_and(|confined| confined.on_violation != super::OnViolation::Refuse);
     let limits = [(Resource::Data, MAX_MEMORY), (Resource::Fsize, MAX_FILE_BYTES), (Resource::Core, 0)];
     let before_exec = move || {
         for (resource, most) in limits.into_iter().filter(|_| is_strict) {

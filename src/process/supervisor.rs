@@ -150,9 +150,10 @@ pub fn rules() -> Result<BTreeMap<i64, Vec<SeccompRule>>, BackendError> {
     let mut rules = BTreeMap::new();
     for &(call, numbers) in CALLS {
         let only_if = match call {
-            Call::Open(_, flags) => {
-                [O_WRONLY, O_RDWR, O_CREAT, O_TRUNC].iter().map(|&it| has_flag(flags, it)).collect::<Result<_, _>>()?
-            }
+            Call::Open(_, flags) => [O_WRONLY, O_RDWR, O_CREAT, O_TRUNC]
+                .iter()
+                .map(|&flag| has_flag(flags, flag))
+                .collect::<Result<_, _>>()?,
             Call::SendTo => {
                 vec![SeccompRule::new(vec![SeccompCondition::new(4, SeccompCmpArgLen::Qword, SeccompCmpOp::Ne, 0)?])?]
             }
@@ -183,7 +184,7 @@ impl Supervisor {
             (Verdict::Deny, _) => Answer::Finish(EACCES),
             (Verdict::Attempt(what), _) => {
                 if let Some(Ok(mut journal)) =
-                    self.protection.as_ref().map(|it| File::options().append(true).open(&it.journal))
+                    self.protection.as_ref().map(|guarded| File::options().append(true).open(&guarded.journal))
                 {
                     _ = journal.write_all(format!("{}\n", what.escape_debug()).as_bytes());
                 }
@@ -236,8 +237,9 @@ impl Supervisor {
             }
             // The C library asks these services for user names before it reads the files.
             Call::Connect
-                if text(request, arguments[1] + 2)
-                    .is_some_and(|it| it.starts_with("/var/run/nscd") || it.starts_with("/run/systemd")) =>
+                if text(request, arguments[1] + 2).is_some_and(|address| {
+                    address.starts_with("/var/run/nscd") || address.starts_with("/run/systemd")
+                }) =>
             {
                 Verdict::Deny
             }
@@ -273,8 +275,8 @@ impl Supervisor {
     fn is_protected(&self, path: &Path) -> bool {
         // Frameworks keep their caches among the libraries.
         let is_data =
-            |top: &PathBuf| path.strip_prefix(top).is_ok_and(|rest| rest.iter().all(|it| it != "node_modules"));
-        self.protection.as_ref().is_some_and(|it| it.paths.iter().any(is_data) && it.journal.exists())
+            |top: &PathBuf| path.strip_prefix(top).is_ok_and(|rest| rest.iter().all(|part| part != "node_modules"));
+        self.protection.as_ref().is_some_and(|guarded| guarded.paths.iter().any(is_data) && guarded.journal.exists())
     }
 
     fn judge_file(&self, path: Option<PathBuf>) -> Verdict {

@@ -45,7 +45,7 @@ pub fn supervise(command: &mut Command, supervisor: Supervisor) -> Result<JoinHa
         if ours.read_exact(&mut id).is_ok() {
             let child = i32::from_ne_bytes(id);
             let error =
-                trace(PTRACE_SEIZE as c_long, child, 0, OPTIONS as usize).err().and_then(|it| it.raw_os_error());
+                trace(PTRACE_SEIZE as c_long, child, 0, OPTIONS as usize).err().and_then(|cause| cause.raw_os_error());
             if ours.write_all(&[error.unwrap_or(0) as u8]).is_ok() && error.is_none() {
                 serve(child, supervisor);
             }

@@ -65,7 +65,7 @@ impl Project {
     /// The nearest folder at or above `folder` that holds one of the files.
     pub(crate) fn nearest(&self, folder: &str, names: &[&str]) -> Option<String> {
         let mut folders = std::iter::once(folder).chain(paths::ancestors(folder));
-        folders.find(|it| names.iter().any(|name| self.root().join(it).join(name).exists())).map(String::from)
+        folders.find(|folder| names.iter().any(|name| self.root().join(folder).join(name).exists())).map(String::from)
     }
 
     /// The folder's `package.json`; null if it has none.
@@ -79,15 +79,17 @@ impl Project {
         let files = std::fs::read_dir(self.root().join(folder)).into_iter().flatten().flatten();
         let names: Vec<String> = files.map(|file| file.file_name().to_string_lossy().into()).collect();
         let started = self.test_script(folder).invocations;
-        let turn = |it: &Framework| started.iter().position(|start| start.framework == *it);
-        let is_set_up = |it: &Framework| {
-            self.depends_on(folder, &it.package())
-                || manifest.get(it.to_string()).is_some()
-                || names.iter().any(|name| name.starts_with(&it.config_stem()))
+        let turn = |framework: &Framework| started.iter().position(|start| start.framework == *framework);
+        let is_set_up = |framework: &Framework| {
+            self.depends_on(folder, &framework.package())
+                || manifest.get(framework.to_string()).is_some()
+                || names.iter().any(|name| name.starts_with(&framework.config_stem()))
         };
-        let mut found: Vec<Framework> =
-            Framework::SCRIPTED.into_iter().filter(|it| turn(it).is_some() || is_set_up(it)).collect();
-        found.sort_by_key(|it| turn(it).unwrap_or(usize::MAX));
+        let mut found: Vec<Framework> = Framework::SCRIPTED
+            .into_iter()
+            .filter(|framework| turn(framework).is_some() || is_set_up(framework))
+            .collect();
+        found.sort_by_key(|framework| turn(framework).unwrap_or(usize::MAX));
         found
     }
 

@@ -29,7 +29,7 @@ impl Project {
         start
             .ancestors()
             .map(|above| above.join("node_modules").join(package))
-            .find(|it| it.join("package.json").is_file())
+            .find(|candidate| candidate.join("package.json").is_file())
     }
 
     pub(crate) fn require(&self, folder: &str, package: &str) -> Result<PathBuf> {
@@ -48,7 +48,7 @@ impl Project {
         let manifest = manifest_in(&package);
         let script = manifest["bin"].as_str().or(manifest["bin"][framework.to_string()].as_str());
         script
-            .map(|it| package.join(it))
+            .map(|relative| package.join(relative))
             .ok_or_else(|| Error::Infrastructure(format!("{} has no command; install it again", package.display())))
     }
 
@@ -62,7 +62,7 @@ impl Project {
         ];
         let manager = managers.iter().find(|(lock, _)| self.nearest(folder, &[lock]).is_some());
         let add = manager.map_or("npm install --save-dev", |(_, command)| command);
-        if std::iter::once(folder).chain(crate::paths::ancestors(folder)).any(|it| self.depends_on(it, package)) {
+        if std::iter::once(folder).chain(crate::paths::ancestors(folder)).any(|above| self.depends_on(above, package)) {
             format!("{} install", add.split(' ').next().unwrap_or(add))
         } else {
             format!("{add} {package}")

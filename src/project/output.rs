@@ -29,13 +29,14 @@ impl OutputFile {
 pub fn write_whole(path: &Path, text: &str) -> crate::Result<()> {
     let write = || {
         let known = fs::metadata(path).ok();
-        if known.as_ref().is_some_and(|it| !it.is_file()) {
+        if known.as_ref().is_some_and(|metadata| !metadata.is_file()) {
             return fs::write(path, text);
         }
         let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
         let folder = path.parent().unwrap_or(&path);
         fs::create_dir_all(folder)?;
-        let mode = known.map_or_else(|| std::os::unix::fs::PermissionsExt::from_mode(0o666), |it| it.permissions());
+        let mode = known
+            .map_or_else(|| std::os::unix::fs::PermissionsExt::from_mode(0o666), |metadata| metadata.permissions());
         let _finishing = crate::process::delay_stop();
         let partial = tempfile::Builder::new().permissions(mode).tempfile_in(folder)?;
         fs::write(&partial, text)?;

@@ -41,7 +41,7 @@ pub fn commands(line: &str) -> Vec<Command> {
         let written = rest[..rest.len() - after.len()].trim().to_owned();
         let joint = &after[..after.len() - after.trim_start_matches(JOINTS).len()];
         let ends_plainly = matches!(joint, "" | "&&" | ";" | "\n");
-        let is_compound = words.first().is_some_and(|it| KEYWORDS.contains(&it.written.as_str()));
+        let is_compound = words.first().is_some_and(|word| KEYWORDS.contains(&word.written.as_str()));
         commands.push(Command { words, written, stands_alone: follows_plainly && ends_plainly && !is_compound });
         (rest, follows_plainly) = (&after[joint.len()..], ends_plainly || joint == "&");
     }
@@ -108,10 +108,10 @@ mod tests {
     #[test]
     fn keeps_quotes_and_substitutions_whole_and_drops_redirections() {
         let found = commands(r#"A="b c" jest 'x && y' $(ls a | wc) 2>&1 > log && (tsc; lint) # done"#);
-        let lines: Vec<String> = found.iter().map(|it| line(&it.words)).collect();
+        let lines: Vec<String> = found.iter().map(|command| line(&command.words)).collect();
         assert_eq!(lines, [r#"A="b c" jest 'x && y' $(ls a | wc)"#, "tsc", "lint"]);
         assert_eq!(found[0].words[2].text, "x && y");
-        assert_eq!(found.iter().map(|it| it.stands_alone).collect::<Vec<_>>(), [true, false, false]);
+        assert_eq!(found.iter().map(|command| command.stands_alone).collect::<Vec<_>>(), [true, false, false]);
     }
 
     proptest! {
@@ -125,7 +125,7 @@ mod tests {
 
         #[test]
         fn any_line_is_cut_into_words_that_it_holds(text in "[ -~é\n]{0,40}") {
-            prop_assert!(commands(&text).iter().flat_map(|it| &it.words).all(|word| text.contains(&word.written)));
+            prop_assert!(commands(&text).iter().flat_map(|command| &command.words).all(|word| text.contains(&word.written)));
         }
     }
 }

@@ -120,7 +120,10 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn script(&mut self, name: &str, mut context: Context) {
-        let Some(line) = self.scripts[name].as_str().filter(|_| !self.open.iter().any(|it| it == name)) else { return };
+        let Some(line) = self.scripts[name].as_str().filter(|_| !self.open.iter().any(|running| running == name))
+        else {
+            return;
+        };
         self.open.push(name.into());
         self.script(&format!("pre{name}"), Context { after: Vec::new(), ..context.clone() });
         let mut commands = shell::commands(line);
@@ -150,8 +153,9 @@ impl Reader<'_> {
         let is_check = command.words.iter().any(checks) || self.open.iter().any(|name| name.contains("lint"));
         if !is_check && !context.is_concurrent {
             let own = format!("{} {}", shell::line(&context.before), command.written).trim_start().to_owned();
-            self.preparations
-                .push(context.set_up.iter().map(|it| shell::line(it)).chain([own]).collect::<Vec<_>>().join(" && "));
+            self.preparations.push(
+                context.set_up.iter().map(|step| shell::line(step)).chain([own]).collect::<Vec<_>>().join(" && "),
+            );
         }
         self.found.other_commands.push(command.written.clone());
     }
@@ -191,7 +195,8 @@ impl Reader<'_> {
     /// A later `nyc check-coverage --lines 90` becomes part of the run that it judges.
     fn add_floors(&mut self, words: &[Word]) -> bool {
         let [tool, command, floors @ ..] = words else { return false };
-        let is_measured_by_it = |it: &&mut Invocation| it.meter.first().is_some_and(|own| own.text == tool.text);
+        let is_measured_by_it =
+            |invocation: &&mut Invocation| invocation.meter.first().is_some_and(|own| own.text == tool.text);
         let measured = self.found.invocations.last_mut().filter(is_measured_by_it);
         let Some(measured) = measured.filter(|_| matches!(command.text.as_str(), "check-coverage" | "report")) else {
             return false;
@@ -264,7 +269,7 @@ fn without_package_runner(scripts: &Json, mut words: Vec<Word>) -> Vec<Word> {
             _ if is_program(at + 1) => 1,
             _ => return None,
         };
-        Some(at..(at + length..words.len()).find(|&it| !text(it).starts_with('-'))?)
+        Some(at..(at + length..words.len()).find(|&next| !text(next).starts_with('-'))?)
     };
     if let Some(range) = (0..words.len()).find_map(runner) {
         words.drain(range);
@@ -278,7 +283,7 @@ fn scripts_run_by(scripts: &Json, call: &[Word]) -> Option<(Vec<String>, Vec<Wor
     let (program, rest) = (program_name(&call[0]), &call[1..]);
     if matches!(program, "run-s" | "run-p" | "npm-run-all" | "npm-run-all2") {
         let glob = |word: &Word| GlobBuilder::new(&word.text.replace(':', "/")).literal_separator(true).build().ok();
-        let globs = rest.iter().filter_map(glob).map(|it| it.compile_matcher());
+        let globs = rest.iter().filter_map(glob).map(|compiled| compiled.compile_matcher());
         let names = globs.flat_map(|glob| all().filter(move |name| glob.is_match(name.replace(':', "/"))));
         return Some((names.collect(), Vec::new()));
     }
@@ -299,9 +304,10 @@ fn scripts_run_by(scripts: &Json, call: &[Word]) -> Option<(Vec<String>, Vec<Wor
     }) {
         return None;
     }
-    let pattern = name.text.strip_prefix('/').and_then(|it| regex::Regex::new(it.strip_suffix('/')?).ok());
-    let names: Vec<String> =
-        all().filter(|it| pattern.as_ref().map_or(*it == name.text, |pattern| pattern.is_match(it))).collect();
+    let pattern = name.text.strip_prefix('/').and_then(|rest| regex::Regex::new(rest.strip_suffix('/')?).ok());
+    let names: Vec<String> = all()
+        .filter(|script| pattern.as_ref().map_or(*script == name.text, |pattern| pattern.is_match(script)))
+        .collect();
     (!names.is_empty()).then(|| (names, passed.into()))
 }
 
@@ -315,9 +321,12 @@ mod tests {
     #[track_caller]
     fn check(scripts: Json, expected: &[&str]) {
         let found = TestScript::of(&scripts);
-        let shown = |it: &Invocation| {
-            let parts = [&it.set_up.concat(), &it.wrapper, &it.meter, &it.interpreter].map(|it| shell::line(it));
-            format!("{}|{} {}", parts.join("|"), it.program, shell::line(&it.arguments)).trim().to_owned()
+        let shown = |invocation: &Invocation| {
+            let parts = [&invocation.set_up.concat(), &invocation.wrapper, &invocation.meter, &invocation.interpreter]
+                .map(|part| shell::line(part));
+            format!("{}|{} {}", parts.join("|"), invocation.program, shell::line(&invocation.arguments))
+                .trim()
+                .to_owned()
         };
         assert_eq!(found.invocations.iter().map(shown).chain(found.other_commands).collect::<Vec<_>>(), expected);
     }

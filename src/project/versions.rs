@@ -26,7 +26,11 @@ pub fn oldest(tool: &str) -> Vec<u32> {
 
 /// The numbers of `v20.1.0` or `9.0.0rc1`.
 pub fn numbers(version: &str) -> Vec<u32> {
-    version.trim_start_matches('v').split(|c: char| !c.is_ascii_digit()).map_while(|it| it.parse().ok()).collect()
+    version
+        .trim_start_matches('v')
+        .split(|c: char| !c.is_ascii_digit())
+        .map_while(|digits| digits.parse().ok())
+        .collect()
 }
 
 /// The version again, if it is new enough.

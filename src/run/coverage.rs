@@ -24,13 +24,14 @@ impl Coverage {
     /// Adds the `lcov.info` in a folder and those in its folders. Their paths count from `base`.
     pub(super) fn read(&mut self, folder: &Path, base: &Path, root: &Path) {
         let inner = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path());
-        for text in inner.chain([folder.into()]).filter_map(|it| read_text(&it.join("lcov.info")).ok()) {
+        for text in inner.chain([folder.into()]).filter_map(|place| read_text(&place.join("lcov.info")).ok()) {
             for record in text.split("end_of_record") {
                 let Some(path) = record.lines().find_map(|line| line.strip_prefix("SF:")).map(|path| base.join(path))
                 else {
                     continue;
                 };
-                let Some(path) = path.strip_prefix(root).ok().and_then(|it| crate::paths::resolve("", it.to_str()?))
+                let Some(path) =
+                    path.strip_prefix(root).ok().and_then(|inside| crate::paths::resolve("", inside.to_str()?))
                 else {
                     continue;
                 };
@@ -38,7 +39,7 @@ impl Coverage {
                 for mut fields in record
                     .lines()
                     .filter_map(|line| line.strip_prefix("DA:"))
-                    .map(|line| line.split(',').map(|it| it.parse::<u64>().unwrap_or(0)))
+                    .map(|line| line.split(',').map(|digits| digits.parse::<u64>().unwrap_or(0)))
                 {
                     let (line, hits) = (fields.next().unwrap_or(0), fields.next().unwrap_or(0));
                     *lines.entry(line as u32).or_default() += hits;

@@ -88,7 +88,7 @@ pub fn history(project: &Project) -> Result<History> {
     runs.iter().flat_map(|run| &run.flaky).for_each(|test| *times.entry(test).or_default() += 1);
     let mut flaky: Vec<FlakyTest> =
         times.into_iter().map(|(test, times)| FlakyTest { test: test.clone(), times }).collect();
-    flaky.sort_by_key(|it| std::cmp::Reverse(it.times));
+    flaky.sort_by_key(|test| std::cmp::Reverse(test.times));
     Ok(History { runs, flaky })
 }
 
@@ -98,7 +98,7 @@ pub(super) fn durations(project: &Project) -> BTreeMap<String, f64> {
 
 pub(super) fn is_unsplittable(project: &Project, stage: &str) -> bool {
     let runs: Vec<PastRun> = stored(project, &RUNS).unwrap_or_default();
-    runs.iter().any(|run| run.unsplittable.iter().any(|it| it == stage))
+    runs.iter().any(|run| run.unsplittable.iter().any(|name| name == stage))
 }
 
 pub(super) fn run_folder(project: &Project, run_id: &str) -> Result<PathBuf> {
@@ -107,8 +107,9 @@ pub(super) fn run_folder(project: &Project, run_id: &str) -> Result<PathBuf> {
 }
 
 pub(super) fn record(project: &Project, folder: &Path, report: &Report) -> Result<()> {
-    let titles =
-        |test: fn(Status) -> bool| report.tests.iter().filter(|it| test(it.status)).map(|it| it.title()).collect();
+    let titles = |test: fn(Status) -> bool| {
+        report.tests.iter().filter(|result| test(result.status)).map(|result| result.title()).collect()
+    };
     let run = PastRun {
         run_id: report.run_id.clone(),
         timestamp: report.timestamp.clone(),
@@ -142,7 +143,7 @@ pub(super) fn record(project: &Project, folder: &Path, report: &Report) -> Resul
         .into_iter()
         .flatten()
         .flatten()
-        .map(|it| it.path())
+        .map(|entry| entry.path())
         .collect();
     folders.sort();
     let expired = &folders[..folders.len().saturating_sub(MAX_RUNS)];

@@ -118,8 +118,10 @@ pub fn run(index: &Index, options: &RunOptions, listen: &mut dyn FnMut(&Event)) 
         kept.borrow_mut().as_mut().zip(event.to_json(options.simulate)).map(|(file, line)| writeln!(file, "{line}"));
         listen.borrow_mut()(event);
     };
-    let options =
-        &RunOptions { bail: options.bail || options.arguments.iter().any(|it| asks_to_bail(it)), ..options.clone() };
+    let options = &RunOptions {
+        bail: options.bail || options.arguments.iter().any(|argument| asks_to_bail(argument)),
+        ..options.clone()
+    };
     let outcome = run_stages(index, options, &mut report, &tell);
     report.finish(started.elapsed());
     if let Err(error) = &outcome {
@@ -231,7 +233,7 @@ pub fn dry_run(index: &Index, options: &RunOptions, listen: &mut dyn FnMut(&Even
         for (file, tests) in counts {
             let is_named = |names: &[&str]| {
                 crate::words::words(&file).any(|word| names.contains(&word))
-                    || names.iter().any(|it| it.len() == 3 && file.contains(it))
+                    || names.iter().any(|name| name.len() == 3 && file.contains(name))
             };
             let (kind, count) = match stage.framework {
                 Framework::Playwright | Framework::Cypress => ("e2e", &mut listed.e2e),

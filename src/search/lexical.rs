@@ -83,9 +83,9 @@ impl Lexicon<'_> {
     pub fn like(&self, place: Place, limit: usize, accept: impl Fn(Place) -> bool) -> Vec<(Place, f32)> {
         let terms: Vec<Term> = self.postings[place.0 as usize].terms_of(place.1).take(64).collect();
         let (scores, _) = self.score(&terms);
-        let own = scores.get(&place).map_or(1.0, |it| it.score);
+        let own = scores.get(&place).map_or(1.0, |hit| hit.score);
         let shares = scores.into_iter().map(|(other, found)| (other, (found.score / own).min(1.0)));
-        best(shares.filter(|it| accept(it.0)).collect(), limit)
+        best(shares.filter(|hit| accept(hit.0)).collect(), limit)
     }
 
     pub fn hits(&self, term: Term) -> impl Iterator<Item = (Place, u8)> {

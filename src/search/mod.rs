@@ -19,7 +19,7 @@ pub use hnsw::{Hnsw, SavedGraph};
 pub use lexical::{Lexicon, Postings};
 pub use query::Query;
 pub use rank::{Candidate, Mode, Prominence, fuse, spread};
-pub use semantic::{Probe, Vectors};
+pub use semantic::{Sought, Vectors};
 pub use snippet::matching_lines;
 pub use terms::Term;
 

@@ -57,7 +57,9 @@ impl<'a> Query<'a> {
             name: Some(text.trim().trim_end_matches("()")).filter(|name| !name.contains(char::is_whitespace)),
             breadth: if is_question { 1.0 } else { ((7.0 - terms.len() as f32) / 4.0).clamp(0.0, 1.0) },
             asks_for_tests: Term::of("test").is_some_and(|test| terms.contains(&test)),
-            asks_whether: ["whether", "true if", "check if", "determine if"].iter().any(|it| lower.contains(it)),
+            asks_whether: ["whether", "true if", "check if", "determine if"]
+                .iter()
+                .any(|phrase| lower.contains(phrase)),
             names_an_action: VERBS.split_whitespace().any(|verb| matches!(first.strip_prefix(verb), Some("" | "s"))),
             names_a_thing: ["a", "an", "the", "base", "class"].contains(&first),
             weights: vec![1.0 / terms.len().max(1) as f32; terms.len()],

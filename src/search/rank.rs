@@ -63,8 +63,8 @@ pub fn fuse(query: &Query, candidate: &Candidate) -> f32 {
     let stem = path.rsplit_once('.').map_or(path, |(stem, _)| stem);
     let stem = stem.trim_end_matches("/__init__").trim_end_matches("/index");
     let [name, qualname, file, folder] =
-        [entry.name(), &entry.qualname, paths::file_name(stem), paths::parent(stem)].map(|it| query.agreement(it));
-    let is_predicate = words(entry.name()).next().is_some_and(|it| ["is", "has", "can", "should"].contains(&it));
+        [entry.name(), &entry.qualname, paths::file_name(stem), paths::parent(stem)].map(|part| query.agreement(part));
+    let is_predicate = words(entry.name()).next().is_some_and(|first| ["is", "has", "can", "should"].contains(&first));
     let is_class = matches!(entry.kind, SymbolKind::Class | SymbolKind::Object);
     let is_aside = !query.asks_for_tests && (is_test_code(path) || is_example(path));
     // Each has a weight for a description of one symbol, and one for a topic. docs/benchmarks.md tells their origin.
@@ -96,7 +96,7 @@ pub fn fuse(query: &Query, candidate: &Candidate) -> f32 {
     let weighed = signals.iter().map(|(one, topic, signal)| (one + (topic - one) * query.breadth) * signal);
     let score = weighed.sum::<f32>().max(0.0) / 2.0;
     let names_it = |name: &str, qualname: &str| {
-        qualname == name || qualname.strip_suffix(name).is_some_and(|it| it.ends_with('.'))
+        qualname == name || qualname.strip_suffix(name).is_some_and(|owner| owner.ends_with('.'))
     };
     let weight = if !query.asks_for_tests && is_test_code(path) { 0.5 } else { 1.0 };
     match query.name {

@@ -26,7 +26,7 @@ struct Chunk {
 
 /// What is looked for. A text is compared with the sum of a chunk's halves, and code half to half.
 #[derive(Clone, Copy)]
-pub enum Probe<'a> {
+pub enum Sought<'a> {
     Text(&'a [i8]),
     Code([&'a [i8]; 2]),
 }
@@ -86,41 +86,41 @@ impl Vectors {
     }
 
     /// The vector of a symbol's first chunk.
-    pub fn of(&self, place: Place) -> Option<Probe<'_>> {
-        Some(Probe::Code(self.chunks_of(place).first()?.rows.map(|row| self.halves.row(row))))
+    pub fn of(&self, place: Place) -> Option<Sought<'_>> {
+        Some(Sought::Code(self.chunks_of(place).first()?.rows.map(|row| self.halves.row(row))))
     }
 
     /// The cosine of a symbol's nearest chunk.
-    pub fn similarity(&self, probe: Probe, place: Place) -> Option<f32> {
-        self.chunks_of(place).iter().map(|chunk| self.cosine(probe, chunk)).reduce(f32::max)
+    pub fn similarity(&self, sought: Sought, place: Place) -> Option<f32> {
+        self.chunks_of(place).iter().map(|chunk| self.cosine(sought, chunk)).reduce(f32::max)
     }
 
     /// The nearest symbols that `accept` lets through, best first.
-    pub fn nearest(&self, probe: Probe, limit: usize, accept: impl Fn(Place) -> bool) -> Vec<(Place, f32)> {
+    pub fn nearest(&self, sought: Sought, limit: usize, accept: impl Fn(Place) -> bool) -> Vec<(Place, f32)> {
         if let Some(Some(Shortcut { graph, live, recent })) = self.graph.get() {
-            let whole = match probe {
-                Probe::Text(half) => half.repeat(2),
-                Probe::Code(halves) => halves.concat(),
+            let whole = match sought {
+                Sought::Text(half) => half.repeat(2),
+                Sought::Code(halves) => halves.concat(),
             };
             let near =
                 graph.near(&whole, limit * graph.pairs.len() / live.len().max(1)).filter_map(|pair| live.get(&pair));
             let near: Vec<&Chunk> =
-                near.flatten().map(|&at| &self.chunks[at as usize]).filter(|it| accept(it.place)).collect();
+                near.flatten().map(|&at| &self.chunks[at as usize]).filter(|chunk| accept(chunk.place)).collect();
             // A narrow filter leaves too few, and then only a scan finds the rest.
             if near.len() >= limit {
                 let recent = recent.iter().map(|&at| &self.chunks[at as usize]).filter(|chunk| accept(chunk.place));
                 let mut candidates: Vec<&Chunk> = near.into_iter().chain(recent).collect();
                 candidates.sort_by_key(|chunk| chunk.place);
-                return self.rank(probe, candidates.into_iter(), limit);
+                return self.rank(sought, candidates.into_iter(), limit);
             }
         }
-        self.rank(probe, self.chunks.iter().filter(|chunk| accept(chunk.place)), limit)
+        self.rank(sought, self.chunks.iter().filter(|chunk| accept(chunk.place)), limit)
     }
 
-    fn rank<'a>(&self, probe: Probe, chunks: impl Iterator<Item = &'a Chunk>, limit: usize) -> Vec<(Place, f32)> {
+    fn rank<'a>(&self, sought: Sought, chunks: impl Iterator<Item = &'a Chunk>, limit: usize) -> Vec<(Place, f32)> {
         let mut scored: Vec<(Place, f32)> = Vec::new();
         for chunk in chunks {
-            let cosine = self.cosine(probe, chunk);
+            let cosine = self.cosine(sought, chunk);
             match scored.last_mut() {
                 Some((place, best)) if *place == chunk.place => *best = best.max(cosine),
                 _ => scored.push((chunk.place, cosine)),
@@ -129,11 +129,11 @@ impl Vectors {
         best(scored, limit)
     }
 
-    fn cosine(&self, probe: Probe, chunk: &Chunk) -> f32 {
+    fn cosine(&self, sought: Sought, chunk: &Chunk) -> f32 {
         let [name, body] = chunk.rows.map(|row| self.halves.row(row));
-        let ([first, second], factor) = match probe {
-            Probe::Text(half) => ([half, half], chunk.text_factor),
-            Probe::Code(halves) => (halves, 0.5),
+        let ([first, second], factor) = match sought {
+            Sought::Text(half) => ([half, half], chunk.text_factor),
+            Sought::Code(halves) => (halves, 0.5),
         };
         (dot(first, name) + dot(second, body)) as f32 * factor / scale(name.len()).powi(2)
     }

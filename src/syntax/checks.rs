@@ -15,7 +15,7 @@ pub fn count_checks(text: &str, language: Language) -> Result<(usize, usize), St
         .descendants()
         .filter(is_call)
         .map(|call| call.field_text("function"))
-        .filter(|it| !it.contains('('))
+        .filter(|callee| !callee.contains('('))
         .collect();
     let asserts = |callee: &&&str| {
         matches!(**callee, "expect" | "pytest.raises" | "pytest.warns")

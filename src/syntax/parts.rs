@@ -38,8 +38,11 @@ pub fn parts(text: &str, language: Language) -> Option<Vec<Part>> {
     let tree = Tree::parse(text, language).ok()?;
     let root = tree.root();
     let bindings = root.descendants().filter(|node| is_import(*node));
-    let imported: BTreeSet<&str> =
-        bindings.flat_map(Node::descendants).filter(|it| it.kind() == "identifier").map(Node::text).collect();
+    let imported: BTreeSet<&str> = bindings
+        .flat_map(Node::descendants)
+        .filter(|identifier| identifier.kind() == "identifier")
+        .map(Node::text)
+        .collect();
     let part = |statement: Node| {
         let mut part = Part { name: plain_name(statement), text: statement.text().into(), ..Part::default() };
         let mut bodies = Vec::new();
@@ -59,7 +62,8 @@ impl Part {
         if is_import(node) {
             return self.aliases.extend(node.descendants().filter_map(alias));
         }
-        let is_prose = node.first_child().is_some_and(|it| it.kind() == "string" && !it.text().contains(">>>"));
+        let is_prose =
+            node.first_child().is_some_and(|first| first.kind() == "string" && !first.text().contains(">>>"));
         if node.kind() == "expression_statement" && (is_prose || node.text().starts_with("__all__")) {
             return;
         }
@@ -67,7 +71,7 @@ impl Part {
             matches!(node.kind(), "identifier" | "shorthand_property_identifier" | "attribute" | "member_expression");
         if is_name
             && !matches!(node.field_name(), "object" | "attribute")
-            && node.text().split('.').next().is_some_and(|it| imported.contains(it))
+            && node.text().split('.').next().is_some_and(|root_name| imported.contains(root_name))
         {
             self.handled.insert(last_name(node).into());
         }
@@ -90,24 +94,26 @@ impl Part {
 }
 
 fn plain_name(statement: Node) -> Option<Name> {
-    let mut decorators = statement.children().filter(|it| it.kind() == "decorator");
-    let is_plain = |it: Node| {
-        it.first_child().is_some_and(|it| has(PLAIN_DECORATORS, last_name(it)))
-            && !["autouse", "name="].iter().any(|word| it.text().contains(word))
+    let mut decorators = statement.children().filter(|child| child.kind() == "decorator");
+    let is_plain = |node: Node| {
+        node.first_child().is_some_and(|callee| has(PLAIN_DECORATORS, last_name(callee)))
+            && !["autouse", "name="].iter().any(|word| node.text().contains(word))
     };
     if !decorators.all(is_plain) || statement.has_token("default") {
         return None;
     }
     let mut definition = statement.field("definition").or(statement.field("declaration")).unwrap_or(statement);
     if definition.kind() == "lexical_declaration" && definition.children().count() == 1 {
-        definition = definition.first_child().filter(|it| it.field("value").is_some_and(is_function))?;
+        definition =
+            definition.first_child().filter(|declarator| declarator.field("value").is_some_and(is_function))?;
     } else if !is_function(definition) && !matches!(definition.kind(), "class_definition" | "class_declaration") {
         return None;
     }
     let is_plain_base = |base: Node| has(PLAIN_BASES, last_name(base)) || last_name(base).ends_with("Error");
     let mut bases = definition.field("superclasses").into_iter().flat_map(Node::children);
     // Python and pytest call these unasked.
-    let name = Some(definition.field_text("name")).filter(|it| !it.starts_with("__") && !it.starts_with("pytest_"))?;
+    let name = Some(definition.field_text("name"))
+        .filter(|plain| !plain.starts_with("__") && !plain.starts_with("pytest_"))?;
     (bases.all(is_plain_base) && definition.child_of_kind("decorator").is_none()).then(|| name.into())
 }
 
@@ -133,5 +139,5 @@ fn last_name(node: Node<'_>) -> &str {
 }
 
 fn has(list: &str, word: &str) -> bool {
-    list.split_whitespace().any(|it| it == word)
+    list.split_whitespace().any(|listed| listed == word)
 }

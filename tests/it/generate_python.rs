@@ -268,3 +268,18 @@ if os.name == 'nt':
         ],
     );
 }
+
+#[test]
+fn explain_says_why_a_branch_is_left_and_the_log_tells_the_stages() {
+    let sample = Sample::of(
+        "--- m.py\nimport zlib\n\ndef unlock(code: str):\n    if zlib.crc32(code.encode()) == 123456789:\n        return 1\n    return 0",
+    );
+    let mut command = sample.aqe_command("test generate m.py --explain -F json");
+    let ran = Ran::from(command.env("AQE_LOG", "info").output().unwrap()).ok();
+    let explanation = &ran.json()["files"][0]["explanation"];
+    assert_eq!(column(&explanation["uncovered"], "condition"), ["if zlib.crc32(code.encode()) == 123456789:"]);
+    assert_has(&column(&explanation["uncovered"], "closest")[0], &["unlock("]);
+    assert!(column(&explanation["time"], "stage").contains(&"explore".into()));
+    assert_has(&ran.stderr, &["a stage is over"]);
+    assert!(!sample.aqe("test generate m.py").ok().stderr.contains("a stage is over"));
+}

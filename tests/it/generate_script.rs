@@ -186,3 +186,100 @@ exports.save = (name) => {
     let code = Ran::from(command.env("TMPDIR", sample.root.join("tmp")).output().unwrap()).ok().stdout;
     assert!(code.contains("saved.txt") && !code.contains("ownPaths"), "{code}");
 }
+
+#[test]
+fn ts_jest_compiles_decorators_for_the_probe() {
+    let sample = Sample::of(
+        r#"--- package.json
+{"jest": {"preset": "ts-jest"}}
+--- tsconfig.json
+{"compilerOptions": {"target": "es2016", "module": "commonjs", "strict": true, "experimentalDecorators": true, "types": []}}
+--- src/fines.ts
+function doubled(_: object, __: string, descriptor: PropertyDescriptor) {
+  const plain = descriptor.value;
+  descriptor.value = function (...passed: unknown[]) {
+    return 2 * plain.apply(this, passed);
+  };
+}
+
+export class Fines {
+  @doubled
+  late(days: number): number {
+    return days > 14 ? 50 : 4;
+  }
+}"#,
+    )
+    .with_node_modules();
+    assert_has(&generated(&sample, "src/fines.ts -f jest --write"), &["toBe(100)", "toBe(8)"]);
+    sample.node_tool("jest", "").ok();
+}
+
+#[test]
+fn vitest_gives_the_probe_its_aliases_set_up_and_dom() {
+    let sample = Sample::of(
+        r##"--- package.json
+{"type": "module", "devDependencies": {"vitest": "*"}}
+--- vitest.config.js
+export default {
+  resolve: { alias: { "~": `${import.meta.dirname}/src` } },
+  test: { environment: "jsdom", setupFiles: ["./set-up.js"] },
+};
+--- set-up.js
+import "./src/badge.js";
+document.title = "Library";
+--- src/keys.js
+export const API_KEY = "k9d2m4x7q1w8z5r3t6y0";
+--- src/badge.css
+b { color: red; }
+--- src/badge.js
+import "./badge.css";
+import { API_KEY } from "~/keys.js";
+export const badge = (count) => (count > 3 ? `${document.title}: many` : import.meta.env.MODE);
+export const signature = () => [...API_KEY].reverse().join("");"##,
+    )
+    .with_node_modules();
+    let code = generated(&sample, "src/badge.js --write");
+    assert_has(&code, &["\"Library: many\"", "toBe(\"test\")"]);
+    assert!(!code.contains("0y6t3r5z"), "a secret behind an alias is in:\n{code}");
+    sample.node_tool("vitest", "run").ok();
+}
+
+#[test]
+fn a_function_may_import_late_and_a_module_may_have_state() {
+    for framework in ["jest", "vitest", "mocha"] {
+        let sample = Sample::of(
+            r#"--- package.json
+{"type": "module"}
+--- rates.js
+export const RATE = 7;
+--- meter.js
+let readings = 0;
+export async function read(units) {
+  const { RATE } = await import("./rates.js");
+  return units > 9 ? RATE : ++readings;
+}"#,
+        )
+        .with_node_modules();
+        assert_has(&generated(&sample, &format!("meter.js -f {framework} -o test/meter.test.js")), &["7)", "1)"]);
+    }
+}
+
+#[test]
+fn what_keeps_the_framework_from_loading_the_file_is_named() {
+    let sample = Sample::of(
+        r#"--- package.json
+{"jest": {"testMatch": ["**/*.test.js"]}}
+--- fine.js
+exports.one = () => 1;
+--- broken.js
+exports.one = () => { return 1 +; };
+--- lost.js
+exports.one = require("left-pad-that-is-missing");"#,
+    )
+    .with_node_modules();
+    sample
+        .aqe("test generate fine.js -f jest -o checks/fine.js")
+        .exits(1, "its settings do not take in checks/fine.js");
+    sample.aqe("test generate broken.js -f jest").exits(2, "broken.js has a syntax error");
+    sample.aqe("test generate lost.js -f jest").exits(1, "Cannot find module 'left-pad-that-is-missing'");
+}

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use aqe::search::{Halves, Hnsw, Probe, SavedGraph, Vectors, quantise};
+use aqe::search::{Halves, Hnsw, SavedGraph, Sought, Vectors, quantise};
 use aqe::{Result, Silent};
 
 const DIMENSIONS: usize = 384;
@@ -48,7 +48,7 @@ impl Synthetic {
     pub fn recall(&self) -> f32 {
         let found = |query: &Vec<i8>| {
             let [exact, quick] =
-                [&self.scanned, &self.with_graph].map(|it| it.nearest(Probe::Text(query), 10, |_| true));
+                [&self.scanned, &self.with_graph].map(|it| it.nearest(Sought::Text(query), 10, |_| true));
             quick.iter().filter(|hit| exact.contains(hit)).count()
         };
         self.queries.iter().map(found).sum::<usize>() as f32 / (10 * self.queries.len()) as f32

@@ -36,7 +36,9 @@ pub enum Rank {
 pub fn agreed(source: &Source, case: &Case, first: &Report, second: &Report) -> Vec<Fact> {
     let also: FxHashSet<Check> = of(source, case, second).into_iter().map(|fact| fact.check).collect();
     let mut facts = of(source, case, first);
-    facts.retain(|fact| also.contains(&fact.check) && fact.instead_of.as_ref().is_none_or(|it| !also.contains(it)));
+    facts.retain(|fact| {
+        also.contains(&fact.check) && fact.instead_of.as_ref().is_none_or(|replaced| !also.contains(replaced))
+    });
     if facts.iter().any(|fact| matches!(fact.check, Check::Raises(_, Some(_)))) {
         facts.retain(|fact| !matches!(fact.check, Check::Raises(_, None)));
     }
@@ -60,7 +62,7 @@ pub fn agreed(source: &Source, case: &Case, first: &Report, second: &Report) -> 
 pub fn chosen(facts: Vec<Fact>) -> Vec<Check> {
     let mut checks: Vec<Check> = facts.into_iter().filter(|fact| fact.is_chosen).map(|fact| fact.check).collect();
     let listed: Vec<usize> =
-        checks.iter().filter_map(|it| if let Check::Calls(mock, _) = it { Some(*mock) } else { None }).collect();
+        checks.iter().filter_map(|check| if let Check::Calls(mock, _) = check { Some(*mock) } else { None }).collect();
     checks.retain(|check| !matches!(check, Check::CallCount(mock, _) if listed.contains(mock)));
     checks
 }
@@ -76,7 +78,9 @@ pub fn broken(source: &Source, case: &Case, facts: &[Fact], original: &Report, m
         (Check::Raises(class, message), Some(error)) => {
             let is_wide = matches!(class.path.as_str(), "Exception" | "Error");
             (error.class == *class || is_wide)
-                && message.as_ref().is_none_or(|it| error.message.as_text().is_none_or(|text| text.contains(it)))
+                && message
+                    .as_ref()
+                    .is_none_or(|expected| error.message.as_text().is_none_or(|text| text.contains(expected)))
         }
         _ => false,
     };
@@ -94,7 +98,7 @@ pub fn tells_apart(source: &Source, case: &Case, original: &Report, mutated: &Re
 /// `2 == 2.0`, and a float is compared approximately.
 fn loosened(check: Check) -> Check {
     fn loosen(value: &mut Value) {
-        if let Some(number) = value.as_number().filter(|it| it.abs() < 1e15) {
+        if let Some(number) = value.as_number().filter(|size| size.abs() < 1e15) {
             *value = Value::text(
                 format!("\0{:.5e}", number + 0.0)
                     + &if number.fract() == 0.0 { number.to_string() } else { String::new() },
@@ -119,7 +123,7 @@ fn of(source: &Source, case: &Case, report: &Report) -> Vec<Fact> {
             .message
             .as_text()
             .and_then(|text| text.split(FOLDER).max_by_key(|part| part.len()))
-            .filter(|it| it.len() > 2 || (error.class.path == "SystemExit" && !it.is_empty()));
+            .filter(|longest| longest.len() > 2 || (error.class.path == "SystemExit" && !longest.is_empty()));
         let message = message.map(|text| text[..text.floor_char_boundary(MAX_MESSAGE)].to_owned());
         facts.add(Check::Raises(error.class.clone(), message), Rank::Expected);
         facts.add(Check::Raises(error.class.clone(), None), Rank::Expected);
@@ -178,7 +182,7 @@ impl<'s> Facts<'s> {
             }
             (Some(_), _) => self.describe_parts(subject, value, rank, depth),
             (None, Value::List(items) | Value::Tuple(items)) if items.len() > 1 => {
-                let texts = items.iter().map(|it| it.as_text().filter(|text| text.is_ascii()));
+                let texts = items.iter().map(|item| item.as_text().filter(|text| text.is_ascii()));
                 if let Some(mut texts) =
                     texts.collect::<Option<Vec<_>>>().filter(|_| matches!(items[0], Value::Text(_)))
                 {
@@ -231,7 +235,7 @@ impl<'s> Facts<'s> {
             }
             Value::Call(call) => {
                 self.add(Check::IsInstance(subject.clone(), call.name.clone()), rank);
-                for argument in call.arguments.iter().filter(|it| it.by_keyword) {
+                for argument in call.arguments.iter().filter(|argument| argument.by_keyword) {
                     self.describe(
                         subject.then(Access::Attribute(argument.name.clone())),
                         &argument.value,
@@ -345,7 +349,7 @@ impl<'s> Facts<'s> {
 
     fn note_calls(&mut self, case: &Case, report: &Report) {
         let is_patch = |mock: usize| {
-            case.values().get(mock).is_some_and(|value| case.patches.iter().any(|it| std::ptr::eq(&it.1, *value)))
+            case.values().get(mock).is_some_and(|value| case.patches.iter().any(|patch| std::ptr::eq(&patch.1, *value)))
         };
         let has_outcome = self.list.iter().any(|fact| fact.rank == Rank::Expected);
         let mut expected_left = if has_outcome { 1 } else { 3 };
@@ -356,8 +360,8 @@ impl<'s> Facts<'s> {
                 let listed = |change: &dyn Fn(&Value) -> Value| {
                     let spell = |(positional, named): &Recorded| {
                         (
-                            positional.iter().map(|it| spelled(change(it))).collect(),
-                            named.iter().map(|(name, it)| (name.clone(), spelled(change(it)))).collect(),
+                            positional.iter().map(|passed| spelled(change(passed))).collect(),
+                            named.iter().map(|(name, passed)| (name.clone(), spelled(change(passed)))).collect(),
                         )
                     };
                     Check::Calls(mock, calls.iter().map(spell).collect())
@@ -368,8 +372,8 @@ impl<'s> Facts<'s> {
                 expected_left -= usize::from(is_expected);
                 let rank = if is_expected { Rank::Expected } else { Rank::Incidental };
                 let exact = listed(&Value::clone);
-                let has_secret = exact.expected().into_iter().any(|it| self.secrets.has_stand_in(it));
-                let referring = has_secret.then(|| listed(&|it| self.secrets.referring(it)));
+                let has_secret = exact.expected().into_iter().any(|expected| self.secrets.has_stand_in(expected));
+                let referring = has_secret.then(|| listed(&|passed| self.secrets.referring(passed)));
                 self.add_or_else(exact, rank, |facts| referring.into_iter().for_each(|check| facts.add(check, rank)));
             }
             self.add(Check::CallCount(mock, count), Rank::Useful);

@@ -144,7 +144,7 @@ impl<'a> Engine<'a> {
         stopwatch.lap("kill mutants");
         let tests = self.finish(drafts);
         let (obstacles, suspects) = (std::mem::take(&mut self.obstacles), self.suspects(&archive));
-        let has_targets = !targets.is_empty() || self.inventor.api.functions.iter().any(|it| it.needs_dom);
+        let has_targets = !targets.is_empty() || self.inventor.api.functions.iter().any(|function| function.needs_dom);
         let approaches = if self.options.explain { self.approaches(&archive) } else { Vec::new() };
         Ok(Outcome {
             tests,
@@ -162,21 +162,32 @@ impl<'a> Engine<'a> {
         let classes = api.classes.iter().filter(|class| class.is_here);
         let members = classes.flat_map(|class| {
             let can_build = class.constructor.is_some() || !class.values.is_empty();
-            class.constructor.iter().chain(&class.methods).filter(move |it| {
-                (can_build || it.role == Role::Function)
-                    && !class.unimplemented.iter().any(|name| name == it.name.last())
+            class.constructor.iter().chain(&class.methods).filter(move |method| {
+                (can_build || method.role == Role::Function)
+                    && !class.unimplemented.iter().any(|name| name == method.name.last())
             })
         });
-        let mut targets: Vec<_> =
-            api.functions.iter().chain(members).filter(|it| it.is_here && !it.needs_dom).cloned().collect();
+        let mut targets: Vec<_> = api
+            .functions
+            .iter()
+            .chain(members)
+            .filter(|function| function.is_here && !function.needs_dom)
+            .cloned()
+            .collect();
         let id = |target: &Function| {
             self.source.id_of(&self.source.facts.symbol(self.source.symbol_at(target.line)).qualname)
         };
-        let wanted: Vec<&String> =
-            self.options.only.iter().filter(|it| it.starts_with(&format!("{}::", self.source.path))).collect();
+        let wanted: Vec<&String> = self
+            .options
+            .only
+            .iter()
+            .filter(|symbol_id| symbol_id.starts_with(&format!("{}::", self.source.path)))
+            .collect();
         // What cannot be called directly is reached through the rest.
         if !wanted.is_empty()
-            && wanted.iter().all(|it| targets.iter().any(|target| id(target) == **it && !target.name.is_private()))
+            && wanted
+                .iter()
+                .all(|wanted_id| targets.iter().any(|target| id(target) == **wanted_id && !target.name.is_private()))
         {
             targets.retain(|target| wanted.contains(&&id(target)));
         }
@@ -239,11 +250,19 @@ impl<'a> Engine<'a> {
         for (pool, point) in archive.pools.iter().zip(0..).filter(|(_, point)| self.counts(*point)) {
             let is_other =
                 |found: &&Rc<Found>| archive.best[point as usize].as_ref().is_some_and(|best| best.case != found.case);
-            let other =
-                pool.iter().filter(|it| is_sound(&it.case, &it.report)).filter(is_other).min_by_key(|it| it.cost);
+            let other = pool
+                .iter()
+                .filter(|candidate| is_sound(&candidate.case, &candidate.report))
+                .filter(is_other)
+                .min_by_key(|candidate| candidate.cost);
             if let Some(found) = other.filter(|_| !reached.contains(&point)) {
-                let points =
-                    found.report.points.iter().copied().filter(|&it| reached.insert(it) && self.counts(it)).collect();
+                let points = found
+                    .report
+                    .points
+                    .iter()
+                    .copied()
+                    .filter(|&point| reached.insert(point) && self.counts(point))
+                    .collect();
                 spare.push(Draft::new(found.case.clone(), found.report.clone(), points));
             }
         }
@@ -258,7 +277,7 @@ impl<'a> Engine<'a> {
         let mut confirmed = Vec::new();
         for (mut draft, pair) in drafts.into_iter().zip(reports.chunks(2)) {
             let ending = |report: &Report| report.error.as_ref().map(|error| error.class.clone());
-            let is_steady = pair.iter().all(|it| is_sound(&draft.case, it)) && ending(&pair[0]) == ending(&pair[1]);
+            let is_steady = pair.iter().all(|run| is_sound(&draft.case, run)) && ending(&pair[0]) == ending(&pair[1]);
             draft.facts = facts::agreed(self.source, &draft.case, &pair[0], &pair[1]);
             if is_steady && draft.facts.iter().any(|fact| fact.is_chosen) {
                 draft.report = pair[0].clone();
@@ -267,8 +286,10 @@ impl<'a> Engine<'a> {
                 confirmed.push(draft);
                 continue;
             }
-            let unsound =
-                pair.iter().filter(|it| !is_sound(&draft.case, it)).find_map(|it| skipped::obstacle(&draft.case, it));
+            let unsound = pair
+                .iter()
+                .filter(|run| !is_sound(&draft.case, run))
+                .find_map(|run| skipped::obstacle(&draft.case, run));
             let reason = unsound.unwrap_or_else(|| {
                 "nothing that it gives or does can be written down and is the same on every machine and day".into()
             });
@@ -282,7 +303,8 @@ impl<'a> Engine<'a> {
 
     fn functions_run(&self, draft: &Draft) -> Vec<SymbolId> {
         // A function that only has a docstring has no point.
-        let called = draft.case.steps.iter().filter_map(|step| self.inventor.function(step)).filter(|it| it.is_here);
+        let called =
+            draft.case.steps.iter().filter_map(|step| self.inventor.function(step)).filter(|function| function.is_here);
         let called = called.map(|function| self.source.symbol_at(function.line));
         skipped::functions_at(self.source, &draft.report.points).chain(called).collect()
     }
@@ -291,7 +313,9 @@ impl<'a> Engine<'a> {
         // Later drafts may have made an earlier one redundant.
         let mut at = 0;
         while at < drafts.len() {
-            let (draft, others) = (&drafts[at], || drafts.iter().enumerate().filter(|it| it.0 != at).map(|it| it.1));
+            let (draft, others) = (&drafts[at], || {
+                drafts.iter().enumerate().filter(|numbered| numbered.0 != at).map(|numbered| numbered.1)
+            });
             let is_shared = |point: &u32| {
                 !self.counts(*point) || others().any(|other| other.report.points.binary_search(point).is_ok())
             };
@@ -305,8 +329,13 @@ impl<'a> Engine<'a> {
             if is_spare { drop(drafts.remove(at)) } else { at += 1 }
         }
         let line_of = |draft: &Draft| {
-            let known =
-                draft.case.steps.iter().rev().filter_map(|step| self.inventor.function(step)).find(|it| it.is_here);
+            let known = draft
+                .case
+                .steps
+                .iter()
+                .rev()
+                .filter_map(|step| self.inventor.function(step))
+                .find(|function| function.is_here);
             known.map_or(0, |function| function.line)
         };
         drafts.sort_by_key(|draft| {

@@ -20,7 +20,9 @@ impl Engine<'_> {
             let (Some(symbol), is_ours) = (facts.find_symbol(&call.symbol), call.target.contains("::")) else {
                 continue;
             };
-            let Some(&effect) = call.effects.iter().min_by_key(|it| (**it == Effect::Files, **it)) else { continue };
+            let Some(&effect) = call.effects.iter().min_by_key(|effect| (**effect == Effect::Files, **effect)) else {
+                continue;
+            };
             let patch_use = match effect {
                 _ if is_ours && !is_unit => continue,
                 Effect::Files if is_ours => PatchUse::Optional,
@@ -45,12 +47,9 @@ impl Engine<'_> {
         }
         for site in facts.calls.iter().filter(|_| is_unit) {
             let Some(callee) = facts.call(site.expr).and_then(|(callee, _)| facts.dotted(callee)) else { continue };
-            let helper = self
-                .inventor
-                .api
-                .functions
-                .iter()
-                .find(|it| it.is_here && it.name.path == callee && context.effects.contains_key(&callee));
+            let helper = self.inventor.api.functions.iter().find(|function| {
+                function.is_here && function.name.path == callee && context.effects.contains_key(&callee)
+            });
             if let Some((helper, target)) = helper.zip(self.module.own_target(&callee)) {
                 let patch = Patch::new(target, PatchUse::Optional, Type::Callable(Arc::new(helper.returns.clone())));
                 self.inventor.offer_patch(Patch { symbols: vec![site.within], ..patch });
@@ -68,7 +67,9 @@ impl Engine<'_> {
             _ => false,
         };
         let is_altered = |(target, value): &(String, Value)| {
-            self.inventor.patch(target).is_some_and(|it| matches!(&it.declared, Type::Literal(only) if only != value))
+            self.inventor
+                .patch(target)
+                .is_some_and(|known| matches!(&known.declared, Type::Literal(only) if only != value))
         };
         let is_invented = case.outermost().any(|value| value.any(&is_our_doing)) || case.patches.iter().any(is_altered);
         if attempt.effect == Effect::Files && is_invented {
@@ -103,28 +104,34 @@ impl Engine<'_> {
         counts.sort_unstable();
         let values = draft.case.values();
         let is_idle = |(target, mock): &&(String, Value)| {
-            self.inventor.patch(target).is_some_and(|it| it.patch_use != PatchUse::Needed)
+            self.inventor.patch(target).is_some_and(|known| known.patch_use != PatchUse::Needed)
                 && counts
                     .iter()
-                    .any(|&(at, count)| count == 0 && values.get(at).is_some_and(|it| std::ptr::eq(*it, mock)))
+                    .any(|&(at, count)| count == 0 && values.get(at).is_some_and(|held| std::ptr::eq(*held, mock)))
         };
         // Only a mutant's own test may need a mock that the code as it is never calls.
         let idle = draft.case.patches.iter().filter(is_idle).filter(|_| draft.mutant.is_none());
-        let idle: Vec<String> = idle.map(|it| it.0.clone()).collect();
+        let idle: Vec<String> = idle.map(|entry| entry.0.clone()).collect();
         for &(position, count) in counts.iter().rev() {
             let Some(Value::Mock(replies)) = draft.case.values().get(position).copied() else { continue };
             let mut replies = replies[..replies.len().min(count.max(1))].to_vec();
-            let length = if replies.iter().all(|it| *it == replies[0]) { 1 } else { count };
+            let length = if replies.iter().all(|reply| *reply == replies[0]) { 1 } else { count };
             replies.resize(length, replies[replies.len() - 1].clone());
             draft.case = draft.case.with_value(position, Value::Mock(replies));
         }
         draft.case.patches.retain(|(target, _)| !idle.contains(target));
         let ran: Vec<SymbolId> = draft.report.points.iter().map(|&point| self.source.symbol_of(point)).collect();
-        let own = self.inventor.function(draft.case.last_step()).map(|it| self.source.symbol_at(it.line));
-        let is_close =
-            |patch: &&Patch| patch.is_safeguard && patch.symbols.iter().any(|it| Some(*it) == own && ran.contains(it));
-        for patch in
-            self.inventor.patches.iter().filter(is_close).filter(|it| matches!(it.declared, Type::Callable(_))).take(3)
+        let own = self.inventor.function(draft.case.last_step()).map(|function| self.source.symbol_at(function.line));
+        let is_close = |patch: &&Patch| {
+            patch.is_safeguard && patch.symbols.iter().any(|symbol| Some(*symbol) == own && ran.contains(symbol))
+        };
+        for patch in self
+            .inventor
+            .patches
+            .iter()
+            .filter(is_close)
+            .filter(|patch| matches!(patch.declared, Type::Callable(_)))
+            .take(3)
         {
             if !draft.case.has_patch(&patch.target) {
                 draft

@@ -69,7 +69,7 @@ impl Engine<'_> {
         };
         let edits = self.edits(&draft.case).into_iter().filter(|(key, case)| !failed.contains(key) && keeps_call(case));
         let mut costed: Vec<(u32, Edit)> =
-            edits.take(48).map(|edit| (self.inventor.cost(&edit.1), edit)).filter(|it| it.0 < cost).collect();
+            edits.take(48).map(|edit| (self.inventor.cost(&edit.1), edit)).filter(|costed| costed.0 < cost).collect();
         costed.sort_by_key(|(cost, _)| *cost);
         costed.into_iter().take(tuning::SHRINK_TRIES_PER_ROUND).map(|(_, edit)| edit).collect()
     }
@@ -80,7 +80,7 @@ impl Engine<'_> {
             edits.extend(
                 case.without_step(at)
                     .filter(|_| at + 1 < case.steps.len())
-                    .map(|it| (FxBuildHasher.hash_one(step), it)),
+                    .map(|smaller| (FxBuildHasher.hash_one(step), smaller)),
             );
             for (argument, removed) in step.arguments.iter().enumerate() {
                 let Some(shorter) = self.inventor.without_argument(step, argument) else { continue };
@@ -89,7 +89,8 @@ impl Engine<'_> {
                 edits.push((FxBuildHasher.hash_one((&step.name, removed)), edited));
             }
         }
-        let lists: [Part; 3] = [|it| &mut it.patches, |it| &mut it.files, |it| &mut it.variables];
+        let lists: [Part; 3] =
+            [|smaller| &mut smaller.patches, |smaller| &mut smaller.files, |smaller| &mut smaller.variables];
         for list in lists {
             for at in 0..list(&mut case.clone()).len() {
                 let mut edited = case.clone();
@@ -102,8 +103,8 @@ impl Engine<'_> {
             // A text that is used in several places can only change in all of them.
             let is_shared = |text: &&str| {
                 !text.is_empty()
-                    && (case.files.iter().any(|it| it.0.contains(*text))
-                        || case.values().iter().filter(|it| **it == value).count() > 1)
+                    && (case.files.iter().any(|file| file.0.contains(*text))
+                        || case.values().iter().filter(|other| **other == value).count() > 1)
             };
             if let Some(old) = value.as_text().filter(is_shared) {
                 let plain =
@@ -130,7 +131,7 @@ impl Engine<'_> {
             Value::Set(items) => shorter(items, Value::Set),
             Value::Mock(replies) if replies.len() > 1 => shorter(replies, Value::Mock),
             Value::Map(entries) => shorter(entries, Value::Map),
-            Value::Fake(id, attributes) => shorter(attributes, |it| Value::Fake(*id, it)),
+            Value::Fake(id, attributes) => shorter(attributes, |kept| Value::Fake(*id, kept)),
             Value::Call(call) => {
                 let without = |at| {
                     Some((
@@ -160,7 +161,12 @@ impl Engine<'_> {
             }
             _ => {}
         }
-        found.extend(others.into_iter().filter(|it| it != value).map(|it| (FxBuildHasher.hash_one(&it), it)));
+        found.extend(
+            others
+                .into_iter()
+                .filter(|other| other != value)
+                .map(|simpler| (FxBuildHasher.hash_one(&simpler), simpler)),
+        );
         found
     }
 }

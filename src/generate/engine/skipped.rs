@@ -37,7 +37,7 @@ pub fn skipped(
         reason: obstacles.get(&symbol).cloned().unwrap_or_else(|| why_uncalled(source, module, symbol, &tested)),
     };
     let all = (0..source.facts.symbols.len() as SymbolId).filter(is_untested).map(describe);
-    all.filter(|it| wanted.is_empty() || wanted.contains(&it.id)).collect()
+    all.filter(|entry| wanted.is_empty() || wanted.contains(&entry.id)).collect()
 }
 
 /// The functions in whose bodies the points lie. The statement that defines a function is not in it.
@@ -51,7 +51,7 @@ pub fn functions_at<'s>(source: &'s Source, points: &'s [u32]) -> impl Iterator<
 /// The function itself, and those around it.
 fn outer_functions(source: &Source, symbol: SymbolId) -> impl Iterator<Item = SymbolId> {
     let parent = |&inner: &SymbolId| (inner != MODULE).then(|| source.facts.symbol(inner).parent);
-    std::iter::successors(Some(symbol), parent).filter(|&it| is_function(source, it))
+    std::iter::successors(Some(symbol), parent).filter(|&outer| is_function(source, outer))
 }
 
 fn is_function(source: &Source, symbol: SymbolId) -> bool {
@@ -62,13 +62,17 @@ fn is_function(source: &Source, symbol: SymbolId) -> bool {
 fn why_uncalled(source: &Source, module: &dyn LoadedModule, id: SymbolId, tested: &BTreeSet<SymbolId>) -> String {
     let (symbol, api) = (source.facts.symbol(id), module.api());
     let is_it = |line: u32| source.symbol_at(line) == id;
-    let class =
-        api.classes.iter().find(|class| class.methods.iter().any(|it| is_it(it.line) && it.role != Role::Function));
+    let class = api
+        .classes
+        .iter()
+        .find(|class| class.methods.iter().any(|method| is_it(method.line) && method.role != Role::Function));
     let reason = match outer_functions(source, id).nth(1) {
         _ if symbol.traits.placeholder || source.facts.symbol(symbol.parent).kind == SymbolKind::Interface => {
             "it has no body to test"
         }
-        _ if api.functions.iter().any(|it| it.needs_dom && is_it(it.line)) => "it is a component, and needs a DOM",
+        _ if api.functions.iter().any(|function| function.needs_dom && is_it(function.line)) => {
+            "it is a component, and needs a DOM"
+        }
         Some(outer) if tested.contains(&outer) => "it is an inner function, and no input leads to a call of it",
         Some(_) => "it lies inside a function that has no test",
         None if class.is_some_and(|class| class.constructor.is_none()) => "its class cannot be built from outside",

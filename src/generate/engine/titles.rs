@@ -21,10 +21,12 @@ pub fn of(source: &Source, said: &Words, drafts: &[Draft]) -> Vec<Title> {
         let mut options =
             [phrases.first().cloned().unwrap_or_default()].into_iter().chain(second).chain(by_input).peekable();
         let first = options.peek().cloned().unwrap_or_default();
-        let is_free = |it: &String| {
-            titles.iter().all(|known| (&known.subject, &known.outcome, &known.condition) != (&subject, &outcome, it))
+        let is_free = |candidate: &String| {
+            titles
+                .iter()
+                .all(|known| (&known.subject, &known.outcome, &known.condition) != (&subject, &outcome, candidate))
         };
-        let condition = options.filter(|it| it.len() < 70).find(is_free).unwrap_or(first);
+        let condition = options.filter(|option| option.len() < 70).find(is_free).unwrap_or(first);
         titles.push(Title { subject, outcome, condition });
     }
     titles
@@ -50,15 +52,15 @@ fn phrases(source: &Source, draft: &Draft, siblings: &[&Draft]) -> Vec<String> {
         .points
         .iter()
         .copied()
-        .filter(|&it| !points[it as usize].phrase.is_empty() && sharers(it) < siblings.len())
+        .filter(|&point| !points[point as usize].phrase.is_empty() && sharers(point) < siblings.len())
         .collect();
     telling.sort_by_cached_key(|&point| {
-        let it = &points[point as usize];
-        let is_negative = it.phrase.contains("not ") || it.phrase.contains("has ");
+        let known = &points[point as usize];
+        let is_negative = known.phrase.contains("not ") || known.phrase.contains("has ");
         (
-            mutant_line != Some(it.line),
+            mutant_line != Some(known.line),
             sharers(point),
-            it.kind == PointKind::Detail,
+            known.kind == PointKind::Detail,
             is_negative,
             std::cmp::Reverse(point),
         )
@@ -73,9 +75,11 @@ fn phrases(source: &Source, draft: &Draft, siblings: &[&Draft]) -> Vec<String> {
 /// What the arguments and earlier steps say, for tests that take the same branches.
 fn inputs(source: &Source, said: &Words, draft: &Draft) -> Vec<String> {
     let steps = &draft.case.steps;
-    let arguments = steps.iter().rev().flat_map(|step| step.arguments.iter().rev()).filter(|it| !it.name.is_empty());
-    let given = arguments
-        .map(|it| format!("{} is {}", spoken(&it.name), brief(source, said, &it.value).unwrap_or("given".into())));
+    let arguments =
+        steps.iter().rev().flat_map(|step| step.arguments.iter().rev()).filter(|argument| !argument.name.is_empty());
+    let given = arguments.map(|argument| {
+        format!("{} is {}", spoken(&argument.name), brief(source, said, &argument.value).unwrap_or("given".into()))
+    });
     let earlier = steps[..steps.len() - 1].iter().rev().filter(|step| step.form.receiver().is_some());
     earlier.map(|step| format!("{} came first", spoken(step.name.last()))).chain(given).collect()
 }
@@ -92,7 +96,7 @@ fn outcome(source: &Source, said: &Words, draft: &Draft) -> String {
     let Some(check) = expected.or_else(|| checks().find(|check| !is_dull(check))).or(checks().next()) else {
         return String::new();
     };
-    let mock_name = |mock: usize| case.values().get(mock).map_or(String::new(), |it| spoken(&case.name_for(it)));
+    let mock_name = |mock: usize| case.values().get(mock).map_or(String::new(), |held| spoken(&case.name_for(held)));
     match check {
         Check::Raises(class, _) => {
             format!("{} {}", said.raises, spoken(class.last()))
@@ -141,7 +145,7 @@ fn brief(source: &Source, said: &Words, value: &Value) -> Option<String> {
                 && !text.is_empty()
                 && text.chars().all(|c| c.is_ascii_alphanumeric() || " _-".contains(c)) =>
         {
-            Some(spoken(text)).filter(|it| !it.is_empty())?
+            Some(spoken(text)).filter(|said| !said.is_empty())?
         }
         _ if value.as_text().is_some_and(str::is_empty)
             || (value.items().is_some() || matches!(value, Value::Map(_))) && value.children().is_empty() =>

@@ -51,8 +51,8 @@ impl Inventor<'_> {
         if known.is_some() && (depth < 2 || self.chance(tuning::KNOWN_CONSTRUCTION)) {
             return known;
         }
-        let makes = |it: &&Arc<Function>| {
-            it.role == Role::Function && it.returns.options().contains(&Type::Class(class.name.clone()))
+        let makes = |function: &&Arc<Function>| {
+            function.role == Role::Function && function.returns.options().contains(&Type::Class(class.name.clone()))
         };
         let factories: Vec<_> = class.methods.iter().chain(&self.api.functions).filter(makes).cloned().collect();
         match self.pick(&factories) {
@@ -85,19 +85,23 @@ impl Inventor<'_> {
     /// Something to do with the result of a step.
     pub(super) fn step_on(&mut self, case: &Case, on: usize) -> Option<Call> {
         let steps = self.members_of(&case.steps[on]);
-        let is_closure = |it: &Arc<Function>| it.role == Role::Function;
-        let weight = |it: &Arc<Function>| {
-            if is_private(it.name.last()) {
+        let is_closure = |method: &Arc<Function>| method.role == Role::Function;
+        let weight = |method: &Arc<Function>| {
+            if is_private(method.name.last()) {
                 0.1
-            } else if it.name.last().starts_with("__") {
+            } else if method.name.last().starts_with("__") {
                 0.4
             } else {
                 1.0
             }
         };
         let at = self.weighted(&steps.iter().map(weight).collect::<Vec<_>>());
-        steps.get(at).map(|it| {
-            if is_closure(it) { self.call(it, Form::Invoke(on), DEPTH - 1) } else { self.member_call(it, on) }
+        steps.get(at).map(|method| {
+            if is_closure(method) {
+                self.call(method, Form::Invoke(on), DEPTH - 1)
+            } else {
+                self.member_call(method, on)
+            }
         })
     }
 
@@ -105,11 +109,11 @@ impl Inventor<'_> {
     pub fn continuations(&mut self, case: &Case) -> Vec<Case> {
         let on = case.steps.len() - 1;
         let members = if on < 5 { self.members_of(case.last_step()) } else { Vec::new() };
-        let follow = |it: Arc<Function>| {
-            let step = if it.role == Role::Function {
-                self.call(&it, Form::Invoke(on), DEPTH - 1)
+        let follow = |method: Arc<Function>| {
+            let step = if method.role == Role::Function {
+                self.call(&method, Form::Invoke(on), DEPTH - 1)
             } else {
-                self.member_call(&it, on)
+                self.member_call(&method, on)
             };
             Case { steps: case.steps.iter().cloned().chain([step]).collect(), ..case.clone() }
         };
@@ -123,7 +127,12 @@ impl Inventor<'_> {
                 || (step.form == Form::New && (class.name == step.name || class.concrete_name() == step.name))
         };
         let methods = self.api.classes.iter().find(is_it).into_iter().flat_map(|class| &class.methods);
-        methods.filter(|it| it.role != Role::Function).chain(&offer.methods).chain(&offer.call).cloned().collect()
+        methods
+            .filter(|method| method.role != Role::Function)
+            .chain(&offer.methods)
+            .chain(&offer.call)
+            .cloned()
+            .collect()
     }
 
     pub fn with_attribute(&mut self, case: &Case, on: usize, attribute: &str) -> Option<Case> {
@@ -135,15 +144,22 @@ impl Inventor<'_> {
 
     /// Steps that take an instance out of another object, which has set it up as the project does.
     fn extraction(&mut self, class: &Class) -> Option<Vec<Call>> {
-        let holders: Vec<_> =
-            self.api.classes.iter().filter(|it| it.is_ours && it.name != class.name && !it.is_error()).collect();
+        let holders: Vec<_> = self
+            .api
+            .classes
+            .iter()
+            .filter(|holder| holder.is_ours && holder.name != class.name && !holder.is_error())
+            .collect();
         let holds = |holder: &Name| {
             self.offers
                 .get(holder)
-                .map(|offer| offer.parts.iter().find(|(_, part)| *part == class.name).map(|it| it.0.clone()))
+                .map(|offer| offer.parts.iter().find(|(_, part)| *part == class.name).map(|field| field.0.clone()))
         };
-        let promising: Vec<_> =
-            holders.into_iter().map(|it| (it, holds(&it.name))).filter(|(_, field)| *field != Some(None)).collect();
+        let promising: Vec<_> = holders
+            .into_iter()
+            .map(|holder| (holder, holds(&holder.name)))
+            .filter(|(_, field)| *field != Some(None))
+            .collect();
         let known = promising.iter().find(|(_, field)| field.is_some()).cloned().filter(|_| self.rng.bool());
         let (holder, field) = known.or_else(|| self.pick(&promising))?;
         let part = field.flatten().map(|field| Call {
@@ -157,8 +173,10 @@ impl Inventor<'_> {
     /// Assigns to a field of a step's result.
     pub(super) fn assignment(&mut self, case: &Case, on: usize, field: Option<&str>) -> Option<Call> {
         let offer = self.offers.get(&case.steps[on].name)?.clone();
-        let field =
-            field.map(String::from).or_else(|| self.pick(&offer.fields)).filter(|it| offer.fields.contains(it))?;
+        let field = field
+            .map(String::from)
+            .or_else(|| self.pick(&offer.fields))
+            .filter(|field| offer.fields.contains(field))?;
         let argument = Argument { name: field.clone(), by_keyword: false, value: Value::Null };
         let mut call = Call { name: offer.class?.member(&field), form: Form::Set(on), arguments: vec![argument] };
         call.arguments[0].value = self.invent(&self.argument_slot(&call, &call.arguments[0]), DEPTH - 1);
@@ -184,7 +202,7 @@ impl Inventor<'_> {
         let mut name = param.name.clone();
         if param.passing == Passing::Keywords {
             let is_word = |text: &str| text.len() > 1 && text.chars().all(|c| c.is_ascii_lowercase() || c == '_');
-            let found = self.constant(|it| it.as_text().is_some_and(is_word));
+            let found = self.constant(|known| known.as_text().is_some_and(is_word));
             name = found.as_ref().and_then(Value::as_text).unwrap_or("color").into();
         }
         let slot = self.param_slot(function, param, &name);
@@ -214,24 +232,25 @@ impl Inventor<'_> {
 
     /// Orders the arguments, fills the gaps before positional ones, and passes by keyword what reads better so.
     pub(super) fn arranged(&self, function: &Function, form: Form, given: Vec<Argument>) -> Call {
-        let is_given = |param: &Param| given.iter().any(|it| it.name == param.name);
+        let is_given = |param: &Param| given.iter().any(|argument| argument.name == param.name);
         let is_positional =
             |param: &Param| matches!(param.passing, Passing::Positional | Passing::Rest) && is_given(param);
         let positional = function.params.iter().rposition(is_positional).map_or(0, |last| last + 1);
         let is_operator = function.name.last().starts_with("__") && function.name.last() != "__call__"
             || function.role == Role::Setter;
-        let required = function.params.iter().filter(|it| !it.optional && it.passing == Passing::Either).count();
+        let required =
+            function.params.iter().filter(|param| !param.optional && param.passing == Passing::Either).count();
         let mut arguments = Vec::new();
         for (at, param) in function.params.iter().enumerate() {
-            let is_own = |it: &&Argument| match param.passing {
-                Passing::Keywords => function.params.iter().all(|other| other.name != it.name),
-                _ => it.name == param.name,
+            let is_own = |argument: &&Argument| match param.passing {
+                Passing::Keywords => function.params.iter().all(|other| other.name != argument.name),
+                _ => argument.name == param.name,
             };
             let prefers_keyword = (param.optional || required > 3) && !is_operator;
             let by_keyword =
                 matches!(param.passing, Passing::Keyword | Passing::Keywords) || (at >= positional && prefers_keyword);
             let mut own: Vec<Argument> =
-                given.iter().filter(is_own).map(|it| Argument { by_keyword, ..it.clone() }).collect();
+                given.iter().filter(is_own).map(|argument| Argument { by_keyword, ..argument.clone() }).collect();
             own.dedup_by(|a, b| param.passing != Passing::Rest && a.name == b.name);
             if own.is_empty() && at < positional && param.passing != Passing::Rest {
                 let is_spelled = param.default.is_portable()
@@ -248,8 +267,8 @@ impl Inventor<'_> {
     /// The call without one argument, if it can do without.
     pub fn without_argument(&self, call: &Call, at: usize) -> Option<Call> {
         let function = self.function(call)?;
-        let param = function.params.iter().find(|it| it.name == call.arguments[at].name);
-        if param.is_some_and(|it| !it.optional && it.passing != Passing::Rest) {
+        let param = function.params.iter().find(|param| param.name == call.arguments[at].name);
+        if param.is_some_and(|declared| !declared.optional && declared.passing != Passing::Rest) {
             return None;
         }
         let mut given = call.arguments.clone();

@@ -29,7 +29,7 @@ impl Inventor<'_> {
             for constant in constants {
                 self.value_of_literal(constant, &ValueSlot::root("", "", "", Type::Any))
                     .into_iter()
-                    .for_each(|it| self.add_constant(symbol, it));
+                    .for_each(|literal| self.add_constant(symbol, literal));
             }
         }
         let is_defined_as = |target: &Function, qualname: &str| {
@@ -45,7 +45,11 @@ impl Inventor<'_> {
             let in_docs = documented.iter().filter(|(name, _)| name == target.name.last() || name == own_name);
             let sites = dependencies.call_sites.iter().filter(|site| is_defined_as(target, &site.symbol));
             let consumer = |site: &index::CallSite| {
-                site.caller.split("::").next().filter(|it| !is_test_code(it) && *it != source.path).map(String::from)
+                site.caller
+                    .split("::")
+                    .next()
+                    .filter(|file| !is_test_code(file) && *file != source.path)
+                    .map(String::from)
             };
             let written = in_docs
                 .map(|(_, arguments)| (arguments, None))
@@ -64,7 +68,7 @@ impl Inventor<'_> {
         }
         for snippet in &context.similar_code.snippets {
             let params: Vec<&String> =
-                snippet.params.iter().filter(|it| !matches!(it.as_str(), "self" | "cls")).collect();
+                snippet.params.iter().filter(|param| !matches!(param.as_str(), "self" | "cls")).collect();
             for (at, argument) in snippet.call_sites.iter().flat_map(|site| site.arguments.iter().enumerate()) {
                 let Some(name) = argument.name.as_ref().or(params.get(at).copied()) else { continue };
                 let Some(value) = self.value_of_literal(&argument.value, &ValueSlot::root("", name, name, Type::Any))
@@ -104,18 +108,23 @@ impl Inventor<'_> {
 
     /// The call that the written arguments make, with invented ones where the source does not tell.
     fn bound(&mut self, function: &Function, written: &[index::Argument], is_example: bool) -> Option<Call> {
-        let mut positional =
-            function.params.iter().filter(|it| !matches!(it.passing, Passing::Keyword | Passing::Keywords)).peekable();
+        let mut positional = function
+            .params
+            .iter()
+            .filter(|param| !matches!(param.passing, Passing::Keyword | Passing::Keywords))
+            .peekable();
         let mut given = Vec::new();
         for argument in written {
             let param = match &argument.name {
-                Some(name) => function.params.iter().find(|it| it.name == *name || it.passing == Passing::Keywords)?,
-                None => positional.next_if(|it| it.passing != Passing::Rest).or(positional.peek().copied())?,
+                Some(name) => {
+                    function.params.iter().find(|param| param.name == *name || param.passing == Passing::Keywords)?
+                }
+                None => positional.next_if(|next| next.passing != Passing::Rest).or(positional.peek().copied())?,
             };
             let name = argument.name.clone().unwrap_or(param.name.clone());
             let slot = ValueSlot::of_param(&function.name, &name, param.declared.clone());
             let known = self.value_of_literal(&argument.value, &slot);
-            if let Some(value) = known.clone().filter(|it| is_example && it.is_portable()) {
+            if let Some(value) = known.clone().filter(|example| is_example && example.is_portable()) {
                 remember(self.by_name.entry(name.clone()).or_default(), value.clone(), 8);
                 remember(&mut self.usage_to_extend(slot.id).examples, value, 24);
             }
@@ -125,10 +134,12 @@ impl Inventor<'_> {
                 value: known.unwrap_or_else(|| self.invent_without_spies(&slot)),
             });
         }
-        for param in
-            function.params.iter().filter(|it| !it.optional && !matches!(it.passing, Passing::Rest | Passing::Keywords))
+        for param in function
+            .params
+            .iter()
+            .filter(|param| !param.optional && !matches!(param.passing, Passing::Rest | Passing::Keywords))
         {
-            if given.iter().all(|it| it.name != param.name) {
+            if given.iter().all(|passed| passed.name != param.name) {
                 given.push(self.argument(function, param, 2));
             }
         }
@@ -147,7 +158,7 @@ impl Inventor<'_> {
 
     pub(super) fn value_of_literal(&mut self, literal: &Literal, slot: &ValueSlot) -> Option<Value> {
         let mut items = |items: &[Literal]| {
-            items.iter().enumerate().map(|(at, it)| self.realise_or_invent(it, &self.item_slot(slot, at))).collect()
+            items.iter().enumerate().map(|(at, item)| self.realise_or_invent(item, &self.item_slot(slot, at))).collect()
         };
         Some(match literal {
             Literal::Unknown => return None,
@@ -196,14 +207,16 @@ impl Inventor<'_> {
     }
 
     fn realise_call(&mut self, dotted: &str, arguments: &[index::Argument], slot: &ValueSlot) -> Option<Value> {
-        let first = arguments.first().map_or(&Literal::Unknown, |it| &it.value);
+        let first = arguments.first().map_or(&Literal::Unknown, |first_argument| &first_argument.value);
         match (dotted.rsplit('.').next()?, first) {
             ("Path", Literal::Str(path)) => {
                 return Some(Value::text(path.trim_start_matches('/')).wrapped(Wrapper::Path));
             }
             ("StringIO" | "BytesIO", content) => {
                 return Some(
-                    self.value_of_literal(content, slot).filter(|it| it.as_text().is_some())?.wrapped(Wrapper::Stream),
+                    self.value_of_literal(content, slot)
+                        .filter(|realised| realised.as_text().is_some())?
+                        .wrapped(Wrapper::Stream),
                 );
             }
             ("float", Literal::Str(special)) => return special.parse().ok().map(Value::float),
@@ -211,13 +224,13 @@ impl Inventor<'_> {
                 return Some(self.value_of_literal(data, &slot.inside(Wrapper::Json))?.wrapped(Wrapper::Json));
             }
             ("SimpleNamespace" | "Mock" | "MagicMock", _)
-                if arguments.iter().all(|it| it.name.is_some()) && !arguments.is_empty() =>
+                if arguments.iter().all(|ifargument| ifargument.name.is_some()) && !arguments.is_empty() =>
             {
-                let attribute = |it: &index::Argument| {
-                    let name = it.name.clone().unwrap_or_default();
+                let attribute = |argument: &index::Argument| {
+                    let name = argument.name.clone().unwrap_or_default();
                     let step = format!(".{name}");
                     self.note_use(slot.id, std::slice::from_ref(&step));
-                    (name, self.realise_or_invent(&it.value, &self.child(slot, &step)))
+                    (name, self.realise_or_invent(&argument.value, &self.child(slot, &step)))
                 };
                 return Some(Value::Fake(slot.id, arguments.iter().map(attribute).collect()));
             }
@@ -229,9 +242,13 @@ impl Inventor<'_> {
             let is_free = matches!(function.role, Role::Function | Role::Constructor);
             return self.bound(&function, arguments, false).filter(|_| is_free).map(|call| Value::Call(Box::new(call)));
         }
-        let argument = |it: &index::Argument| {
-            let value = self.value_of_literal(&it.value, &ValueSlot::root("library", dotted, "", Type::Any))?;
-            Some(Argument { name: it.name.clone().unwrap_or_default(), by_keyword: it.name.is_some(), value })
+        let argument = |argument: &index::Argument| {
+            let value = self.value_of_literal(&argument.value, &ValueSlot::root("library", dotted, "", Type::Any))?;
+            Some(Argument {
+                name: argument.name.clone().unwrap_or_default(),
+                by_keyword: argument.name.is_some(),
+                value,
+            })
         };
         let form = if name.last().starts_with(char::is_uppercase) { Form::New } else { Form::Function };
         Some(Value::Call(Box::new(Call {
@@ -246,11 +263,15 @@ impl Inventor<'_> {
         let is_named = |path: &str| dotted == path || dotted.ends_with(&format!(".{path}"));
         let classes = self.api.classes.iter().filter(|class| class.is_ours);
         let members = classes.clone().flat_map(|class| {
-            class.values.iter().map(|it| class.name.member(it)).chain(class.methods.iter().map(|it| it.name.clone()))
+            class
+                .values
+                .iter()
+                .map(|value| class.name.member(value))
+                .chain(class.methods.iter().map(|method| method.name.clone()))
         });
         let mut ours = members
             .chain(classes.map(|class| class.name.clone()))
-            .chain(self.api.functions.iter().map(|it| it.name.clone()));
+            .chain(self.api.functions.iter().map(|function| function.name.clone()));
         let library = || {
             self.vocabulary.libraries.split_whitespace().find_map(|known| match known.split_once(':') {
                 Some((module, path)) => is_named(path)
@@ -263,7 +284,7 @@ impl Inventor<'_> {
 
     pub(super) fn library_instance(&mut self, class: &str) -> Option<Value> {
         let (_, examples) =
-            self.vocabulary.instances.iter().find(|(names, _)| names.split(' ').any(|it| it == class))?;
+            self.vocabulary.instances.iter().find(|(names, _)| names.split(' ').any(|listed| listed == class))?;
         let values = self.table_values(examples, &ValueSlot::root("library", class, "", Type::Any));
         self.pick(&values)
     }
@@ -275,7 +296,7 @@ impl Inventor<'_> {
         let literals = self
             .parsed
             .entry(examples)
-            .or_insert_with(|| parse().into_iter().flat_map(|(_, all)| all).map(|it| it.value).collect());
+            .or_insert_with(|| parse().into_iter().flat_map(|(_, all)| all).map(|argument| argument.value).collect());
         literals.clone().iter().filter_map(|literal| self.value_of_literal(literal, slot)).collect()
     }
 }

@@ -17,7 +17,7 @@ impl Inventor<'_> {
         if let Some(known) = self.recall(slot, &usage) {
             return known;
         }
-        let is_open = |it: &Type| matches!(it, Type::Any | Type::Class(_) | Type::Map(..));
+        let is_open = |declared: &Type| matches!(declared, Type::Any | Type::Class(_) | Type::Map(..));
         let spy_chance = match usage.spied {
             ..2 => tuning::FIRST_SPIES,
             2..12 => tuning::LATER_SPIES,
@@ -51,7 +51,7 @@ impl Inventor<'_> {
             _ => None,
         };
         let is_data =
-            |value: &Value| !value.any(&|it| it.has_identity() && !matches!(it, Value::List(_) | Value::Map(_)));
+            |value: &Value| !value.any(&|part| part.has_identity() && !matches!(part, Value::List(_) | Value::Map(_)));
         known.filter(|value| slot.declared.admits(value) && (!slot.data_only || is_data(value)))
     }
 
@@ -62,13 +62,13 @@ impl Inventor<'_> {
             Type::Undefined => return Value::Undefined,
             Type::Literal(value) => return value.clone(),
             Type::Union(options) => {
-                let weight = |it: &Type| {
-                    if !matches!(it, Type::Null | Type::Undefined) {
+                let weight = |declared: &Type| {
+                    if !matches!(declared, Type::Null | Type::Undefined) {
                         1.0
                     } else if depth == 0 {
-                        50.0
+                        tuning::NOTHING_AT_FULL_DEPTH
                     } else {
-                        0.3
+                        tuning::NOTHING_IN_A_UNION
                     }
                 };
                 let chosen = &options[self.weighted(&options.iter().map(weight).collect::<Vec<_>>())];
@@ -120,7 +120,7 @@ impl Inventor<'_> {
             Kind::List => Value::List(self.items(slot, &usage, depth)),
             Kind::Tuple => Value::Tuple(self.items(slot, &usage, depth)),
             Kind::Set => {
-                Value::Set(self.items(slot, &usage, depth).into_iter().filter(|it| !it.has_identity()).collect())
+                Value::Set(self.items(slot, &usage, depth).into_iter().filter(|item| !item.has_identity()).collect())
             }
             Kind::Map if self.vocabulary.dictionary == Kind::Fake && !slot.data_only => self.fake(slot, depth),
             Kind::Map => self.map(slot, &usage, depth),
@@ -164,7 +164,7 @@ impl Inventor<'_> {
     pub(super) fn integer(&mut self) -> Value {
         match self.rng.u32(..100) {
             ..tuning::INTEGER_SMALL => Value::Int([2, 3, 1, 0, 5, 1, 0, 10, -1, 4, 7][self.rng.usize(..11)]),
-            ..tuning::INTEGER_NEAR_CONSTANT => match self.constant(|it| matches!(it, Value::Int(_))) {
+            ..tuning::INTEGER_NEAR_CONSTANT => match self.constant(|known| matches!(known, Value::Int(_))) {
                 Some(Value::Int(number)) => Value::Int(number.saturating_add([0, 0, 1, -1][self.rng.usize(..4)])),
                 _ => Value::Int(self.rng.i64(0..20)),
             },
@@ -189,7 +189,7 @@ impl Inventor<'_> {
             f64::NAN,
         ];
         let known = self
-            .constant(|it| matches!(it, Value::Float(_)))
+            .constant(|known| matches!(known, Value::Float(_)))
             .filter(|_| tuning::FLOAT_FROM_CODE.strikes(&mut self.rng));
         known.unwrap_or_else(|| Value::float(usual[self.rng.usize(..usual.len())]))
     }
@@ -203,7 +203,7 @@ impl Inventor<'_> {
             .declared
             .options()
             .iter()
-            .find_map(|it| if let Type::Tuple(items) = it { Some(items.len()) } else { None });
+            .find_map(|option| if let Type::Tuple(items) = option { Some(items.len()) } else { None });
         let fixed = fixed.or((usage.unpacked > 0).then_some(usage.unpacked));
         let mut items: Vec<Value> = Vec::new();
         for at in 0..fixed.unwrap_or_else(|| self.length(depth)) {
@@ -225,7 +225,7 @@ impl Inventor<'_> {
             .declared
             .options()
             .iter()
-            .find_map(|it| if let Type::Record(fields) = it { Some(fields.clone()) } else { None });
+            .find_map(|option| if let Type::Record(fields) = option { Some(fields.clone()) } else { None });
         let fields = fields.unwrap_or_else(|| Arc::new([]));
         let undeclared =
             in_use.iter().filter(|name| fields.iter().all(|field| field.0 != **name)).map(|name| (name, true));
@@ -262,8 +262,8 @@ impl Inventor<'_> {
             .declared
             .options()
             .iter()
-            .find_map(|it| if let Type::Map(key, _) = it { Some((**key).clone()) } else { None });
-        let declared = declared.filter(|it| *it != Type::Any && !slot.data_only).unwrap_or(Type::Str);
+            .find_map(|option| if let Type::Map(key, _) = option { Some((**key).clone()) } else { None });
+        let declared = declared.filter(|wanted| *wanted != Type::Any && !slot.data_only).unwrap_or(Type::Str);
         let key = self.of_type(&ValueSlot::root("key", "", "key", declared.clone()), &declared, 1);
         if key.has_identity() || !key.is_portable() { Value::text("color") } else { key }
     }
@@ -355,7 +355,7 @@ impl Inventor<'_> {
             if class.is_ours && !class.is_error() { 0.02 + usage.fit_of(class).powi(4) } else { 0.0 }
         };
         let weights: Vec<f32> = self.api.classes.iter().map(weight).collect();
-        weights.iter().any(|it| *it > 0.0).then(|| self.api.classes[self.weighted(&weights)].name.clone())
+        weights.iter().any(|weight| *weight > 0.0).then(|| self.api.classes[self.weighted(&weights)].name.clone())
     }
 
     /// The class or a subclass, preferring those that can be built.
@@ -364,9 +364,9 @@ impl Inventor<'_> {
             self.api.classes.iter().filter(|class| class.is_a(base) && class.constructor.is_some()).collect();
         let weight = |class: &&Arc<Class>| {
             if !class.unimplemented.is_empty() {
-                0.2
+                tuning::ABSTRACT_SUBCLASS
             } else if class.name == *base {
-                4.0
+                tuning::DECLARED_CLASS_ITSELF
             } else {
                 1.0
             }
@@ -397,13 +397,18 @@ impl Inventor<'_> {
             }
         }
         let takes_message = class.is_none_or(|class| {
-            !class.is_ours || class.constructor.as_ref().is_none_or(|it| !it.is_here && it.line == 0)
+            !class.is_ours
+                || class.constructor.as_ref().is_none_or(|constructor| !constructor.is_here && constructor.line == 0)
         });
         if takes_message && class.map_or(name.path.ends_with("Error"), |class| class.is_error()) {
             return Value::new_instance(name.clone(), [Value::text("boom")]);
         }
         let usage = self.usage(slot.id);
-        let odds = [usage.success(Kind::Instance) * if is_ours { 3.0 } else { 0.7 }, usage.success(Kind::Fake)];
+        let odds = [
+            usage.success(Kind::Instance)
+                * if is_ours { tuning::OWN_CLASS_OVER_FAKE } else { tuning::LIBRARY_CLASS_OVER_FAKE },
+            usage.success(Kind::Fake),
+        ];
         let is_real = class.is_some_and(|class| class.is_error()) || self.weighted(&odds) == 0;
         let built =
             self.buildable_subclass(name).filter(|_| is_real).and_then(|class| self.construction(&class, depth));

@@ -43,11 +43,10 @@ impl Inventor<'_> {
     }
 
     fn note_offers(&mut self, case: &Case, report: &Report) {
-        for (step, given) in case
-            .steps
-            .iter()
-            .zip(&report.steps)
-            .filter(|(_, it)| it.class.is_some() || it.call.is_some() || !it.methods.is_empty())
+        for (step, given) in
+            case.steps.iter().zip(&report.steps).filter(|(_, reported)| {
+                reported.class.is_some() || reported.call.is_some() || !reported.methods.is_empty()
+            })
         {
             let offer = self.offers.entry(step.name.clone()).or_default();
             offer.class = given.class.clone().or(offer.class.take());
@@ -72,11 +71,12 @@ impl Inventor<'_> {
     }
 
     fn note_makers(&mut self, case: &Case, report: &Report) {
-        let (Some(step), Some(class)) = (case.steps.first(), report.steps.first().and_then(|it| it.class.as_ref()))
+        let (Some(step), Some(class)) =
+            (case.steps.first(), report.steps.first().and_then(|first_step| first_step.class.as_ref()))
         else {
             return;
         };
-        let is_plain = step.arguments.iter().all(|it| it.value.is_portable())
+        let is_plain = step.arguments.iter().all(|argument| argument.value.is_portable())
             && (step.form == Form::New || case.patches.is_empty());
         let cost = self.cost(&Case { steps: vec![step.clone()], ..Case::default() });
         if is_plain && cost < tuning::ILL_TYPED / 2 && step.form != Form::Let {
@@ -90,7 +90,11 @@ impl Inventor<'_> {
 
     /// Keeps the arguments of a case that reached something new, for parameters of the same names.
     pub fn remember_arguments(&mut self, case: &Case) {
-        for argument in case.last_step().arguments.iter().filter(|it| it.value.is_portable() && !it.value.is_nothing())
+        for argument in case
+            .last_step()
+            .arguments
+            .iter()
+            .filter(|argument| argument.value.is_portable() && !argument.value.is_nothing())
         {
             remember(self.by_name.entry(argument.name.clone()).or_default(), argument.value.clone(), 24);
         }
@@ -132,7 +136,7 @@ impl Inventor<'_> {
 
     /// The case with spies as the replies of the mocks that it called, once for each statement at which runs end.
     pub fn with_spied_replies(&mut self, case: &Case, report: &Report) -> Option<Case> {
-        let mut called = report.counts.iter().filter(|it| it.1 > 0).map(|it| it.0).collect::<Vec<_>>();
+        let mut called = report.counts.iter().filter(|count| count.1 > 0).map(|entry| entry.0).collect::<Vec<_>>();
         let (slots, values) = (!called.is_empty() && !case.has_spy()).then(|| (self.slots(case), case.values()))?;
         called.sort_unstable();
         let spied = called.into_iter().rev().find_map(|at| {
@@ -147,18 +151,22 @@ impl Inventor<'_> {
     pub fn plain_values(&mut self, slot: &ValueSlot, value: &Value) -> Vec<Value> {
         let usage = self.usage(slot.id);
         let mut plain: Vec<Value> =
-            usage.examples.iter().filter(|it| Kind::of(it) == Kind::of(value)).take(2).cloned().collect();
+            usage.examples.iter().filter(|example| Kind::of(example) == Kind::of(value)).take(2).cloned().collect();
         match value {
             Value::Text(own) | Value::Bytes(own) => {
                 let usual = super::names::texts(&slot.name)
                     .unwrap_or(&["alpha", "beta"])
                     .iter()
                     .take(3)
-                    .map(|it| (*it).to_owned());
+                    .map(|word| (*word).to_owned());
                 // What the code looks for may be all that matters in the text.
-                let sought =
-                    self.all_constants.iter().filter_map(Value::as_text).filter(|it| it.len() > 1 && own.contains(it));
-                let around = sought.take(3).flat_map(|it| [it.to_owned(), format!("app{it}"), format!("{it}app")]);
+                let sought = self
+                    .all_constants
+                    .iter()
+                    .filter_map(Value::as_text)
+                    .filter(|known| known.len() > 1 && own.contains(known));
+                let around =
+                    sought.take(3).flat_map(|part| [part.to_owned(), format!("app{part}"), format!("{part}app")]);
                 plain.extend(usual.chain(around).map(if matches!(value, Value::Text(_)) {
                     Value::Text
                 } else {
@@ -195,7 +203,7 @@ impl Inventor<'_> {
                 + tuning::PRIVATE_STEP_COST * u32::from(step.name.is_private());
         }
         for (target, _) in &case.patches {
-            cost += if self.patch(target).is_some_and(|it| it.patch_use == PatchUse::Needed) {
+            cost += if self.patch(target).is_some_and(|known| known.patch_use == PatchUse::Needed) {
                 tuning::NEEDED_PATCH_COST
             } else {
                 tuning::OPTIONAL_PATCH_COST
@@ -204,7 +212,7 @@ impl Inventor<'_> {
         for (slot, value) in self.slots(case).into_iter().zip(case.values()) {
             let is_folder = matches!(value, Value::Null | Value::Wrap(Wrapper::Path, _))
                 && slot.data_only
-                && case.files.iter().any(|it| std::ptr::eq(&it.1, value));
+                && case.files.iter().any(|file| std::ptr::eq(&file.1, value));
             cost += if is_folder { 0 } else { self.value_cost(&slot, value) };
         }
         cost
@@ -214,7 +222,7 @@ impl Inventor<'_> {
     fn is_stranger(&self, slot: &ValueSlot, value: &Value) -> bool {
         let Value::Call(call) = value else { return false };
         let Some(class) = self.class(&call.name) else { return false };
-        let may_be = |it: &Type| match it {
+        let may_be = |declared: &Type| match declared {
             Type::Class(base) => class.is_a(base) || self.class(base).is_none_or(|base| base.constructor.is_none()),
             other => *other == Type::Any,
         };
@@ -227,25 +235,25 @@ impl Inventor<'_> {
             return 1;
         }
         let odds = if slot.declared == Type::Any { Some(self.odds(slot)) } else { None };
-        let is_odd = odds
-            .zip(Kind::of(value))
-            .is_some_and(|(odds, kind)| odds[kind as usize] * 8.0 < odds.iter().copied().fold(0.0, f32::max));
+        let is_odd = odds.zip(Kind::of(value)).is_some_and(|(odds, kind)| {
+            odds[kind as usize] * tuning::ODD_KIND_RATIO < odds.iter().copied().fold(0.0, f32::max)
+        });
         let own = match value {
             Value::Text(text) | Value::Bytes(text)
-                if super::names::texts(&slot.name).is_some_and(|it| it.contains(&text.as_str())) =>
+                if super::names::texts(&slot.name).is_some_and(|usual| usual.contains(&text.as_str())) =>
             {
-                2
+                tuning::FITTING_TEXT_COST
             }
             _ if value.as_text() == Some("")
                 || (matches!(value, Value::List(_) | Value::Map(_)) && value.children().is_empty()) =>
             {
-                8
+                tuning::EMPTY_VALUE_COST
             }
             Value::Text(text) | Value::Bytes(text) => {
                 let is_known = super::text::PLAIN.contains(&text.as_str())
-                    || self.all_constants.iter().any(|it| it.as_text() == Some(text));
+                    || self.all_constants.iter().any(|constant| constant.as_text() == Some(text));
                 let signs = text.chars().filter(|c| !c.is_ascii_alphanumeric() && *c != ' ').count();
-                if is_known { 3 } else { 6 + (text.len() / 5 + signs) as u32 }
+                if is_known { tuning::VALUE_COST } else { tuning::INVENTED_TEXT_COST + (text.len() / 5 + signs) as u32 }
             }
             Value::Int(number) => 2 + number.unsigned_abs().max(1).ilog10() / 2 + u32::from(*number <= 0),
             Value::Float(number) => 3 + number.0.to_string().len() as u32 / 4 + 4 * u32::from(!number.0.is_finite()),
@@ -255,7 +263,7 @@ impl Inventor<'_> {
                 4 + tuning::PRIVATE_CLASS_COST * u32::from(call.name.is_private())
                     + tuning::FACTORY_CALL_COST * u32::from(call.form != Form::New)
             }
-            _ => 3,
+            _ => tuning::VALUE_COST,
         };
         own + if is_odd && !value.is_nothing() { tuning::ODD_VALUE_COST } else { 0 }
             + if slot.declared.admits(value) && !self.is_stranger(slot, value) { 0 } else { tuning::ILL_TYPED }

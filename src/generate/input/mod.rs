@@ -81,7 +81,7 @@ impl<'a> Inventor<'a> {
             .iter()
             .chain(members)
             .chain(&api.wait)
-            .map(|it| ((it.name.clone(), it.role == Role::Setter), it.clone()));
+            .map(|function| ((function.name.clone(), function.role == Role::Setter), function.clone()));
         let mut inventor = Self {
             rng: Rng::with_seed(seed),
             api,
@@ -159,10 +159,14 @@ impl<'a> Inventor<'a> {
 
     /// A constant that passes the test, mostly from nearby code.
     fn constant(&mut self, test: impl Fn(&Value) -> bool) -> Option<Value> {
-        let near: Vec<&Value> =
-            self.near.iter().flat_map(|&it| &self.constants[it as usize]).filter(|it| test(it)).collect();
+        let near: Vec<&Value> = self
+            .near
+            .iter()
+            .flat_map(|&symbol_index| &self.constants[symbol_index as usize])
+            .filter(|constant| test(constant))
+            .collect();
         let options = if near.is_empty() || tuning::CONSTANT_FROM_AFAR.strikes(&mut self.rng) {
-            self.all_constants.iter().filter(|it| test(it)).collect()
+            self.all_constants.iter().filter(|constant| test(constant)).collect()
         } else {
             near
         };

@@ -43,9 +43,9 @@ impl Inventor<'_> {
 
     /// Lets the mock that a loop called without end run dry, as a stream does.
     pub fn with_last_reply(&mut self, case: &Case, report: &Report) -> Option<Case> {
-        let &(position, _) = report.counts.iter().filter(|it| it.1 > MAX_STEPS).max_by_key(|it| it.1)?;
+        let &(position, _) = report.counts.iter().filter(|count| count.1 > MAX_STEPS).max_by_key(|entry| entry.1)?;
         let Value::Mock(replies) = case.values().get(position).copied()? else { return None };
-        let longer = Some(with_closing_reply(replies.clone())).filter(|it| it != replies)?;
+        let longer = Some(with_closing_reply(replies.clone())).filter(|longer| longer != replies)?;
         self.note_use(self.slots(case)[position].id, &["!polled".into()]);
         Some(case.with_value(position, Value::Mock(longer)))
     }
@@ -54,7 +54,7 @@ impl Inventor<'_> {
         let (values, slots) = (case.values(), self.slots(case));
         let at = self.rng.choice(0..values.len())?;
         let is_patch = case.patches.iter().any(|(_, value)| std::ptr::eq(value, values[at]));
-        let replies_of = |mock: &&Value| matches!(mock, Value::Mock(replies) if replies.iter().any(|it| std::ptr::eq(it, values[at])));
+        let replies_of = |mock: &&Value| matches!(mock, Value::Mock(replies) if replies.iter().any(|reply| std::ptr::eq(reply, values[at])));
         let new = match values.iter().position(replies_of) {
             Some(mock) if self.chance(tuning::NEW_REPLY) => self.reply(&slots[mock], DEPTH - 1),
             _ if is_patch || self.chance(tuning::ALTER_INSTEAD_OF_INVENT) => self.altered(&slots[at], values[at])?,
@@ -143,9 +143,12 @@ impl Inventor<'_> {
             return self.without_argument(call, at);
         }
         let function = self.function(call)?.clone();
-        let is_free = |name: &str, passing| passing == Passing::Rest || call.arguments.iter().all(|it| it.name != name);
-        let param =
-            self.rng.choice(function.params.iter().filter(|it| is_free(&it.name, it.passing)).collect::<Vec<_>>())?;
+        let is_free = |name: &str, passing| {
+            passing == Passing::Rest || call.arguments.iter().all(|argument| argument.name != name)
+        };
+        let param = self
+            .rng
+            .choice(function.params.iter().filter(|param| is_free(&param.name, param.passing)).collect::<Vec<_>>())?;
         let added = self.argument(&function, param, DEPTH - 1);
         is_free(&added.name, param.passing).then(|| {
             let given = call.arguments.iter().cloned().chain([added]).collect();
@@ -181,7 +184,7 @@ impl Inventor<'_> {
             }
             ..tuning::STEP_PREPEND => {
                 // Module state may be what another function leaves behind.
-                let function = self.pick(&self.api.functions).filter(|it| !it.name.is_private())?;
+                let function = self.pick(&self.api.functions).filter(|function| !function.name.is_private())?;
                 let step = self.call(&function, Form::Function, DEPTH - 2);
                 changed.insert_step(0, step);
             }
@@ -202,7 +205,7 @@ impl Inventor<'_> {
             .steps
             .iter()
             .enumerate()
-            .flat_map(|(step, it)| (0..it.arguments.len()).map(move |at| (step, at)))
+            .flat_map(|(step, call)| (0..call.arguments.len()).map(move |at| (step, at)))
             .collect();
         let ((step, at), (from_step, from)) = (self.pick(&places)?, self.pick(&places)?);
         let (mut changed, shared) = (case.clone(), &case.steps[from_step].arguments[from]);
@@ -210,11 +213,11 @@ impl Inventor<'_> {
         if step > 0 && self.chance(tuning::SHARE_EARLIER_RESULT) {
             let on = self.rng.usize(..step);
             let class = self.offers.get(&case.steps[on].name)?.class.as_ref().and_then(|class| self.class(class));
-            let fits = |it: &Type| {
-                if let Type::Class(base) = it {
+            let fits = |declared: &Type| {
+                if let Type::Class(base) = declared {
                     class.is_some_and(|class| class.is_a(base))
                 } else {
-                    it.admits(&Value::Result(on))
+                    declared.admits(&Value::Result(on))
                 }
             };
             changed.steps[step].arguments[at].value =
@@ -256,8 +259,12 @@ impl Inventor<'_> {
     /// Provides a file or variable that the code looked for, or takes one away.
     pub fn with_other_surroundings(&mut self, case: &Case, report: &Report) -> Option<Case> {
         let mut changed = case.clone();
-        let variables: Vec<&String> =
-            report.variables.iter().filter(|(name, is_ours)| *is_ours && name != "HOME").map(|it| &it.0).collect();
+        let variables: Vec<&String> = report
+            .variables
+            .iter()
+            .filter(|(name, is_ours)| *is_ours && name != "HOME")
+            .map(|variable| &variable.0)
+            .collect();
         let at = self.rng.choice(0..report.looked.len() + variables.len())?;
         if let Some(name) = at.checked_sub(report.looked.len()).map(|at| variables[at]) {
             changed.variables.retain(|(known, _)| known != name);
@@ -296,7 +303,8 @@ impl Inventor<'_> {
         });
         let content = match is_folder {
             _ if self.source.text.to_lowercase().contains("link") && self.chance(tuning::LINK_FOR_FILE) => {
-                let others: Vec<&str> = changed.files.iter().map(|it| it.0.as_str()).chain(["target.txt"]).collect();
+                let others: Vec<&str> =
+                    changed.files.iter().map(|file| file.0.as_str()).chain(["target.txt"]).collect();
                 Value::text(self.pick(&others)?).wrapped(Wrapper::Path)
             }
             true => Value::Null,
@@ -310,7 +318,7 @@ impl Inventor<'_> {
 
     fn file_name(&mut self) -> String {
         let is_name = |text: &str| text.contains('.') && text.len() > 1 && !text.contains(['/', ' ', '\\']);
-        match self.constant(|it| it.as_text().is_some_and(is_name)).filter(|_| self.rng.bool()) {
+        match self.constant(|known| known.as_text().is_some_and(is_name)).filter(|_| self.rng.bool()) {
             Some(Value::Text(name)) if name.starts_with('.') && self.rng.bool() => format!("notes{name}"),
             Some(Value::Text(name)) => name.replace('*', "notes"),
             _ => ["notes.txt", "app.py", "data"][self.rng.usize(..3)].into(),

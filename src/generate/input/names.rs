@@ -98,7 +98,8 @@ pub fn kind(name: &str) -> Option<Kind> {
 /// The last word that the table knows decides: `config_path` is a path.
 fn lookup<T>(name: &str, table: impl Iterator<Item = (&'static str, T)> + Clone) -> Option<T> {
     let words: Vec<&str> = words(name).collect();
-    let find =
-        |word: &&str| table.clone().find(|(known, _)| known.split_whitespace().any(|it| it.eq_ignore_ascii_case(word)));
+    let find = |word: &&str| {
+        table.clone().find(|(known, _)| known.split_whitespace().any(|listed| listed.eq_ignore_ascii_case(word)))
+    };
     words.iter().rev().take(2).find_map(find).map(|(_, found)| found)
 }

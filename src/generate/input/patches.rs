@@ -71,7 +71,7 @@ impl Inventor<'_> {
             .vocabulary
             .replies
             .iter()
-            .find(|(names, _)| names.split_whitespace().any(|it| dotted.ends_with(&format!(".{it}"))));
+            .find(|(names, _)| names.split_whitespace().any(|word| dotted.ends_with(&format!(".{word}"))));
         let mut examples = listed.map_or(Vec::new(), |(_, examples)| self.table_values(examples, &result));
         examples.extend(
             patch.results.iter().filter_map(|literal| self.value_of_literal(literal, &result)).collect::<Vec<_>>(),
@@ -96,8 +96,8 @@ impl Inventor<'_> {
         self.patches
             .iter()
             .filter(is_near)
-            .filter(|it| (it.patch_use == PatchUse::Needed) == is_needed)
-            .map(|it| it.target.clone())
+            .filter(|patch| (patch.patch_use == PatchUse::Needed) == is_needed)
+            .map(|patch| patch.target.clone())
             .collect()
     }
 

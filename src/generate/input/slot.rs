@@ -15,7 +15,7 @@ pub struct ValueSlot {
     pub id: u32,
     pub name: CompactString,
     pub declared: Type,
-    /// Inside a wrapper that has already answered how the slot is used.
+    /// Inside a wrapper, such as the text in `Path(text)`. The use as a path is then met, and says nothing of the text.
     pub bare: bool,
     /// Whether only data fits, as inside JSON or a file.
     pub data_only: bool,
@@ -60,10 +60,11 @@ impl ValueSlot {
             bare: false,
             data_only: true,
         };
-        let element = |it: &Type| {
-            if let Type::Iterator(item) | Type::AsyncIterator(item) = it { Some(item.clone()) } else { None }
+        let element = |declared: &Type| {
+            if let Type::Iterator(item) | Type::AsyncIterator(item) = declared { Some(item.clone()) } else { None }
         };
-        let promised = |it: &Type| if let Type::Promise(result) = it { Some((**result).clone()) } else { None };
+        let promised =
+            |declared: &Type| if let Type::Promise(result) = declared { Some((**result).clone()) } else { None };
         match wrapper {
             Wrapper::Json => data("json", "data", Type::Any),
             Wrapper::Joined | Wrapper::Encoded => data("decoded", &self.name, Type::Str),
@@ -115,27 +116,28 @@ impl Inventor<'_> {
 
     pub(super) fn entry_slot(&self, parent: &ValueSlot, key: &Value) -> ValueSlot {
         let is_named =
-            |key: &&str| self.usages.get(&parent.id).is_some_and(|usage| usage.keys.iter().any(|it| it == key));
-        let is_record = parent.declared.options().iter().any(|it| matches!(it, Type::Record(_)));
+            |key: &&str| self.usages.get(&parent.id).is_some_and(|usage| usage.keys.iter().any(|known| known == key));
+        let is_record = parent.declared.options().iter().any(|option| matches!(option, Type::Record(_)));
         let named = key.as_text().filter(|key| is_record || is_named(key));
         self.child(parent, &named.map_or("[]".into(), |key| format!("[{key}")))
     }
 
     pub(super) fn argument_slot(&self, call: &Call, argument: &Argument) -> ValueSlot {
         let params = self.function(call).map_or(&[][..], |function| &function.params);
-        let named = params.iter().find(|it| it.name == argument.name);
-        let declared = match (named.or_else(|| params.iter().find(|it| it.passing == Passing::Keywords)), call.form) {
-            (Some(param), _) => param.declared.clone(),
-            (None, Form::Set(_)) => {
-                call.name.owner().map_or(Type::Any, |class| self.attribute_type(&class, call.name.last()))
-            }
-            // A library's constructor keeps the kinds that its example has.
-            (None, _) => match argument.value {
-                Value::Int(_) if argument.name.is_empty() => Type::Int,
-                Value::Text(_) if argument.name.is_empty() => Type::Str,
-                _ => Type::Any,
-            },
-        };
+        let named = params.iter().find(|param| param.name == argument.name);
+        let declared =
+            match (named.or_else(|| params.iter().find(|param| param.passing == Passing::Keywords)), call.form) {
+                (Some(param), _) => param.declared.clone(),
+                (None, Form::Set(_)) => {
+                    call.name.owner().map_or(Type::Any, |class| self.attribute_type(&class, call.name.last()))
+                }
+                // A library's constructor keeps the kinds that its example has.
+                (None, _) => match argument.value {
+                    Value::Int(_) if argument.name.is_empty() => Type::Int,
+                    Value::Text(_) if argument.name.is_empty() => Type::Str,
+                    _ => Type::Any,
+                },
+            };
         ValueSlot::of_param(&call.name, &argument.name, declared)
     }
 
@@ -146,7 +148,9 @@ impl Inventor<'_> {
         case.variables.iter().for_each(|(name, value)| self.collect(ValueSlot::of_variable(name), value, &mut all));
         case.patches.iter().for_each(|(target, value)| self.collect(self.patch_slot(target), value, &mut all));
         for step in &case.steps {
-            step.arguments.iter().for_each(|it| self.collect(self.argument_slot(step, it), &it.value, &mut all));
+            step.arguments
+                .iter()
+                .for_each(|argument| self.collect(self.argument_slot(step, argument), &argument.value, &mut all));
         }
         all
     }
@@ -171,7 +175,7 @@ impl Inventor<'_> {
 
     pub(super) fn item_slot(&self, parent: &ValueSlot, at: usize) -> ValueSlot {
         let is_unpacked = self.usages.get(&parent.id).is_some_and(|usage| usage.unpacked > at);
-        let is_fixed = is_unpacked || parent.declared.options().iter().any(|it| matches!(it, Type::Tuple(_)));
+        let is_fixed = is_unpacked || parent.declared.options().iter().any(|option| matches!(option, Type::Tuple(_)));
         self.child(parent, &if is_fixed { format!("#{at}") } else { "[]".into() })
     }
 }

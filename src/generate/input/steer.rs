@@ -30,12 +30,12 @@ impl Inventor<'_> {
             (Some(Relation::Instance), true) => {
                 return classes_in(other)
                     .into_iter()
-                    .fold(false, |any, it| any | remember(&mut self.usage_to_extend(id).classes, it, 8));
+                    .fold(false, |any, class| any | remember(&mut self.usage_to_extend(id).classes, class, 8));
             }
             (Some(Relation::Attribute), true) => (Some(format!(".{key}")), Vec::new()),
             (Some(Relation::Matches), false) => (
                 Some("!text".into()),
-                pattern_of(other).and_then(|it| self.matching(it)).map(Value::Text).into_iter().collect(),
+                pattern_of(other).and_then(|pattern| self.matching(pattern)).map(Value::Text).into_iter().collect(),
             ),
             (Some(Relation::Has), true) | (Some(Relation::In), false)
                 if key.len() > 1 && key.chars().all(|c| c.is_alphanumeric() || "_-".contains(c)) =>
@@ -52,7 +52,7 @@ impl Inventor<'_> {
         values
             .into_iter()
             .filter(Value::is_portable)
-            .fold(is_news, |any, it| any | remember(&mut self.usage_to_extend(id).compared, it, 24))
+            .fold(is_news, |any, example| any | remember(&mut self.usage_to_extend(id).compared, example, 24))
     }
 
     /// Up to `most` cases in which the hint's comparison may come out otherwise.
@@ -64,8 +64,9 @@ impl Inventor<'_> {
         for at in order {
             let new = self.replacement(&slots[at], values[at], hint).filter(|new| {
                 new != values[at]
-                    && !new
-                        .any(&|it| matches!(it, Value::Opaque | Value::Object(_) | Value::Function | Value::Pattern(_)))
+                    && !new.any(&|part| {
+                        matches!(part, Value::Opaque | Value::Object(_) | Value::Function | Value::Pattern(_))
+                    })
             });
             if let Some(new) = new {
                 if !new.has_identity() && new.is_portable() {
@@ -134,9 +135,9 @@ impl Inventor<'_> {
                 })
             }
             Relation::Attribute => {
-                let name = second
-                    .as_text()
-                    .filter(|it| resembles(value, first) && !it.starts_with("__") && is_identifier(it))?;
+                let name = second.as_text().filter(|attribute| {
+                    resembles(value, first) && !attribute.starts_with("__") && is_identifier(attribute)
+                })?;
                 self.note_use(slot.id, &[format!(".{name}")]);
                 let known = if let Value::Fake(_, attributes) = value { &attributes[..] } else { &[] };
                 let others = known.iter().filter(|(known, _)| known != name).cloned();
@@ -164,10 +165,10 @@ impl Inventor<'_> {
     fn value_that_gives(&mut self, slot: &ValueSlot, value: &Value, seen: &Value, wanted: &Value) -> Option<Value> {
         if resembles(value, seen) && (value.as_text().is_none() || wanted.as_text().is_none()) {
             let is_path = matches!(value, Value::Wrap(Wrapper::Path, _));
-            return Some(wanted.clone()).filter(|it| it.is_portable() && !is_path);
+            return Some(wanted.clone()).filter(|candidate| candidate.is_portable() && !is_path);
         }
-        let spelled = |it: &Value| {
-            if let Value::Int(number) = it { Some(number.to_string()) } else { it.as_text().map(String::from) }
+        let spelled = |value: &Value| {
+            if let Value::Int(number) = value { Some(number.to_string()) } else { value.as_text().map(String::from) }
         };
         if let (Some(own), Some(from), Some(to)) = (value.as_text(), spelled(seen), spelled(wanted)) {
             let start = own.to_ascii_lowercase().find(&from.to_ascii_lowercase());
@@ -198,19 +199,20 @@ impl Inventor<'_> {
                 // More parts, if the code counts them.
                 let separator = self
                     .pick(&[".", ",", " ", "/", ":", "\n", "-", "="])
-                    .filter(|it| text.split(it).count() as f64 == from)?;
+                    .filter(|separator| text.split(separator).count() as f64 == from)?;
                 Some(Value::Text(format!("{text}{}", format!("{separator}1").repeat((to - from) as usize))))
             }
             Value::List(items) | Value::Tuple(items) if items.len() as f64 == from => {
                 let mut items = items.clone();
-                items.resize_with(length.filter(|it| *it <= 12)?, || self.invent(&self.item_slot(slot, 0), 2));
+                items.resize_with(length.filter(|count| *count <= 12)?, || self.invent(&self.item_slot(slot, 0), 2));
                 Some(if matches!(value, Value::List(_)) { Value::List(items) } else { Value::Tuple(items) })
             }
             // The operand may be the value shifted or scaled.
             Value::Int(_) | Value::Float(_) if from != to && self.chance(tuning::SHIFT_NUMBER) => {
                 let own = value.as_number()?;
-                let guess =
-                    self.pick(&[own + to - from, own - to + from, own * to / from]).filter(|it| it.is_finite())?;
+                let guess = self
+                    .pick(&[own + to - from, own - to + from, own * to / from])
+                    .filter(|number| number.is_finite())?;
                 Some(if matches!(value, Value::Int(_)) && guess.abs() < 9e18 {
                     Value::Int(guess.round() as i64)
                 } else {
@@ -233,7 +235,7 @@ impl Inventor<'_> {
             (Value::Fake(id, attributes), Value::Text(name))
                 if is_collection
                     && self.vocabulary.dictionary == Kind::Fake
-                    && attributes.iter().all(|it| it.0 != *name) =>
+                    && attributes.iter().all(|attribute| attribute.0 != *name) =>
             {
                 let added = (name.clone(), self.attribute(slot, name, DEPTH - 2));
                 Some(Value::Fake(*id, attributes.iter().cloned().chain([added]).collect()))
@@ -289,7 +291,7 @@ impl Inventor<'_> {
             let target = self
                 .patches
                 .iter()
-                .find(|it| it.target == subject || it.target.ends_with(&format!(".{subject}")))?
+                .find(|patch| patch.target == subject || patch.target.ends_with(&format!(".{subject}")))?
                 .target
                 .clone();
             changed.patches.retain(|(known, _)| *known != target);
@@ -350,7 +352,10 @@ fn members(collection: &Value) -> Vec<Value> {
 
 fn classes_in(value: &Value) -> Vec<Name> {
     let options = value.items().unwrap_or(std::slice::from_ref(value));
-    options.iter().filter_map(|it| if let Value::Name(class) = it { Some(class.clone()) } else { None }).collect()
+    options
+        .iter()
+        .filter_map(|option| if let Value::Name(class) = option { Some(class.clone()) } else { None })
+        .collect()
 }
 
 fn pattern_of(value: &Value) -> Option<&str> {

@@ -40,7 +40,7 @@ impl Inventor<'_> {
 
     /// Something that the code looks for.
     fn fragment(&mut self) -> String {
-        let found = match self.constant(|it| matches!(it, Value::Text(_) | Value::Pattern(_))) {
+        let found = match self.constant(|known| matches!(known, Value::Text(_) | Value::Pattern(_))) {
             Some(Value::Pattern(pattern)) => self.matching(&pattern),
             Some(Value::Text(text)) => Some(text),
             _ => None,

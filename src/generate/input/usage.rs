@@ -5,6 +5,7 @@ use std::sync::{Arc, OnceLock};
 use super::slot::{ValueSlot, child_id};
 use super::{Inventor, names, remember};
 use crate::generate::api::Class;
+use crate::generate::tuning;
 use crate::generate::value::{Name, Value, Wrapper};
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash)]
@@ -26,6 +27,7 @@ pub enum Kind {
     Stream,
     Path,
     Date,
+    /// Stays last, since [`KINDS`] counts up to it.
     Error,
 }
 
@@ -35,7 +37,10 @@ const KINDS: usize = Kind::Error as usize + 1;
 pub struct SlotUsage {
     pub members: Vec<String>,
     pub keys: Vec<String>,
-    /// As spies name them: `()`, `[]`, `!number`, `!entered` and so on.
+    /// What the spies of `aqe_doubles.py` and `doubles.cjs` have met. `()`: called. `[]`: iterated or indexed.
+    /// `!iterator`, `!async`: advanced by hand, or asynchronously. `!awaited`. `!entered`: by `with`. `!sized`: asked
+    /// its length. `!mapping`: asked its keys. `!number`, `!text`, `!path`, `!json`: used as one. `!shown`: formatted.
+    /// `!callback`: the reply of a mock that was given a function.
     pub marks: Vec<String>,
     /// How many items it is taken apart into.
     pub unpacked: usize,
@@ -104,7 +109,7 @@ impl Kind {
 
 impl SlotUsage {
     pub fn has(&self, mark: &str) -> bool {
-        self.marks.iter().any(|it| it == mark)
+        self.marks.iter().any(|known| known == mark)
     }
 
     /// The share of the members in use that pass the test.
@@ -143,7 +148,7 @@ impl Inventor<'_> {
         let mut is_news = false;
         for step in steps {
             let usage = self.usage_to_count_in(id);
-            let position = step.strip_prefix('#').and_then(|it| it.parse::<usize>().ok());
+            let position = step.strip_prefix('#').and_then(|digits| digits.parse::<usize>().ok());
             let is_new = match (step.split_at_checked(1), position) {
                 (_, Some(at)) => {
                     usage.unpacked = usage.unpacked.max(at + 1);
@@ -174,13 +179,14 @@ impl Inventor<'_> {
         let mut best_fit: f32 = 0.0;
         let is_used = !usage.members.is_empty() || !usage.keys.is_empty() || usage.has("()") || usage.has("[]");
         for &(kind, members) in self.vocabulary.kinds {
-            let fit = usage.fit(|member| members.split_whitespace().any(|it| it == member));
+            let fit = usage.fit(|member| members.split_whitespace().any(|word| word == member));
             let usual: f32 = match kind {
                 Text | Int => 1.0,
-                Null | Bool | List | Float | Map => 0.3,
-                _ => 0.08,
+                Null | Bool | List | Float | Map => tuning::COMMON_KIND,
+                _ => tuning::RARE_KIND,
             };
-            odds[kind as usize] = usual * if is_used { 0.2 } else { 1.0 } + 30.0 * fit * fit * usual.max(0.25);
+            odds[kind as usize] = usual * if is_used { tuning::HABIT_BESIDE_USE } else { 1.0 }
+                + tuning::HAS_USED_MEMBERS * fit * fit * usual.max(tuning::LEAST_HABIT);
             best_fit = best_fit.max(fit);
         }
         let class_fit =
@@ -193,30 +199,33 @@ impl Inventor<'_> {
         };
         favour(
             &[Instance],
-            class_fit * class_fit * if best_fit < 1.0 { 25.0 } else { 2.0 } + 4.0 * usage.classes.len().min(2) as f32,
+            class_fit
+                * class_fit
+                * if best_fit < 1.0 { tuning::OWN_CLASS_THAT_FITS } else { tuning::OWN_CLASS_BESIDE_A_BUILT_IN }
+                + tuning::TESTED_CLASS * usage.classes.len().min(2) as f32,
         );
         favour(
             &[Fake],
             if usage.members.is_empty() {
                 0.0
             } else if best_fit < 1.0 {
-                20.0
+                tuning::FAKE_WHERE_NOTHING_FITS
             } else {
-                0.6
+                tuning::FAKE_BESIDE_A_BUILT_IN
             },
         );
-        favour(&[Map, self.vocabulary.dictionary], if usage.keys.is_empty() { 0.0 } else { 15.0 });
-        favour(&[Tuple, List], if usage.unpacked > 0 { 15.0 } else { 0.0 });
+        favour(&[Map, self.vocabulary.dictionary], if usage.keys.is_empty() { 0.0 } else { tuning::CLEAR_USE });
+        favour(&[Tuple, List], if usage.unpacked > 0 { tuning::CLEAR_USE } else { 0.0 });
         for mark in &usage.marks {
             match mark.as_str() {
-                "()" => favour(&[Function], 40.0),
-                "[]" | "!iterator" | "!async" => favour(&[List, List, List, Text], 4.0),
-                "!sized" => favour(&[List, Text], 3.0),
-                "!mapping" => favour(&[Map], 15.0),
-                "!number" => favour(&[Int, Int, Int, Float], 4.0),
-                "!text" | "!json" => favour(&[Text], 15.0),
-                "!shown" => favour(&[Text], 2.0),
-                "!path" => favour(&[Text, Path], 8.0),
+                "()" => favour(&[Function], tuning::CALLED),
+                "[]" | "!iterator" | "!async" => favour(&[List, List, List, Text], tuning::LIKELY_USE),
+                "!sized" => favour(&[List, Text], tuning::SIZED),
+                "!mapping" => favour(&[Map], tuning::CLEAR_USE),
+                "!number" => favour(&[Int, Int, Int, Float], tuning::LIKELY_USE),
+                "!text" | "!json" => favour(&[Text], tuning::CLEAR_USE),
+                "!shown" => favour(&[Text], tuning::SHOWN),
+                "!path" => favour(&[Text, Path], tuning::USED_AS_PATH),
                 _ => {}
             }
         }
@@ -224,13 +233,13 @@ impl Inventor<'_> {
         let tested = usage.classes.iter().filter_map(|class| Kind::named(class.last()));
         let mut kinds = Vec::new();
         seen.chain(tested).for_each(|kind| _ = remember(&mut kinds, kind, KINDS));
-        kinds.iter().for_each(|&kind| favour(&[kind], if kind == Null { 1.0 } else { 12.0 }));
-        favour(names::kind(&slot.name).as_slice(), if is_used { 3.0 } else { 6.0 });
+        kinds.iter().for_each(|&kind| favour(&[kind], if kind == Null { 1.0 } else { tuning::SEEN_KIND }));
+        favour(names::kind(&slot.name).as_slice(), if is_used { tuning::NAME_BESIDE_USE } else { tuning::NAME_ALONE });
         if slot.data_only {
-            odds[Map as usize] += 2.0;
+            odds[Map as usize] += tuning::MAP_AS_DATA;
             [Bytes, Tuple, Set, Function, Fake, Instance, Class, Stream, Path, Date, Error]
                 .iter()
-                .for_each(|&it| odds[it as usize] = 0.0);
+                .for_each(|&kind| odds[kind as usize] = 0.0);
         }
         odds
     }

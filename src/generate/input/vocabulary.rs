@@ -25,8 +25,10 @@ pub struct Vocabulary {
     /// The code in the documentation of a file.
     pub documented_code: fn(&str) -> String,
     pub words: Words,
-    /// The module of the built-in names, and the other modules that examples may name.
+    /// The module of the built-in names.
     pub builtins: &'static str,
+    /// What the examples below may name: a built-in as `:str`, a module as `datetime`, or a name from a module as
+    /// `decimal:Decimal`. An example that names anything else is never used.
     pub libraries: &'static str,
     /// The last names of library classes, and examples of them.
     pub instances: &'static [(&'static str, &'static str)],

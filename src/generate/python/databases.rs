@@ -67,8 +67,8 @@ pub fn pin(wanted: &[&Holder], all: &[&Holder], fixture: &mut Fixture, imports: 
         first
             .schema
             .iter()
-            .for_each(|it| fixture.line(Code::call(format!("{throwaway}.execute"), [string(it).into()])));
-        for holder in all.iter().filter(|it| is_sqlite(it.kind) && it.identity == first.identity) {
+            .for_each(|metadata| fixture.line(Code::call(format!("{throwaway}.execute"), [string(metadata).into()])));
+        for holder in all.iter().filter(|other| is_sqlite(other.kind) && other.identity == first.identity) {
             let value = if holder.kind == Kind::Cursor { format!("{throwaway}.cursor()") } else { throwaway.clone() };
             fixture.line(holder.setting(value.into(), imports));
         }

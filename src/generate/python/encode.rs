@@ -36,7 +36,10 @@ impl Speller for ForProbe<'_> {
             Value::Wrap(Wrapper::Async, inner) => return Some(Code::call("_doubles.awaited", [self.value(inner)])),
             Value::Mock(replies) => Code::call("_doubles.Recorder", [Code::List("[", self.values(replies), "]")]),
             Value::Fake(id, attributes) => {
-                let entries = attributes.iter().map(|(name, it)| code![string(name), ": ", self.value(it)]).collect();
+                let entries = attributes
+                    .iter()
+                    .map(|(name, attribute)| code![string(name), ": ", self.value(attribute)])
+                    .collect();
                 Code::call("_doubles.fake", [id.to_string().into(), Code::List("{", entries, "}")])
             }
             Value::Set(_) => Code::call("_aqe_ordered", [self.plain(value)]),

@@ -88,14 +88,17 @@ impl<'p> Module<'p> {
     fn table(&mut self, rows: &[usize]) {
         let first = &self.plan.tests[rows[0]];
         let (step, mut names) = (first.case.last_step(), self.imports.namer.clone());
-        let mut parameters: Vec<String> =
-            step.arguments.iter().map(|it| names.pick(&[it.name.clone(), format!("{}_", it.name)], "_")).collect();
+        let mut parameters: Vec<String> = step
+            .arguments
+            .iter()
+            .map(|argument| names.pick(&[argument.name.clone(), format!("{}_", argument.name)], "_"))
+            .collect();
         parameters.push(names.pick(&["expected".into()], "_"));
         let (mut entries, mut operator) = (Vec::new(), "==");
         for test in rows.iter().map(|&row| &self.plan.tests[row]) {
             let mut writer = Writer::new(&mut self.imports, self.setup, &test.case, &[]);
             let mut values: Vec<Code> =
-                test.case.last_step().arguments.iter().map(|it| writer.value(&it.value)).collect();
+                test.case.last_step().arguments.iter().map(|argument| writer.value(&argument.value)).collect();
             let expectation = writer.expectation(test.checks[0].expected()[0]);
             operator = expectation.0;
             values.push(expectation.1);
@@ -110,13 +113,13 @@ impl<'p> Module<'p> {
             .arguments
             .iter()
             .zip(&parameters)
-            .map(|(it, name)| if it.by_keyword { keyword(&it.name, name.into()) } else { name.into() });
+            .map(|(passed, name)| if passed.by_keyword { keyword(&passed.name, name.into()) } else { name.into() });
         let line = code![
             "assert ",
             Code::call(self.imports.spell(&step.name), arguments),
             format!(" {operator} {}", parameters[parameters.len() - 1])
         ];
-        let inputs = step.arguments.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(" and ");
+        let inputs = step.arguments.iter().map(|argument| argument.name.as_str()).collect::<Vec<_>>().join(" and ");
         self.define(
             &[decorator],
             &format!("{} result by {inputs}", first.title.subject),
@@ -158,12 +161,12 @@ impl<'p> Module<'p> {
         let mut preamble = String::new();
         if setup.needs_path {
             let folder = crate::paths::ancestors(&self.plan.test_path)
-                .position(|it| crate::paths::is_within(&setup.root, it))
+                .position(|folder| crate::paths::is_within(&setup.root, folder))
                 .unwrap_or(0);
             let shared = crate::paths::ancestors(&self.plan.test_path).nth(folder).unwrap_or_default();
             let rest = Some(setup.root[shared.len()..].trim_start_matches('/'))
-                .filter(|it| !it.is_empty())
-                .map_or(String::new(), |it| format!(" / {}", string(it)));
+                .filter(|rest| !rest.is_empty())
+                .map_or(String::new(), |rest| format!(" / {}", string(rest)));
             preamble += &format!(
                 "{}.insert(0, str({}(__file__).resolve().parents[{folder}]{rest}))\n",
                 imports.of("sys", "path"),
@@ -196,7 +199,9 @@ impl<'p> Module<'p> {
         let is_apart = !setup.shielded_modules.is_empty();
         let apart = is_apart.then(|| shields::keep_apart(&setup.shielded_modules, &mut self.imports));
         // These are needed before the project's modules are imported.
-        let is_tool = |module: &str| matches!(module, "pytest" | "django" | "sqlalchemy" | "sqlalchemy.pool");
+        let early = setup.harness.as_ref().map_or(&[][..], |harness| harness.early_packages());
+        let is_tool =
+            |module: &str| matches!(module, "pytest" | "sqlalchemy" | "sqlalchemy.pool") || early.contains(&module);
         let mut own = self.imports.lines(|module| !is_standard_module(module) && !is_tool(module));
         if let Some(head) = shielded {
             let inside = own
@@ -212,9 +217,10 @@ impl<'p> Module<'p> {
         } else if !preamble.is_empty() {
             own = own
                 .iter()
-                .map(|it| {
-                    it.split_once('\n')
-                        .map_or(format!("{it}  # noqa: E402"), |(first, rest)| format!("{first}  # noqa: E402\n{rest}"))
+                .map(|statement| {
+                    statement.split_once('\n').map_or(format!("{statement}  # noqa: E402"), |(first, rest)| {
+                        format!("{first}  # noqa: E402\n{rest}")
+                    })
                 })
                 .collect();
         }
@@ -242,16 +248,16 @@ fn table_key(test: &Test) -> Option<impl PartialEq + use<'_>> {
     let ([step], [Check::Equals(subject, expected)]) = (&test.case.steps[..], &test.checks[..]) else { return None };
     let is_data = |value: &Value| {
         value.is_portable()
-            && !value.any(&|it| {
-                matches!(it, Value::Mock(_) | Value::Fake(..) | Value::Echo)
-                    || it.as_text().is_some_and(|it| it.len() > 60)
+            && !value.any(&|part| {
+                matches!(part, Value::Mock(_) | Value::Fake(..) | Value::Echo)
+                    || part.as_text().is_some_and(|text| text.len() > 60)
             })
     };
     let is_plain = test.case.outermost().count() == step.arguments.len()
         && test.case.outermost().all(is_data)
         && test.modes[0].is_empty();
-    let names: Vec<_> = step.arguments.iter().map(|it| (&it.name, it.by_keyword)).collect();
-    let is_distinct = names.iter().enumerate().all(|(at, it)| !it.0.is_empty() && !names[..at].contains(it));
+    let names: Vec<_> = step.arguments.iter().map(|argument| (&argument.name, argument.by_keyword)).collect();
+    let is_distinct = names.iter().enumerate().all(|(at, entry)| !entry.0.is_empty() && !names[..at].contains(entry));
     let is_fit = is_plain
         && is_distinct
         && !names.is_empty()

@@ -37,7 +37,7 @@ pub fn all(setup: &Setup) -> Vec<Helper> {
     let helper = |name: &str, code: &str, base: Option<&str>| Helper {
         name: name.into(),
         code: code.into(),
-        base: base.map(|it| Name::new("datetime", it)),
+        base: base.map(|class| Name::new("datetime", class)),
     };
     let mut helpers = vec![
         helper("FrozenDatetime", FROZEN_DATETIME, Some("datetime")),
@@ -67,7 +67,7 @@ impl Helper {
         let base = self
             .base
             .as_ref()
-            .map_or(String::new(), |it| format!("_aqe.ref({}, {})", string(&it.module), string(&it.path)));
+            .map_or(String::new(), |class| format!("_aqe.ref({}, {})", string(&class.module), string(&class.path)));
         self.code.replacen("BASE", &base, usize::from(self.base.is_some()))
     }
 }

@@ -74,13 +74,15 @@ pub struct Holders {
 impl Holders {
     /// From what the first probe has found, the second, and perhaps the hostile twin.
     pub fn compare(mut found: Vec<Vec<Holder>>, secrets: &Secrets) -> Self {
-        let values =
-            |holders: Vec<Holder>| holders.into_iter().map(|it| (it.key, it.value)).collect::<BTreeMap<_, _>>();
+        let values = |holders: Vec<Holder>| {
+            holders.into_iter().map(|holder| (holder.key, holder.value)).collect::<BTreeMap<_, _>>()
+        };
         let elsewhere: Vec<_> = found.split_off(1).into_iter().map(values).collect();
         let mut holders = Self::default();
         for mut holder in found.into_iter().flatten() {
-            let differs =
-                |at: usize| elsewhere.get(at).and_then(|it| it.get(&holder.key)).is_some_and(|it| *it != holder.value);
+            let differs = |at: usize| {
+                elsewhere.get(at).and_then(|values| values.get(&holder.key)).is_some_and(|other| *other != holder.value)
+            };
             let has_secret = secrets.has_stand_in(&holder.value);
             // What differs between the probes for no known reason is random, or is computed from a secret.
             let is_random = differs(0) && !holder.is_dated && !has_secret;

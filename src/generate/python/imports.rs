@@ -106,7 +106,7 @@ impl Imports {
         let aliased =
             |name: &str, local: &str| if name == local { name.to_owned() } else { format!("{name} as {local}") };
         let mut lines: Vec<String> =
-            self.whole.iter().filter(|it| is_wanted(it)).map(|module| format!("import {module}")).collect();
+            self.whole.iter().filter(|module| is_wanted(module)).map(|module| format!("import {module}")).collect();
         let mut names: BTreeMap<&str, Vec<String>> = BTreeMap::new();
         for ((module, name), local) in self.taken.iter().filter(|((module, _), _)| is_wanted(module)) {
             if name.is_empty() {

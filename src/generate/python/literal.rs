@@ -64,14 +64,28 @@ pub trait Speller {
                 };
                 self.library(module, path, vec![inner])
             }
-            _ => "None".into(),
+            // These are only observed, or are spelled by `special`.
+            Value::Null
+            | Value::Undefined
+            | Value::Fake(..)
+            | Value::Mock(_)
+            | Value::Spy(..)
+            | Value::Same(_)
+            | Value::Object(_)
+            | Value::Function
+            | Value::Pattern(_)
+            | Value::Opaque => "None".into(),
         }
     }
 
     /// An assignment is a statement, and is left to the caller.
     fn call(&mut self, call: &Call) -> Code {
-        let spell = |it: &crate::generate::value::Argument| {
-            if it.by_keyword { keyword(&it.name, self.value(&it.value)) } else { self.value(&it.value) }
+        let spell = |argument: &crate::generate::value::Argument| {
+            if argument.by_keyword {
+                keyword(&argument.name, self.value(&argument.value))
+            } else {
+                self.value(&argument.value)
+            }
         };
         let mut arguments: Vec<Code> = call.arguments.iter().map(spell).collect();
         let member = call.name.last();
@@ -84,7 +98,8 @@ pub trait Speller {
             }
             Form::Invoke(on) => Code::call(self.result(on), arguments),
             Form::Method(on) => {
-                let is_simple = call.arguments.iter().all(|it| !it.by_keyword && it.value != Value::Echo);
+                let is_simple =
+                    call.arguments.iter().all(|argument| !argument.by_keyword && argument.value != Value::Echo);
                 let receiver = self.result(on);
                 operator(member, &receiver, &arguments)
                     .filter(|_| is_simple)
@@ -147,7 +162,7 @@ pub const KEYWORDS: &str = "False None True and as assert async await break clas
 pub fn keyword(name: &str, value: Code) -> Code {
     let is_name = name.starts_with(|c: char| c.is_alphabetic() || c == '_')
         && name.chars().all(|c| c.is_alphabetic() || c.is_ascii_digit() || c == '_');
-    if is_name && !KEYWORDS.split_whitespace().any(|it| it == name) {
+    if is_name && !KEYWORDS.split_whitespace().any(|word| word == name) {
         code![format!("{name}="), value]
     } else {
         code![format!("**{{{}: ", string(name)), value, "}"]

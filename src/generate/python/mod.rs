@@ -84,12 +84,13 @@ impl LoadedModule for Python<'_> {
     }
 
     fn patch_target(&self, call: &OutsideCall) -> Option<String> {
-        if let Some(method) = call.target.strip_prefix("pathlib.").and_then(|it| it.rsplit_once(").")) {
+        if let Some(method) = call.target.strip_prefix("pathlib.").and_then(|rest| rest.rsplit_once(").")) {
             return Some(format!("pathlib.Path.{}", method.1));
         }
         let written = call.written.as_deref()?;
-        let is_known =
-            |name: &str| self.setup.api.names.iter().any(|it| it == name) || matches!(name, "open" | "input");
+        let is_known = |name: &str| {
+            self.setup.api.names.iter().any(|exported| exported == name) || matches!(name, "open" | "input")
+        };
         match written.rsplit_once('.') {
             _ if !is_known(written.split('.').next()?)
                 || call.target.contains("()")
@@ -108,7 +109,7 @@ impl LoadedModule for Python<'_> {
     }
 
     fn stand_in(&self, target: &str, original: &str) -> Type {
-        let frozen = |class| Type::Literal(Value::Name(Name::new("", class)));
+        let frozen = |class| Type::Literal(Value::Name(Name::helper(class)));
         let imported =
             self.setup.api.imported.iter().find(|(name, _)| self.own_target(name).as_deref() == Some(target));
         match target {
@@ -131,7 +132,8 @@ impl LoadedModule for Python<'_> {
             .constants
             .iter()
             .filter_map(|(name, value)| Some((self.own_target(name)?, name.as_str(), kind(value)?)));
-        let platform = Type::Union(["linux", "darwin", "win32"].map(|it| Type::Literal(Value::text(it))).into());
+        let platform =
+            Type::Union(["linux", "darwin", "win32"].map(|platform| Type::Literal(Value::text(platform))).into());
         let patch = |(target, spelled, declared)| Patch {
             symbols: self.source.symbols_that_spell(spelled),
             ..Patch::new(target, PatchUse::Optional, declared)

@@ -18,16 +18,16 @@ pub fn module_name(project: &Project, source: &Source, context: &Context) -> Res
     let is_implied = |root: &&&str| {
         let top = name_from(root).split('.').next().unwrap_or_default().to_owned();
         let is_ours = context.dependencies.imports.iter().any(|path| paths::is_within(path, &paths::join(root, &top)));
-        source.facts.imports.iter().any(|it| {
-            (is_ours && it.module.split('.').next() == Some(&top))
-                || (it.module.starts_with('.') && name_from(root).contains('.'))
+        source.facts.imports.iter().any(|import| {
+            (is_ours && import.module.split('.').next() == Some(&top))
+                || (import.module.starts_with('.') && name_from(root).contains('.'))
         })
     };
     let above_packages = folders.iter().rposition(is_package).map(|at| folders[at + 1]);
     let root = plain()
         .find(is_implied)
         .copied()
-        .filter(|it| above_packages.is_none_or(|above| it.len() < above.len()))
+        .filter(|candidate| above_packages.is_none_or(|above| candidate.len() < above.len()))
         .or(above_packages)
         .unwrap_or(folders[0]);
     match name_from(root) {

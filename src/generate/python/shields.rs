@@ -39,7 +39,7 @@ impl Shield {
 
 /// The head of a `with` statement at this margin. `None` if there is nothing to patch.
 pub fn head(shields: &[Shield], imports: &mut Imports, margin: usize) -> Option<String> {
-    let patches: Vec<Code> = shields.iter().flat_map(|it| [", ".into(), it.spell(imports)]).skip(1).collect();
+    let patches: Vec<Code> = shields.iter().flat_map(|shield| [", ".into(), shield.spell(imports)]).skip(1).collect();
     (!patches.is_empty()).then(|| code!["with ", Code::Row(patches), ":"].lay_out(margin, &STYLE))
 }
 

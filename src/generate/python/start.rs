@@ -26,12 +26,12 @@ const CASE_LIMIT: Duration = Duration::from_secs(30);
 const MAX_SHIELDS: usize = 10;
 const UNFINISHED_FIXTURE: &str = "unfinished-fixture";
 
-type Greeting = probe::Greeting<Facts>;
+type Greeting = probe::Greeting<Findings>;
 
 /// What the probe has learnt by importing the module. [`Setup`] says what each means.
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Facts {
+struct Findings {
     needs_path: bool,
     is_shadowed: bool,
     sets_locale: bool,
@@ -84,14 +84,15 @@ impl<'a> Python<'a> {
         stops_after_import: bool,
     ) -> Result<Lane> {
         let (workspace, source) = (self.workspace, self.source);
-        let imports = |kind: ImportKind| source.facts.imports.iter().filter(move |it| it.kind == kind);
-        let typed = imports(ImportKind::TypeOnly).filter_map(|it| Some(json!([it.module, it.name.as_ref()?])));
+        let imports = |kind: ImportKind| source.facts.imports.iter().filter(move |import| import.kind == kind);
+        let typed =
+            imports(ImportKind::TypeOnly).filter_map(|import| Some(json!([import.module, import.name.as_ref()?])));
         // The name in `from package import name` may be a module too.
-        let late = imports(ImportKind::Deferred).flat_map(|it| {
-            let dot = if it.module.ends_with('.') { "" } else { "." };
-            [it.module.to_string()]
+        let late = imports(ImportKind::Deferred).flat_map(|import| {
+            let dot = if import.module.ends_with('.') { "" } else { "." };
+            [import.module.to_string()]
                 .into_iter()
-                .chain(it.name.iter().map(move |name| format!("{}{dot}{name}", it.module)))
+                .chain(import.name.iter().map(move |name| format!("{}{dot}{name}", import.module)))
         });
         let settings = json!({
             "instrumented": workspace.path("instrumented.py"),
@@ -157,7 +158,7 @@ impl<'a> Python<'a> {
             .filter_map(|name| {
                 Some((
                     name.clone(),
-                    greeting.looks.variables.get(name).filter(|it| it.default.is_none())?.harmless_value(name),
+                    greeting.looks.variables.get(name).filter(|look| look.default.is_none())?.harmless_value(name),
                 ))
             })
             .collect();

@@ -105,7 +105,7 @@ impl<'p> Module<'p> {
         let modes: Vec<&Vec<Mode>> = self.plan.tests.iter().flat_map(|test| &test.modes).collect();
         let typed = |text: &'static str| if self.setup.is_typescript { text } else { "" };
         let mut helpers = Vec::new();
-        if modes.iter().any(|it| matches!(it[..], [Mode::Timers, _, ..])) {
+        if modes.iter().any(|step_modes| matches!(step_modes[..], [Mode::Timers, _, ..])) {
             let wait = if self.setup.is_jest_before([29, 5]) {
                 let run = self.setup.timers(&mut self.imports, "runAllTimers");
                 format!(
@@ -124,7 +124,7 @@ impl<'p> Module<'p> {
                 typed(": T")
             ));
         }
-        if modes.iter().any(|it| it.contains(&Mode::DrainAsync)) {
+        if modes.iter().any(|step_modes| step_modes.contains(&Mode::DrainAsync)) {
             helpers.push(format!("async function drained(items{}) {{\n  const all = [];\n  for await (const item of items) all.push(item);\n  return all;\n}}", typed(": any")));
         }
         helpers
@@ -164,11 +164,12 @@ impl<'p> Module<'p> {
             "// Tests for {}, written by aqe.\n// They pin what the code does today, which may not be what it should do.",
             self.plan.source.escape_debug()
         );
-        let libraries = self.imports.statements(|it| {
-            !it.starts_with(['.', '\0']) && (setup.has_imports || !mocks.mocked.iter().any(|mocked| mocked == it))
+        let libraries = self.imports.statements(|specifier| {
+            !specifier.starts_with(['.', '\0'])
+                && (setup.has_imports || !mocks.mocked.iter().any(|mocked| mocked == specifier))
         });
-        let own = self.imports.statements(|it| {
-            it.starts_with('.') || (!setup.has_imports && mocks.mocked.iter().any(|mocked| mocked == it))
+        let own = self.imports.statements(|specifier| {
+            specifier.starts_with('.') || (!setup.has_imports && mocks.mocked.iter().any(|mocked| mocked == specifier))
         });
         // Without a compiler to move them up, the mocks must come before `require`.
         let (second, third) = if setup.has_imports { (own, mocks.top) } else { (mocks.top, own) };

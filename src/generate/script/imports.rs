@@ -102,18 +102,19 @@ impl<'s> Imports<'s> {
             let specifier =
                 if self.setup.is_jest_before([27, 1]) { specifier.trim_start_matches("node:") } else { specifier };
             if self.setup.has_imports {
-                let patterns =
-                    Self::patterns(names, None, " as ").into_iter().flat_map(|it| [", ".into(), it]).skip(1).collect();
+                let patterns = Self::patterns(names, None, " as ")
+                    .into_iter()
+                    .flat_map(|pattern| [", ".into(), pattern])
+                    .skip(1)
+                    .collect();
                 lines.push(
                     code!["import ", Code::Row(patterns), format!(" from {};", string(specifier))].lay_out(0, &STYLE),
                 );
             } else {
                 let patterns = Self::patterns(names, None, ": ").into_iter();
-                lines.extend(
-                    patterns.map(|it| {
-                        code!["const ", it, format!(" = require({});", string(specifier))].lay_out(0, &STYLE)
-                    }),
-                );
+                lines.extend(patterns.map(|pattern| {
+                    code!["const ", pattern, format!(" = require({});", string(specifier))].lay_out(0, &STYLE)
+                }));
             }
         }
         lines

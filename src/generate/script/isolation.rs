@@ -39,9 +39,9 @@ impl Module<'_> {
                 _ => "toFake: [\"Date\", \"setTimeout\", \"clearTimeout\", \"setInterval\", \"clearInterval\"]",
             };
             let is_driven = setup.is_mocha()
-                && self.plan.tests.iter().any(|it| {
-                    it.modes.concat().contains(&Mode::Timers)
-                        || it.case.steps.iter().any(|it| it.name.module.is_empty())
+                && self.plan.tests.iter().any(|test| {
+                    test.modes.concat().contains(&Mode::Timers)
+                        || test.case.steps.iter().any(|step| step.name.module.is_empty())
                 });
             self.declarations.extend(is_driven.then(|| format!("let clock{};", typed("sinon.SinonFakeTimers"))));
             let kept = if is_driven { "clock = " } else { "" };
@@ -164,7 +164,7 @@ impl Module<'_> {
         let up = string(&vec![".."; paths::ancestors(&self.plan.test_path).count() - 1].join("/"));
         let here =
             if self.setup.is_esm { format!("{path}.dirname({from_url}(import.meta.url))") } else { "__dirname".into() };
-        let moved = Code::List("[", self.needs.moved_paths.iter().map(|it| string(it).into()).collect(), "]");
+        let moved = Code::List("[", self.needs.moved_paths.iter().map(|path| string(path).into()).collect(), "]");
         self.declarations.push(format!("const project = {path}.resolve({here}, {up});"));
         self.declarations.push(code!["const ownPaths = ", moved, ";"].lay_out(0, &STYLE));
         let typed = |text: &'static str| if self.setup.is_typescript { text } else { "" };

@@ -41,13 +41,13 @@ pub trait Speller {
                 };
                 Code::List(
                     "{ ",
-                    entries.iter().map(|(name, it)| code![property(&key(name)), ": ", self.value(it)]).collect(),
+                    entries.iter().map(|(name, entry)| code![property(&key(name)), ": ", self.value(entry)]).collect(),
                     " }",
                 )
             }
             Value::Fake(_, attributes) => Code::List(
                 "{ ",
-                attributes.iter().map(|(name, it)| code![property(name), ": ", self.value(it)]).collect(),
+                attributes.iter().map(|(name, attribute)| code![property(name), ": ", self.value(attribute)]).collect(),
                 " }",
             ),
             Value::Name(name) => self.name(name),
@@ -69,7 +69,15 @@ pub trait Speller {
                     _ => inner,
                 }
             }
-            _ => "undefined".into(),
+            // These are only observed, or are spelled by `special`.
+            Value::Undefined
+            | Value::Mock(_)
+            | Value::Spy(..)
+            | Value::Same(_)
+            | Value::Object(_)
+            | Value::Function
+            | Value::Pattern(_)
+            | Value::Opaque => "undefined".into(),
         }
     }
 

@@ -82,7 +82,7 @@ impl Module<'_> {
             false => setup.framework == Framework::Jest && mocks.mocked.contains(specifier),
         };
         let others: Vec<String> =
-            self.imports.taken.keys().filter(is_reset).filter(|it| *it != source).cloned().collect();
+            self.imports.taken.keys().filter(is_reset).filter(|key| *key != source).cloned().collect();
         let mut lines: Vec<String> = others.iter().flat_map(|specifier| self.assignments(specifier, None)).collect();
         lines.extend(mocks.before_each.clone());
         lines.extend(self.assignments(source, mocks.esmock.as_deref()));
@@ -102,7 +102,7 @@ impl Module<'_> {
         stale.insert(self.plan.source.clone());
         loop {
             let is_new = |(path, imports): &(&String, &Vec<String>)| {
-                !stale.contains(*path) && imports.iter().any(|it| stale.contains(it))
+                !stale.contains(*path) && imports.iter().any(|import| stale.contains(import))
             };
             let Some((importer, _)) = self.setup.graph.iter().find(is_new) else { return stale };
             stale.insert(importer.clone());

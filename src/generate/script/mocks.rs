@@ -52,7 +52,7 @@ impl Setup {
         let used: BTreeSet<&String> =
             plan.tests.iter().flat_map(|test| &test.case.patches).map(|(target, _)| target).collect();
         let mut by_module: BTreeMap<String, Vec<(&str, &str)>> = BTreeMap::new();
-        for target in self.replaced.iter().filter(|it| used.contains(it)) {
+        for target in self.replaced.iter().filter(|candidate| used.contains(candidate)) {
             let (specifier, name) = target.split_once('#').unwrap_or_default();
             by_module.entry(imports.like_the_source(specifier)).or_default().push((name, target));
         }

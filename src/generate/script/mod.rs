@@ -104,7 +104,7 @@ impl Script<'_> {
     fn replaceable(&self, context: &Context, test_type: TestType) -> Vec<String> {
         let setup = &self.setup;
         let is_harmful = |call: &&OutsideCall| {
-            call.effects.iter().any(|it| matches!(it, Effect::Process | Effect::Network | Effect::Database))
+            call.effects.iter().any(|effect| matches!(effect, Effect::Process | Effect::Network | Effect::Database))
         };
         let replaced = |call: &OutsideCall| {
             let (target, is_ours) = (self.imported(call.written.as_ref()?)?.0, call.target.contains("::"));
@@ -132,12 +132,13 @@ impl Setup {
         });
         let folder = paths::parent(test_path);
         let is_typescript = !test_path.ends_with("js") && !test_path.ends_with("jsx");
-        let is_module_package =
-            project.nearest(folder, &["package.json"]).is_some_and(|it| project.manifest(&it)["type"] == "module");
+        let is_module_package = project
+            .nearest(folder, &["package.json"])
+            .is_some_and(|package| project.manifest(&package)["type"] == "module");
         let is_esm = test_path.ends_with(".mjs")
             || test_path.ends_with(".mts")
             || (is_module_package && !test_path.ends_with(".cjs"));
-        let relative = || source.facts.imports.iter().filter(|it| it.module.starts_with('.'));
+        let relative = || source.facts.imports.iter().filter(|import| import.module.starts_with('.'));
         Self {
             framework,
             version: versions::numbers(&project.version_of(paths::parent(&source.path), framework).unwrap_or_default()),
@@ -145,14 +146,16 @@ impl Setup {
             has_imports: is_esm || is_typescript || source.woven.is_module || framework == Framework::Vitest,
             is_esm: is_esm || framework == Framework::Vitest,
             is_typescript,
-            endings: match relative().map(|it| it.module.rsplit('.').next()).collect::<Vec<_>>() {
-                written if written.iter().any(|it| matches!(it, Some("ts" | "tsx" | "mts"))) => Endings::Own,
-                written if written.iter().any(|it| matches!(it, Some("js" | "mjs" | "cjs"))) => Endings::Compiled,
+            endings: match relative().map(|import| import.module.rsplit('.').next()).collect::<Vec<_>>() {
+                written if written.iter().any(|ending| matches!(ending, Some("ts" | "tsx" | "mts"))) => Endings::Own,
+                written if written.iter().any(|ending| matches!(ending, Some("js" | "mjs" | "cjs"))) => {
+                    Endings::Compiled
+                }
                 written if written.is_empty() && is_esm => Endings::Compiled,
                 _ => Endings::Omitted,
             },
             has_chai: paths::ancestors(test_path)
-                .any(|it| project.manifest(it)["devDependencies"].get("chai").is_some())
+                .any(|folder| project.manifest(folder)["devDependencies"].get("chai").is_some())
                 && project.installed(folder, "chai").is_some(),
             reloads: STATE.is_match(&source.text),
             main: String::new(),
@@ -199,7 +202,7 @@ impl LoadedModule for Script<'_> {
     fn variables(&self) -> Vec<Patch> {
         let options = [("process.platform", ["linux", "darwin", "win32"]), ("process.arch", ["x64", "arm64", "ia32"])];
         let patch = |(name, values): (&str, [&str; 3])| {
-            let declared = Type::Union(values.map(|it| Type::Literal(Value::text(it))).into());
+            let declared = Type::Union(values.map(|value| Type::Literal(Value::text(value))).into());
             Patch {
                 symbols: self.source.symbols_that_spell(name),
                 ..Patch::new(format!("#{name}"), PatchUse::Optional, declared)

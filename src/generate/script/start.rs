@@ -39,7 +39,7 @@ it("hosts the probe", () => process.getBuiltinModule("node:fs")._aqe.serve({ glo
 /// What the probe has learnt by loading the module. [`Setup`] says what each means.
 #[derive(Debug, Default, Deserialize)]
 #[serde(deny_unknown_fields)]
-struct Facts {
+struct Findings {
     main: String,
     is_whole: bool,
     needs: Report,
@@ -62,11 +62,11 @@ impl<'a> Script<'a> {
             Self { project, workspace, source, node, test_path: test_path.into(), setup, points: Vec::new() };
         script.setup.replaced = script.replaceable(context, options.test_type);
         let (probes, mut greetings) = ProbePool::start(|lane| script.start_lane(lane, &graph), encode::encode)?;
-        let greeting: Greeting<Facts> = greetings.swap_remove(0);
+        let greeting: Greeting<Findings> = greetings.swap_remove(0);
         if greeting.failed.is_some() {
             return Err(script.failure(&greeting));
         }
-        let Facts { main, is_whole, needs, absent, copies, loaded, texts } = greeting.facts;
+        let Findings { main, is_whole, needs, absent, copies, loaded, texts } = greeting.facts;
         (script.setup.main, script.setup.main_is_whole) = (main, is_whole);
         (script.setup.loading, script.setup.copies, script.setup.absent) = (Needs::of(&needs), copies, absent);
         loaded.into_iter().for_each(|path| _ = script.setup.graph.entry(path).or_default());
@@ -83,7 +83,7 @@ impl<'a> Script<'a> {
         Ok((script, probes))
     }
 
-    fn failure(&self, greeting: &Greeting<Facts>) -> Error {
+    fn failure(&self, greeting: &Greeting<Findings>) -> Error {
         let (path, framework, cause) = (&self.source.path, self.setup.framework, &greeting.cause);
         let has_started = |lane| self.workspace.journal(&surroundings(lane)).exists();
         if let Some(attempt) = greeting.attempts.first() {

@@ -1,8 +1,10 @@
 //! Runs a generated file under the project's own jest, vitest or mocha, in a mirror of the project.
 
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 use std::time::Duration;
 
+use regex::Regex;
 use serde_json::{Value as Json, json};
 
 use super::Script;
@@ -16,6 +18,8 @@ use crate::process::{self, OnViolation};
 use crate::project::{Framework, read_text};
 
 const LIMIT: Duration = Duration::from_secs(180);
+/// ts-jest colours its diagnostics whatever it is told.
+static COLOURS: LazyLock<Regex> = LazyLock::new(|| Regex::new(r"\x1b\[[\d;]*m").expect("valid"));
 /// Tells `verify.cjs` when the file is loaded and when each test is over. It is a text, out of a type checker's sight.
 const MARKS: &str = r#"
     const marks = process.getBuiltinModule("node:fs")._aqe;
@@ -60,8 +64,8 @@ impl Script<'_> {
         let passed = passed_titles(&report);
         let said = report["testResults"][0]["message"]
             .as_str()
-            .filter(|it| !it.is_empty())
-            .map(|it| it.lines().take(12).collect::<Vec<_>>().join("\n"));
+            .filter(|message| !message.is_empty())
+            .map(|message| message.lines().take(12).collect::<Vec<_>>().join("\n"));
         let is_unseen = report["testResults"].as_array().is_some_and(Vec::is_empty);
         let said = said
             .or(is_unseen.then(|| self.settings_leave_out_tests()))
@@ -76,7 +80,7 @@ impl Script<'_> {
             };
             Verdict::Ran(file.titles.iter().map(outcome).collect())
         } else {
-            Verdict::NotRun(said.unwrap_or_else(|| finished.last_lines(12)))
+            Verdict::NotRun(COLOURS.replace_all(&said.unwrap_or_else(|| finished.last_lines(12)), "").into())
         })
     }
 

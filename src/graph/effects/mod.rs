@@ -24,7 +24,7 @@ pub enum Effect {
 impl Effect {
     /// Such as `network, files`.
     pub(crate) fn listed(effects: &[Self]) -> String {
-        effects.iter().map(|it| format!("{it:?}").to_lowercase()).collect::<Vec<_>>().join(", ")
+        effects.iter().map(|effect| format!("{effect:?}").to_lowercase()).collect::<Vec<_>>().join(", ")
     }
 }
 

@@ -8,6 +8,7 @@ pub struct Row {
     /// Python's audit events, which the guard refuses whoever raises them.
     pub python_refused: &'static str,
     /// Functions that do no harm, but that a test must replace where the project's code calls them.
+    /// Each is `module.function`, of the standard library: the guard imports them all.
     pub python_patched: &'static str,
     /// The same two for Node, as `module#name`, or `#name` for a global.
     pub node_refused: &'static str,

@@ -86,8 +86,8 @@ fn strings_in<'a>(value: &'a serde_json::Value, found: &mut Vec<&'a str>) {
 /// Which endings an import may leave out, or write in place of the real one.
 pub fn script_resolution() -> ResolveOptions {
     let ResolveOptions { mut extensions, mut extension_alias, .. } = options(None);
-    extensions.retain(|it| it != ".d.ts");
-    extension_alias.iter_mut().for_each(|(_, meant)| meant.retain(|it| it != ".d.ts"));
+    extensions.retain(|extension| extension != ".d.ts");
+    extension_alias.iter_mut().for_each(|(_, meant)| meant.retain(|ending| ending != ".d.ts"));
     ResolveOptions { extensions, extension_alias, ..ResolveOptions::default() }
 }
 

@@ -10,9 +10,11 @@ use crate::syntax::{Argument, Expr};
 
 impl<'a> Inference<'a> {
     pub(super) fn builtin_function(&mut self, path: &str, file: FileId, arguments: &[Argument]) -> Values<'a> {
-        let nth =
-            |this: &mut Self, at: usize| arguments.get(at).map(|it| this.eval(file, it.value)).unwrap_or_default();
-        let elements = |this: &mut Self, at| nth(this, at).iter().map(|it| this.element(it)).collect::<Values>();
+        let nth = |this: &mut Self, at: usize| {
+            arguments.get(at).map(|argument| this.eval(file, argument.value)).unwrap_or_default()
+        };
+        let elements =
+            |this: &mut Self, at| nth(this, at).iter().map(|iterable| this.element(iterable)).collect::<Values>();
         let found = match path {
             "copy.copy"
             | "copy.deepcopy"
@@ -36,15 +38,17 @@ impl<'a> Inference<'a> {
             "zip" => {
                 Value::Seq(Value::Tuple((0..arguments.len()).map(|at| elements(self, at)).collect()).into()).into()
             }
-            "Object.values" => Value::Seq(nth(self, 0).iter().map(|it| self.index(it, file, 0)).collect()).into(),
+            "Object.values" => {
+                Value::Seq(nth(self, 0).iter().map(|mapping| self.index(mapping, file, 0)).collect()).into()
+            }
             "dict" | "collections.defaultdict" | "collections.OrderedDict" => {
                 Value::Map(Values::default(), Values::default()).into()
             }
-            "type" => nth(self, 0).iter().map(|it| self.attr(it, "__class__")).collect(),
+            "type" => nth(self, 0).iter().map(|object| self.attr(object, "__class__")).collect(),
             "getattr" => match arguments.get(1).map(|name| self.reader.facts(file).expr(name.value)) {
                 Some(&Expr::Str(name)) => {
                     let name = self.reader.facts(file).str(name);
-                    nth(self, 0).iter().map(|it| self.attr(it, name)).collect()
+                    nth(self, 0).iter().map(|object| self.attr(object, name)).collect()
                 }
                 _ => Values::default(),
             },

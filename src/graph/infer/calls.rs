@@ -104,12 +104,12 @@ impl<'a> Inference<'a> {
             },
             Value::Class(class, _) => {
                 let constructors = self.member(class, Reach::Exact, "constructor");
-                let functions = constructors.iter().filter(|it| matches!(it, Value::Function(..)));
+                let functions = constructors.iter().filter(|constructor| matches!(constructor, Value::Function(..)));
                 functions.map(|constructor| self.param_of(constructor, position)).collect()
             }
             Value::Signature(file, expr) => match self.reader.facts(file).expr(expr) {
                 Expr::Signature { params, .. } => {
-                    params.get(position as usize).map(|&it| self.eval(file, it)).unwrap_or_default()
+                    params.get(position as usize).map(|&param| self.eval(file, param)).unwrap_or_default()
                 }
                 _ => Values::default(),
             },

@@ -46,10 +46,12 @@ impl<'a> Inference<'a> {
             candidates.push(Candidate { method, family: family.unwrap_or(class), matched, named_alike, nearby });
         }
         let mut families: Vec<(Sym, (usize, bool, bool))> = Vec::new();
-        for it in &candidates {
-            match families.iter_mut().find(|(family, _)| *family == it.family) {
-                Some((_, best)) => *best = (best.0.max(it.matched), best.1 || it.named_alike, best.2 || it.nearby),
-                None => families.push((it.family, (it.matched, it.named_alike, it.nearby))),
+        for candidate in &candidates {
+            match families.iter_mut().find(|(family, _)| *family == candidate.family) {
+                Some((_, best)) => {
+                    *best = (best.0.max(candidate.matched), best.1 || candidate.named_alike, best.2 || candidate.nearby)
+                }
+                None => families.push((candidate.family, (candidate.matched, candidate.named_alike, candidate.nearby))),
             }
         }
         let Some(best @ (matched, named_alike, _)) = families.iter().map(|&(_, score)| score).max() else {
@@ -65,8 +67,8 @@ impl<'a> Inference<'a> {
         if !convincing || families.len() > MAX_FAMILIES {
             return Vec::new();
         }
-        candidates.retain(|it| families.iter().any(|(family, _)| *family == it.family));
-        candidates.into_iter().map(|it| it.method).collect()
+        candidates.retain(|candidate| families.iter().any(|(family, _)| *family == candidate.family));
+        candidates.into_iter().map(|candidate| candidate.method).collect()
     }
 
     /// The methods of this name that the home file could meet: each with its class, and whether the file is close to it.

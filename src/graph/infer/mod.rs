@@ -263,7 +263,7 @@ impl<'a> Inference<'a> {
                 if classes
                     .iter()
                     .flat_map(Values::iter)
-                    .all(|it| matches!(it, Value::Class(..) | Value::External(_))) =>
+                    .all(|value| matches!(value, Value::Class(..) | Value::External(_))) =>
             {
                 classes.iter().flat_map(Values::iter).map(|class| self.instance_of(class)).collect()
             }

@@ -106,7 +106,7 @@ impl<'a> Inference<'a> {
             let returned = self.returns(fixture);
             let is_generator = self.reader.symbol(fixture).traits.generator;
             let given: Values =
-                if is_generator { returned.iter().map(|it| self.element(it)).collect() } else { returned };
+                if is_generator { returned.iter().map(|yielded| self.element(yielded)).collect() } else { returned };
             // A fixture may ask for the one that it overrides, and then finds itself empty.
             if !given.clone().known().is_empty() {
                 return given;

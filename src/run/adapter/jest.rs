@@ -56,7 +56,7 @@ fn starter(adapter: &Adapter) -> Option<PathBuf> {
     let script = |(_, package, script): &(&str, &str, &str)| {
         Some(adapter.project.installed(&adapter.stage.folder, package)?.join(script))
     };
-    STARTERS.iter().filter(|it| it.0 == program).filter_map(script).find(|path| path.exists())
+    STARTERS.iter().filter(|starter| starter.0 == program).filter_map(script).find(|path| path.exists())
 }
 
 /// Whether a script starts jest in a package that has something to turn modules into CommonJS, which the flag would undo.
@@ -65,5 +65,5 @@ fn has_transform(adapter: &Adapter) -> bool {
         ["ts-jest", "@swc/jest", "babel-jest", "@babel/preset-env", "esbuild-jest", "next", "react-scripts"];
     let folders = || std::iter::once(adapter.stage.folder.as_str()).chain(paths::ancestors(&adapter.stage.folder));
     adapter.stage.invocation.is_some()
-        && transforms.iter().any(|it| folders().any(|folder| adapter.project.depends_on(folder, it)))
+        && transforms.iter().any(|transform| folders().any(|folder| adapter.project.depends_on(folder, transform)))
 }

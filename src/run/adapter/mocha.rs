@@ -31,7 +31,7 @@ impl Driver for Mocha {
         // mocha ends at once if it finds no file, so it may need to be given one. The loader decides which run.
         let any_file = job.files.iter().flatten().next().filter(|_| job.has_unlisted_files);
         flags.extend(any_file.map(|path| adapter.project.root().join(path).display().to_string()));
-        let program = match adapter.stage.invocation.as_ref().is_some_and(|it| it.program == "ts-mocha") {
+        let program = match adapter.stage.invocation.as_ref().is_some_and(|script| script.program == "ts-mocha") {
             true => adapter.project.require(&adapter.stage.folder, "ts-mocha")?.join("bin/ts-mocha"),
             false => adapter.program()?,
         };
@@ -65,7 +65,11 @@ impl Driver for Mocha {
     /// mocha runs whatever it is given.
     fn more_files(&self, adapter: &Adapter, listed: &[String]) -> Vec<String> {
         let is_named = |path: &&String| {
-            adapter.options.suites.iter().any(|it| it == *path || (listed.is_empty() && paths::is_within(path, it)))
+            adapter
+                .options
+                .suites
+                .iter()
+                .any(|suite| suite == *path || (listed.is_empty() && paths::is_within(path, suite)))
         };
         adapter.stage.likely.iter().filter(is_named).cloned().collect()
     }

@@ -111,7 +111,8 @@ impl<'a> Adapter<'a> {
             Framework::Playwright => &playwright::Playwright,
             Framework::Cypress => &cypress::Cypress,
         };
-        let scratch = options.confinement.as_ref().map_or_else(Scratch::new, |it| Scratch::within(&it.folder))?;
+        let scratch =
+            options.confinement.as_ref().map_or_else(Scratch::new, |confined| Scratch::within(&confined.folder))?;
         let seed = fastrand::u32(1..1 << 31);
         let adapter = Self { project, plan, stage, options, driver, scratch, durations, seed, tell };
         driver.prepare(&adapter).map(|()| adapter)
@@ -179,7 +180,7 @@ impl<'a> Adapter<'a> {
                 .env("AQE_JOB", &path)
                 .env("AQE_LANE", format!("{lane}/{lanes}"))
                 .env("NODE_ENV", std::env::var_os("NODE_ENV").unwrap_or("test".into()));
-            command.envs(self.options.confinement.iter().flat_map(|it| it.variables.iter().cloned()));
+            command.envs(self.options.confinement.iter().flat_map(|confined| confined.variables.iter().cloned()));
             self.driver.adjust_environment(self, &mut command);
             Ok(command)
         };

@@ -7,11 +7,13 @@ const MAX_NAMES_BYTES: usize = 50_000;
 
 /// A JavaScript expression for the names that are to run, or nothing for all. `exactly` matches just those tests.
 pub fn pattern(job: &Job, tags: &[String], exactly: impl Fn(&[TestId]) -> String) -> String {
-    let tagged = any_of(tags.iter().map(|it| it.trim_start_matches('@')));
+    let tagged = any_of(tags.iter().map(|tag| tag.trim_start_matches('@')));
     let conditions = [
         job.filter.as_ref().map(|filter| format!("(?=[^]*?(?:{filter}))")),
         (!tags.is_empty()).then(|| format!("(?=[^]*@{tagged}(?![\\w-]))")),
-        (!job.only.is_empty()).then(|| format!("(?={})", exactly(&job.only))).filter(|it| it.len() < MAX_NAMES_BYTES),
+        (!job.only.is_empty())
+            .then(|| format!("(?={})", exactly(&job.only)))
+            .filter(|lookahead| lookahead.len() < MAX_NAMES_BYTES),
         (!job.skipped.is_empty()).then(|| format!("(?!{})", exactly(&job.skipped))),
     ];
     let pattern: String = conditions.into_iter().flatten().collect();
@@ -20,7 +22,7 @@ pub fn pattern(job: &Job, tags: &[String], exactly: impl Fn(&[TestId]) -> String
 
 /// For a framework that matches against a test's whole name and nothing else.
 pub fn whole_names(tests: &[TestId]) -> String {
-    any_of(tests.iter().map(|it| it.1.as_str())) + "$"
+    any_of(tests.iter().map(|test| test.1.as_str())) + "$"
 }
 
 pub fn any_of<'n>(names: impl Iterator<Item = &'n str>) -> String {

@@ -58,23 +58,25 @@ impl Adapter<'_> {
 
     /// The words with which the script starts nyc or c8.
     pub(super) fn own_meter(&self) -> &[Word] {
-        self.stage.invocation.as_ref().map_or(&[], |it| &it.meter)
+        self.stage.invocation.as_ref().map_or(&[], |script| &script.meter)
     }
 
     /// The shell reads the script's words, as it does under `npm test`. All that aqe adds is quoted.
     pub(super) fn node_command(&self, start: Start, job: &Job, coverage: &Path) -> Result<Command> {
         let own = self.stage.invocation.as_ref();
         let literal = |text: &String| Word::literal(text);
-        let mut words: Vec<Word> = own.map(|it| it.wrapper.clone()).unwrap_or_default();
+        let mut words: Vec<Word> = own.map(|script| script.wrapper.clone()).unwrap_or_default();
         words.extend(self.meter(start.meter, job, coverage)?);
         words.extend(
-            own.map(|it| it.interpreter.clone()).filter(|it| !it.is_empty()).unwrap_or(vec![Word::literal("node")]),
+            own.map(|script| script.interpreter.clone())
+                .filter(|interpreter| !interpreter.is_empty())
+                .unwrap_or(vec![Word::literal("node")]),
         );
         words.push(literal(&start.program.display().to_string()));
-        words.extend(own.iter().flat_map(|it| it.arguments.clone()));
+        words.extend(own.iter().flat_map(|script| script.arguments.clone()));
         words.extend(self.stage.arguments.iter().chain(&self.options.arguments).chain(&start.flags).map(literal));
         let lines: Vec<String> =
-            own.iter().flat_map(|it| &it.set_up).chain([&words]).map(|it| shell::line(it)).collect();
+            own.iter().flat_map(|script| &script.set_up).chain([&words]).map(|step| shell::line(step)).collect();
         // The trap makes the shell wait for a framework that tidies up after an interrupt.
         let path = coverage.with_extension("sh");
         std::fs::write(&path, format!("trap : INT\n{}\n", lines.join(" && "))).cannot("write", &path)?;
@@ -86,8 +88,12 @@ impl Adapter<'_> {
     /// Runs what the script runs before it starts the framework, once in a run. Gives the words of what has failed.
     pub fn run_preparations(&self, limit: Duration) -> Result<Option<String>> {
         // Under `verify`, the copy of the project has what the project has built.
-        let lines =
-            self.stage.invocation.iter().filter(|_| self.options.confinement.is_none()).flat_map(|it| &it.preparations);
+        let lines = self
+            .stage
+            .invocation
+            .iter()
+            .filter(|_| self.options.confinement.is_none())
+            .flat_map(|script| &script.preparations);
         for line in
             lines.filter(|line| self.plan.prepared.borrow_mut().insert((self.stage.folder.clone(), line.to_string())))
         {
@@ -105,7 +111,8 @@ impl Adapter<'_> {
     /// What npm gives to a script.
     fn package_variables(&self) -> Vec<(String, std::ffi::OsString)> {
         let (folder, known) = (self.folder(), std::env::var_os("PATH").unwrap_or_default());
-        let programs = folder.ancestors().map(|it| it.join("node_modules/.bin")).filter(|it| it.is_dir());
+        let programs =
+            folder.ancestors().map(|folder| folder.join("node_modules/.bin")).filter(|candidate| candidate.is_dir());
         let mut variables =
             vec![("PATH".into(), std::env::join_paths(programs.chain(std::env::split_paths(&known))).unwrap_or(known))];
         if let Some(invocation) = &self.stage.invocation {
@@ -116,7 +123,7 @@ impl Adapter<'_> {
                 .flatten()
                 .map(|(name, value)| (format!("config_{name}"), value));
             for (name, value) in
-                ["name", "version"].map(|it| (it.to_owned(), &manifest[it])).into_iter().chain(settings)
+                ["name", "version"].map(|field| (field.to_owned(), &manifest[field])).into_iter().chain(settings)
             {
                 let text = value.as_str().map(String::from).or((!value.is_null()).then(|| value.to_string()));
                 variables.extend(text.map(|text| (format!("npm_package_{name}"), text.into())));

@@ -27,7 +27,7 @@ impl Driver for Playwright {
     fn settings(&self, adapter: &Adapter, job: &Job) -> Json {
         // Playwright matches against the project and file too, and without the project's name in brackets.
         let exactly = |tests: &[TestId]| {
-            let titles = tests.iter().map(|(_, name)| name.rsplit_once(" [").map_or(name.as_str(), |it| it.0));
+            let titles = tests.iter().map(|(_, name)| name.rsplit_once(" [").map_or(name.as_str(), |parts| parts.0));
             format!(".*{}", names::any_of(titles))
         };
         let mut settings = adapter.node_settings(job, names::pattern(job, &adapter.options.tags, exactly));

@@ -42,7 +42,7 @@ impl Adapter<'_> {
         let is_left_out = |path: &&String| job.files.as_ref().is_some_and(|files| files.binary_search(path).is_err());
         json!({
             "oldest": {"python": versions::oldest("Python"), "pytest": versions::oldest("pytest")},
-            "runId": self.scratch.path().file_name().map(|it| it.to_string_lossy()),
+            "runId": self.scratch.path().file_name().map(|name| name.to_string_lossy()),
             "ignored": self.python_sources().filter(is_left_out).collect::<Vec<_>>(),
             "filter": job.filter,
             "tags": self.options.tags,

@@ -41,15 +41,20 @@ impl Driver for Vitest {
 
 fn is_product(path: &str) -> bool {
     let name = paths::file_name(path);
-    !is_test_code(path) && !name.starts_with('.') && ![".config.", ".setup.", ".d."].iter().any(|it| name.contains(it))
+    !is_test_code(path)
+        && !name.starts_with('.')
+        && ![".config.", ".setup.", ".d."].iter().any(|mark| name.contains(mark))
 }
 
 /// The package's topmost folders that hold source. Those that git ignores, such as a build's, are not among them.
 fn source_folders(adapter: &Adapter) -> BTreeSet<PathBuf> {
     let folder = adapter.stage.folder.as_str();
-    let sources =
-        adapter.plan.sources.iter().filter(|it| !it.ends_with(".py") && is_product(it) && !adapter.stage.cedes(it));
-    let topmost =
-        sources.filter_map(|path| paths::ancestors(path).find(|it| *it != folder && paths::parent(it) == folder));
-    topmost.collect::<BTreeSet<_>>().into_iter().map(|it| adapter.project.root().join(it)).collect()
+    let sources = adapter
+        .plan
+        .sources
+        .iter()
+        .filter(|source| !source.ends_with(".py") && is_product(source) && !adapter.stage.cedes(source));
+    let topmost = sources
+        .filter_map(|path| paths::ancestors(path).find(|above| *above != folder && paths::parent(above) == folder));
+    topmost.collect::<BTreeSet<_>>().into_iter().map(|top| adapter.project.root().join(top)).collect()
 }

@@ -75,7 +75,7 @@ impl Adapter<'_> {
         let start = |mut command: std::process::Command| {
             tracing::debug!(?command, task = ?job.task, pace = ?job.pace, measure = ?job.measure, "a framework starts");
             command.stdin(Stdio::null()).stdout(log.stream()?).stderr(log.stream()?);
-            Child::spawn(command, self.options.confinement.as_ref().and_then(|it| it.sandbox.as_ref()))
+            Child::spawn(command, self.options.confinement.as_ref().and_then(|confined| confined.sandbox.as_ref()))
         };
         let mut children = self.commands(job, &path, &coverage)?.into_iter().map(start).collect::<Result<Vec<_>>>()?;
         let mut watch =

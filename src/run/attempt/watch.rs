@@ -45,12 +45,12 @@ impl<'a, 'r> Watch<'a, 'r> {
         self.attempt.has_started |= matches!(message, Message::Enter { .. } | Message::Start { .. });
         let root = self.adapter.project.root();
         let path = |whole: &str| {
-            Path::new(whole).strip_prefix(root).map_or(whole.into(), |it| it.to_string_lossy().into_owned())
+            Path::new(whole).strip_prefix(root).map_or(whole.into(), |inside| inside.to_string_lossy().into_owned())
         };
         match message {
             Message::Files { files, loads } => {
-                self.attempt.files.extend(files.iter().map(|it| path(it)));
-                self.attempt.loads.extend(loads.iter().map(|it| path(it)));
+                self.attempt.files.extend(files.iter().map(|file| path(file)));
+                self.attempt.loads.extend(loads.iter().map(|load| path(load)));
             }
             Message::Collected { tests } => {
                 self.attempt.collected.extend(tests.into_iter().map(|(file, name)| (path(&file), name)))
@@ -72,7 +72,7 @@ impl<'a, 'r> Watch<'a, 'r> {
                 self.running
                     .iter_mut()
                     .filter(|(test, _)| test.0 == file)
-                    .for_each(|(_, it)| it.since = Instant::now());
+                    .for_each(|(_, running_test)| running_test.since = Instant::now());
                 self.open_files.entry(file).and_modify(|since| *since = Instant::now());
             }
             Message::Stop { file, name } => self.stop(&(path(&file), name)),
@@ -106,14 +106,17 @@ impl<'a, 'r> Watch<'a, 'r> {
         };
         self.running
             .values()
-            .filter(|it| it.since.elapsed() > QUICK)
-            .filter_map(|it| it.pid)
+            .filter(|value| value.since.elapsed() > QUICK)
+            .filter_map(|running_test| running_test.pid)
             .filter(is_zombie)
             .collect()
     }
 
     pub fn blame_for_death(&mut self, dead: &[i32]) {
-        let lost: Vec<_> = self.running.extract_if(.., |_, it| it.pid.is_some_and(|pid| dead.contains(&pid))).collect();
+        let lost: Vec<_> = self
+            .running
+            .extract_if(.., |_, running_test| running_test.pid.is_some_and(|pid| dead.contains(&pid)))
+            .collect();
         for (test, running) in lost {
             self.blame(test, Status::Failed, "Its process ended before it did.".into(), running.since.elapsed());
         }
@@ -130,7 +133,7 @@ impl<'a, 'r> Watch<'a, 'r> {
         let is_stuck = |(file, since): &(&String, &Instant)| {
             since.elapsed() > limit && self.running.keys().all(|test| test.0 != **file)
         };
-        let Some(file) = self.open_files.iter().find(is_stuck).map(|it| it.0.clone()) else { return false };
+        let Some(file) = self.open_files.iter().find(is_stuck).map(|entry| entry.0.clone()) else { return false };
         let error = format!("It ran for more than {} ms outside its tests.", limit.as_millis());
         self.blame((file, String::new()), Status::TimedOut, error, limit);
         true
@@ -144,8 +147,8 @@ impl<'a, 'r> Watch<'a, 'r> {
         let mut guilty: Vec<(TestId, Duration)> = self
             .running
             .iter()
-            .filter(|it| is_guilty(it.1))
-            .map(|(test, it)| (test.clone(), it.since.elapsed()))
+            .filter(|entry| is_guilty(entry.1))
+            .map(|(test, running_test)| (test.clone(), running_test.since.elapsed()))
             .collect();
         if self.running.is_empty() && (has_ended || self.open_files.len() == 1) {
             guilty.extend(self.open_files.keys().map(|file| ((file.clone(), String::new()), Duration::ZERO)));
@@ -187,7 +190,7 @@ impl<'a, 'r> Watch<'a, 'r> {
 
     fn blame(&mut self, (file, name): TestId, status: Status, error: String, duration: Duration) {
         // A framework may have given the test to one new worker after another.
-        if self.attempt.culprits.iter().any(|it| it.0 == file && it.1 == name) {
+        if self.attempt.culprits.iter().any(|culprit| culprit.0 == file && culprit.1 == name) {
             return;
         }
         if name.is_empty() {

@@ -78,7 +78,9 @@ impl std::str::FromStr for Shard {
         let parsed = text
             .split_once('/')
             .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
-        parsed.filter(|it| (1..=it.count).contains(&it.index)).ok_or("write it as K/N, with K from 1 to N".into())
+        parsed
+            .filter(|shard| (1..=shard.count).contains(&shard.index))
+            .ok_or("write it as K/N, with K from 1 to N".into())
     }
 }
 
@@ -125,14 +127,14 @@ impl Plan {
         // In turn by sorted path, which every machine sees alike.
         let shard = options
             .shard
-            .map(|shard| (shard, sources.iter().filter(|it| is_test_file(it)).cloned().zip(0..).collect()));
+            .map(|shard| (shard, sources.iter().filter(|source| is_test_file(source)).cloned().zip(0..).collect()));
         let survey =
-            Survey { project, options, listing: &listing, named: named.iter().map(|it| path_of(it)).collect() };
+            Survey { project, options, listing: &listing, named: named.iter().map(|suite| path_of(suite)).collect() };
         let mut stages = [python::stages(&survey), script::stages(&survey)].concat();
-        stages.retain(|stage| options.framework.is_none_or(|it| it == stage.framework));
+        stages.retain(|stage| options.framework.is_none_or(|asked| asked == stage.framework));
         if stages.is_empty() {
             let all = "pytest, unittest, jest, vitest, mocha, Playwright or Cypress";
-            let framework = options.framework.map_or(all.into(), |it| it.to_string());
+            let framework = options.framework.map_or(all.into(), |asked| asked.to_string());
             return Err(Error::Input(format!("no tests for {framework} were found in {}", project.root().display())));
         }
         let affected = changes::affected(index, &options.changes, tell)?;
@@ -157,8 +159,9 @@ impl Plan {
         let reaches_all =
             |path: &String| loads.contains(path) || (stage.framework.is_for_browsers() && !is_test_file(path));
         let affected = self.affected.as_ref().filter(|affected| !affected.iter().any(reaches_all));
-        let is_affected =
-            |path: &String| affected.is_none_or(|it| it.contains(path) || self.sources.binary_search(path).is_err());
+        let is_affected = |path: &String| {
+            affected.is_none_or(|reached| reached.contains(path) || self.sources.binary_search(path).is_err())
+        };
         let is_in_shard = |path: &String| {
             self.shard.as_ref().is_none_or(|(shard, turns)| {
                 let turn =
@@ -201,7 +204,8 @@ impl Plan {
                 Err(Error::Input("no test matches the filter or tag".into()))
             }
             0 => {
-                let named = self.stages.iter().flat_map(|it| &it.likely).next().filter(|_| self.suites.is_empty());
+                let named =
+                    self.stages.iter().flat_map(|stage| &stage.likely).next().filter(|_| self.suites.is_empty());
                 let hint = named.map_or(String::new(), |path| format!(", or name a file: `aqe run {path}`"));
                 Err(Error::Input(format!("no tests were found; check the paths and the framework's settings{hint}")))
             }
@@ -221,7 +225,7 @@ impl Suite {
             .build()
             .ok()
             .filter(|_| written.contains(['*', '?', '[', '{']));
-        glob.map(|it| Self::Glob(it.compile_matcher()))
+        glob.map(|pattern| Self::Glob(pattern.compile_matcher()))
             .ok_or_else(|| Error::Input(format!("there is no {written}; name a test file, a folder or a glob")))
     }
 }
@@ -237,14 +241,14 @@ fn package_around(project: &Project, listing: &Listing, folder: &str) -> Option<
         |path: &String| MANIFESTS.contains(&paths::file_name(path)) && paths::is_within(path, folder);
     let holds_packages = listing.configs.iter().chain(&listing.sources).any(|(path, _)| is_package_inside(path));
     let package = if holds_packages { Some(folder.into()) } else { project.nearest(folder, &MANIFESTS) };
-    package.filter(|it| !it.is_empty())
+    package.filter(|found| !found.is_empty())
 }
 
 /// Leaves the folders of inner stages to those, except where a stage's own script decides what it runs.
 fn cede_inner_folders(stages: &mut [Stage]) {
     let folders: BTreeSet<String> = stages.iter().map(|stage| stage.folder.clone()).collect();
     for stage in stages.iter_mut().filter(|stage| stage.invocation.is_none()) {
-        let inner = folders.iter().filter(|it| **it != stage.folder && paths::is_within(it, &stage.folder));
+        let inner = folders.iter().filter(|folder| **folder != stage.folder && paths::is_within(folder, &stage.folder));
         stage.ceded.extend(inner.cloned().collect::<Vec<_>>());
     }
 }

@@ -46,7 +46,7 @@ pub fn stages(survey: &Survey) -> Vec<Stage> {
     cede_inner_folders(&mut by_unittest);
     cede_inner_folders(&mut by_pytest);
     for stage in &mut by_pytest {
-        let others = by_unittest.iter().flat_map(|it| &it.likely);
+        let others = by_unittest.iter().flat_map(|other| &other.likely);
         stage.ceded.extend(others.filter(|path| paths::is_within(path, &stage.folder)).cloned().collect::<Vec<_>>());
     }
     by_unittest.into_iter().flat_map(|stage| survey.with_start_folders(stage)).chain(by_pytest).collect()
@@ -61,12 +61,12 @@ impl Survey<'_> {
     /// Where pytest starts: at the settings that a named path falls under, or else at the topmost ones.
     fn pytest_home(&self, folder: &str) -> String {
         let around = std::iter::once(folder).chain(paths::ancestors(folder));
-        let set_up: Vec<&str> = around.filter(|it| self.has_pytest_settings(it)).collect();
-        let holds_a_named_path = |it: &&&str| self.named.iter().any(|named| paths::is_within(named, it));
-        let holds_them_all = |it: &&&str| self.named.iter().all(|named| paths::is_within(named, it));
+        let set_up: Vec<&str> = around.filter(|candidate| self.has_pytest_settings(candidate)).collect();
+        let holds_a_named_path = |candidate: &&&str| self.named.iter().any(|named| paths::is_within(named, candidate));
+        let holds_them_all = |candidate: &&&str| self.named.iter().all(|named| paths::is_within(named, candidate));
         let chosen = set_up.iter().filter(holds_a_named_path).find(holds_them_all).or(set_up.last());
         chosen
-            .map(|it| it.to_string())
+            .map(|found| found.to_string())
             .or_else(|| self.project.nearest(folder, &["pyproject.toml", "setup.py", "setup.cfg"]))
             .unwrap_or_default()
     }

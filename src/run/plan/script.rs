@@ -20,9 +20,14 @@ pub fn stages(survey: &Survey) -> Vec<Stage> {
         .collect();
     cede_inner_folders(&mut stages);
     // Playwright's files are named like jest's, which cannot run them.
-    let for_browsers: BTreeSet<String> =
-        stages.iter().filter(|it| it.framework == Framework::Playwright).flat_map(|it| it.likely.clone()).collect();
-    for stage in stages.iter_mut().filter(|it| it.framework != Framework::Playwright && it.invocation.is_none()) {
+    let for_browsers: BTreeSet<String> = stages
+        .iter()
+        .filter(|stage| stage.framework == Framework::Playwright)
+        .flat_map(|other| other.likely.clone())
+        .collect();
+    for stage in
+        stages.iter_mut().filter(|later| later.framework != Framework::Playwright && later.invocation.is_none())
+    {
         stage.ceded.extend(
             for_browsers.iter().filter(|path| paths::is_within(path, &stage.folder)).cloned().collect::<Vec<_>>(),
         );
@@ -36,13 +41,18 @@ impl Survey<'_> {
         let is_in_test_folder =
             |path: &str| path.split('/').any(|part| matches!(part, "test" | "tests" | "spec" | "e2e"));
         let (mut known, mut likely) = (BTreeMap::new(), BTreeMap::<Place, Vec<String>>::new());
-        for path in self.sources().filter(|it| !it.ends_with(".py") && (self.is_test(it) || is_in_test_folder(it))) {
+        for path in self
+            .sources()
+            .filter(|source| !source.ends_with(".py") && (self.is_test(source) || is_in_test_folder(source)))
+        {
             let mut around = Vec::new();
             for folder in paths::ancestors(path) {
                 let frameworks = known.entry(folder).or_insert_with(|| self.project.frameworks_in(folder));
                 around.extend(frameworks.iter().map(|framework| (folder.to_owned(), *framework)));
             }
-            if let Some(place) = self.owner(path, &around).filter(|it| it.1 == Framework::Mocha || self.is_test(path)) {
+            if let Some(place) =
+                self.owner(path, &around).filter(|found| found.1 == Framework::Mocha || self.is_test(path))
+            {
                 likely.entry(place).or_default().push(path.clone());
             }
         }
@@ -51,13 +61,13 @@ impl Survey<'_> {
 
     /// Which of the frameworks around a file, nearest first, is to run it.
     fn owner(&self, path: &str, around: &[Place]) -> Option<Place> {
-        let has = |framework| around.iter().find(|it| it.1 == framework).cloned();
+        let has = |framework| around.iter().find(|candidate| candidate.1 == framework).cloned();
         let is_for_playwright = || {
             path.contains("e2e")
-                || read_text(&self.project.root().join(path)).is_ok_and(|it| it.contains("@playwright/test"))
+                || read_text(&self.project.root().join(path)).is_ok_and(|text| text.contains("@playwright/test"))
         };
         let by_request = || {
-            let asked = self.options.framework.filter(|it| !it.is_for_browsers() && !it.is_python())?;
+            let asked = self.options.framework.filter(|named| !named.is_for_browsers() && !named.is_python())?;
             let package = || self.project.nearest(paths::parent(path), &["package.json"]).unwrap_or_default();
             Some(has(asked).unwrap_or_else(|| (package(), asked)))
         };
@@ -65,7 +75,7 @@ impl Survey<'_> {
             .filter(|_| path.contains(".cy."))
             .or_else(|| has(Framework::Playwright).filter(|_| is_for_playwright()))
             .or_else(by_request)
-            .or_else(|| around.iter().find(|it| !it.1.is_for_browsers()).cloned())
+            .or_else(|| around.iter().find(|candidate| !candidate.1.is_for_browsers()).cloned())
             .or_else(|| has(Framework::Playwright))
     }
 
@@ -73,9 +83,13 @@ impl Survey<'_> {
     /// what the script of a package in this run starts, and Playwright wherever it has settings.
     fn places_without_likely_files(&self, likely: &BTreeMap<Place, Vec<String>>) -> Vec<Place> {
         let packages: BTreeSet<&str> =
-            likely.keys().map(|it| it.0.as_str()).chain(self.named.iter().copied()).chain([""]).collect();
+            likely.keys().map(|key| key.0.as_str()).chain(self.named.iter().copied()).chain([""]).collect();
         let started = packages.into_iter().flat_map(|folder| {
-            self.project.test_script(folder).invocations.into_iter().map(move |it| (folder.to_owned(), it.framework))
+            self.project
+                .test_script(folder)
+                .invocations
+                .into_iter()
+                .map(move |invocation| (folder.to_owned(), invocation.framework))
         });
         let settings = self.sources().filter(|path| paths::file_name(path).starts_with("playwright.config."));
         started
@@ -88,10 +102,11 @@ impl Survey<'_> {
     fn starts(&self, stage: Stage) -> Vec<Stage> {
         let is_installed = self.project.installed(&stage.folder, &stage.framework.package()).is_some();
         // After a `cd`, the framework may be that of another package, which has its own stage.
-        let stays = |it: &Invocation| is_installed || it.set_up.iter().all(|words| words[0].text != "cd");
+        let stays =
+            |invocation: &Invocation| is_installed || invocation.set_up.iter().all(|words| words[0].text != "cd");
         let mut invocations = self.project.test_script(&stage.folder).invocations;
-        invocations.retain(|it| it.framework == stage.framework && stays(it));
-        let names: BTreeSet<&String> = invocations.iter().map(|it| &it.script).collect();
+        invocations.retain(|invocation| invocation.framework == stage.framework && stays(invocation));
+        let names: BTreeSet<&String> = invocations.iter().map(|invocation| &invocation.script).collect();
         let label = |at: usize| match invocations.len() {
             1 => None,
             count if count == names.len() => Some(invocations[at].script.clone()),
@@ -107,16 +122,16 @@ impl Survey<'_> {
     /// Cypress runs either its end-to-end or its component specs, so a project with both needs a stage for each.
     fn by_testing_type(&self, mut stages: Vec<Stage>) -> Vec<Stage> {
         let all = stages[0].clone();
-        let settings = self
-            .sources()
-            .find(|it| paths::parent(it) == all.folder && paths::file_name(it).starts_with("cypress.config."));
+        let settings = self.sources().find(|source| {
+            paths::parent(source) == all.folder && paths::file_name(source).starts_with("cypress.config.")
+        });
         let text = settings.and_then(|path| read_text(&self.project.root().join(path)).ok()).unwrap_or_default();
         // Cypress lists nothing without its browser. By default, only what is in `cypress/e2e` is end-to-end.
         let (has_components, has_pages) = (text.contains("component"), text.contains("e2e"));
         let is_component = |path: &String| has_components && !(has_pages && path.contains("e2e"));
         let (components, pages): (Vec<String>, Vec<String>) = all.likely.iter().cloned().partition(is_component);
         let is_for_components = |stage: &Stage| {
-            stage.invocation.iter().flat_map(|it| &it.arguments).any(|word: &Word| word.text == "--component")
+            stage.invocation.iter().flat_map(|script| &script.arguments).any(|word: &Word| word.text == "--component")
         };
         if !components.is_empty() && !stages.iter().any(is_for_components) {
             let (arguments, label) = (vec!["--component".into()], Some("component".into()));

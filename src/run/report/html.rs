@@ -30,7 +30,7 @@ pub fn html(report: &Report) -> String {
     let slow = slowest
         .iter()
         .take(SLOWEST)
-        .map(|it| format!("<tr><td>{}</td><td>{:.0} ms</td></tr>\n", escaped(&it.title()), it.duration));
+        .map(|test| format!("<tr><td>{}</td><td>{:.0} ms</td></tr>\n", escaped(&test.title()), test.duration));
     let covered = report.coverage.files.iter().map(|(path, lines)| {
         let Share { pct, lines, covered } = Share::of(lines.values());
         format!("<tr><td>{}</td><td><meter max=\"100\" value=\"{pct}\"></meter> {pct}%</td><td>{covered} of {lines} lines</td></tr>\n", escaped(path))
@@ -43,7 +43,7 @@ pub fn html(report: &Report) -> String {
         section(
             "Flaky tests",
             "div",
-            report.tests.iter().filter(|it| it.status == Status::Flaky).map(details).collect(),
+            report.tests.iter().filter(|test| test.status == Status::Flaky).map(details).collect(),
         ),
         section("Slowest tests", "table", slow.collect()),
         section("Coverage", "table", covered.collect()),

@@ -5,7 +5,7 @@ use crate::run::{Status, TestResult};
 
 pub fn junit(report: &Report) -> String {
     let counts = |tests: &[TestResult]| {
-        let failures = tests.iter().filter(|it| it.status.is_failure()).count();
+        let failures = tests.iter().filter(|test| test.status.is_failure()).count();
         format!("tests=\"{}\" failures=\"{failures}\" errors=\"0\"", tests.len())
     };
     let mut xml = format!(
@@ -19,7 +19,7 @@ pub fn junit(report: &Report) -> String {
             "  <testsuite name=\"{}\" {} skipped=\"{}\" time=\"{:.3}\">\n",
             attribute(&tests[0].file),
             counts(tests),
-            tests.iter().filter(|it| it.status == Status::Skipped).count(),
+            tests.iter().filter(|test| test.status == Status::Skipped).count(),
             tests.iter().map(seconds).sum::<f64>()
         );
         xml.extend(tests.iter().map(case));

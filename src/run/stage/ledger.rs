@@ -47,7 +47,7 @@ impl<'a> Ledger<'a> {
     pub fn add_late(&mut self, result: TestResult) {
         let test = result.id();
         if result.status != Status::Skipped && self.held.remove(&test) {
-            self.skipped.retain(|it| it.name != test.1 || it.file != test.0);
+            self.skipped.retain(|result| result.name != test.1 || result.file != test.0);
         }
         if !self.held.contains(&test) {
             self.add(result);

@@ -141,8 +141,10 @@ impl<'a> Runner<'a> {
     fn jobs(&mut self) -> Result<Vec<Job>> {
         let (plan, stage, filter) = (self.adapter.plan, self.adapter.stage, self.adapter.options.filter.clone());
         // The Python shims match a filter against file and name at once.
-        let pattern =
-            filter.as_deref().filter(|_| !stage.framework.is_python()).and_then(|it| regex::Regex::new(it).ok());
+        let pattern = filter
+            .as_deref()
+            .filter(|_| !stage.framework.is_python())
+            .and_then(|written| regex::Regex::new(written).ok());
         let whole = vec![Job { filter: filter.clone(), ..Job::default() }];
         if !plan.narrows(stage) && pattern.is_none() {
             return Ok(whole);
@@ -160,7 +162,7 @@ impl<'a> Runner<'a> {
             return Ok(whole);
         }
         let (by_file, by_name) =
-            chosen.into_iter().partition(|file| pattern.as_ref().is_some_and(|it| it.is_match(file)));
+            chosen.into_iter().partition(|file| pattern.as_ref().is_some_and(|regex| regex.is_match(file)));
         let jobs =
             [(by_file, None), (by_name, filter)].into_iter().filter(|(files, _): &(Vec<String>, _)| !files.is_empty());
         Ok(jobs

@@ -204,7 +204,7 @@ impl Retrial<'_, '_, '_> {
             }
             // Where other causes may hide behind a failure, only a run with none at all will do.
             let earlier: BTreeSet<TestId> = self.relapsed.iter().map(TestResult::id).collect();
-            now.retain(|it| !self.first.is_explained || it.name.is_empty() || earlier.contains(&it.id()));
+            now.retain(|result| !self.first.is_explained || result.name.is_empty() || earlier.contains(&result.id()));
             self.relapsed = now;
         }
         if let Some(test) = self.relapsed.first() {

@@ -207,8 +207,9 @@ impl Weaver<'_> {
 
     /// Makes each replacement a mutant of the node.
     fn mutate(&mut self, node: Node, replacements: &[String], inside: impl FnOnce(&mut Self)) {
-        let wanted =
-            replacements.iter().filter(|it| self.functions > 0 && it.len() <= MAX_MUTATED_BYTES && *it != node.text());
+        let wanted = replacements.iter().filter(|replacement| {
+            self.functions > 0 && replacement.len() <= MAX_MUTATED_BYTES && *replacement != node.text()
+        });
         let mut before = String::from(" (");
         for replacement in wanted.collect::<Vec<_>>() {
             let id = self.out.mutants.len();
@@ -226,7 +227,7 @@ impl Weaver<'_> {
     fn swaps(&self, node: Node, operator: Option<Node>) -> Vec<String> {
         const TABLE: &str = "+:- -:+ *:/ /:* //:* %:* **:* +=:-= -=:+= *=:/= and:or or:and &&:|| ||:&& ??:&& ==:!= !=:== ===:!== !==:=== \
             <:<= <:>= <=:< <=:> >:>= >:<= >=:> >=:< is:is_not is_not:is in:not_in not_in:in ++:-- --:++";
-        let Some(operator) = operator.filter(|it| self.is_python || it.kind() != "in") else { return Vec::new() };
+        let Some(operator) = operator.filter(|sign| self.is_python || sign.kind() != "in") else { return Vec::new() };
         let (before, after) = (
             &self.source[node.range().start..operator.range().start],
             &self.source[operator.range().end..node.range().end],
@@ -260,20 +261,21 @@ impl Weaver<'_> {
             .text()
             .parse::<i64>()
             .ok()
-            .and_then(|it| it.checked_add(1))
-            .map_or(format!("{} + 1", node.text()), |it| it.to_string());
+            .and_then(|number| number.checked_add(1))
+            .map_or(format!("{} + 1", node.text()), |number| number.to_string());
         self.mutate(node, &[next], |_| {});
     }
 
     fn text_constant(&mut self, node: Node, value: Option<String>) {
         let is_empty = value.as_ref().is_some_and(String::is_empty);
         self.out.constants.extend(value.map(|text| (node.line(), Constant::Text(text))));
-        let prefix =
-            if self.is_python && node.text().split(['"', '\'']).next().is_some_and(|it| it.contains(['b', 'B'])) {
-                "b"
-            } else {
-                ""
-            };
+        let prefix = if self.is_python
+            && node.text().split(['"', '\'']).next().is_some_and(|prefix| prefix.contains(['b', 'B']))
+        {
+            "b"
+        } else {
+            ""
+        };
         self.mutate(node, &[format!("{prefix}\"{}\"", if is_empty { "x" } else { "" })], |_| {});
     }
 

@@ -25,7 +25,7 @@ pub fn of(node: Node) -> [String; 2] {
             .unwrap_or_default(),
         ("call" | "call_expression", [callee, arguments]) => {
             let arguments: Vec<Node> = arguments.children().collect();
-            let argument = |at: usize| arguments.get(at).map_or(String::new(), |it| noun(*it));
+            let argument = |at: usize| arguments.get(at).map_or(String::new(), |argument| noun(*argument));
             let receiver = || callee.field("object").map_or(String::new(), noun);
             match noun(*callee).as_str() {
                 "isinstance" | "issubclass" => both(argument(0), ["is", "is not"], argument(1)),

@@ -48,8 +48,9 @@ impl Weaver<'_> {
             "true" => self.mutate(node, &["False".into()], |_| {}),
             "false" => self.mutate(node, &["True".into()], |_| {}),
             "string" | "concatenated_string" => {
-                let pieces =
-                    node.descendants().filter(|it| it.kind() == "string_content" && string_value(node).is_none());
+                let pieces = node
+                    .descendants()
+                    .filter(|descendant| descendant.kind() == "string_content" && string_value(node).is_none());
                 self.out.constants.extend(pieces.map(|piece| (piece.line(), Constant::Text(piece.text().into()))));
                 self.text_constant(node, string_value(node));
             }
@@ -163,7 +164,7 @@ impl Weaver<'_> {
 
     fn python_call(&mut self, node: Node) {
         let (Some(callee), Some(list)) =
-            (node.field("function"), node.field("arguments").filter(|it| it.kind() == "argument_list"))
+            (node.field("function"), node.field("arguments").filter(|list| list.kind() == "argument_list"))
         else {
             return self.visit_children(node);
         };
@@ -172,7 +173,7 @@ impl Weaver<'_> {
             arguments
                 .get(at)
                 .copied()
-                .filter(|it| !matches!(it.kind(), "keyword_argument" | "list_splat" | "dictionary_splat"))
+                .filter(|argument| !matches!(argument.kind(), "keyword_argument" | "list_splat" | "dictionary_splat"))
         };
         let (receiver, method) = (callee.field("object"), callee.field_text("attribute"));
         if callee.text().starts_with("re.") {

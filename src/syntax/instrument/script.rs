@@ -95,7 +95,7 @@ impl Weaver<'_> {
         let value = node.first_child().filter(|_| node.kind() == "expression_statement");
         let declared = node.field("declaration").filter(|_| node.kind() == "export_statement").unwrap_or(node);
         let kind = match declared.kind() {
-            "expression_statement" if value.is_some_and(|it| it.kind() == "string") => return,
+            "expression_statement" if value.is_some_and(|expression| expression.kind() == "string") => return,
             "return_statement" => PointKind::Return,
             "throw_statement" => PointKind::Raise,
             "lexical_declaration" | "variable_declaration" => PointKind::Statement,
@@ -105,9 +105,9 @@ impl Weaver<'_> {
         };
         let point = self.point(node, kind, phrase);
         self.insert(node.range().start, &format!(";_aqe_s({point});"));
-        let is_action = |it: &Node| {
-            matches!(it.kind(), "call_expression" | "await_expression" | "assignment_expression")
-                && !it.text().starts_with("super(")
+        let is_action = |node: &Node| {
+            matches!(node.kind(), "call_expression" | "await_expression" | "assignment_expression")
+                && !node.text().starts_with("super(")
         };
         match value.filter(is_action) {
             Some(action) => self.mutate(action, &["undefined".into()], |this| this.script(action)),
@@ -126,8 +126,9 @@ impl Weaver<'_> {
             String::new(),
         );
         if part.kind() == "statement_block" {
-            let directives = part.children().take_while(|it| {
-                it.first_child().is_some_and(|it| it.kind() == "string") && it.kind() == "expression_statement"
+            let directives = part.children().take_while(|child| {
+                child.first_child().is_some_and(|first| first.kind() == "string")
+                    && child.kind() == "expression_statement"
             });
             self.insert(
                 directives.last().map_or(part.range().start + 1, |last| last.range().end),
@@ -239,7 +240,7 @@ impl Weaver<'_> {
 
     fn script_call(&mut self, node: Node) {
         let (Some(callee), Some(list)) =
-            (node.field("function"), node.field("arguments").filter(|it| it.kind() == "arguments"))
+            (node.field("function"), node.field("arguments").filter(|list| list.kind() == "arguments"))
         else {
             return self.visit_children(node);
         };
@@ -253,7 +254,7 @@ impl Weaver<'_> {
             }
             _ => (method_relation(callee.field_text("property")).filter(|_| can_wrap(callee)), [receiver, first]),
         };
-        match relation.filter(|_| first.is_some_and(|it| it.kind() != "spread_element")) {
+        match relation.filter(|_| first.is_some_and(|argument| argument.kind() != "spread_element")) {
             Some(relation) => self.compare(relation, &[&[receiver.unwrap_or(callee)], &arguments[..]].concat(), sides),
             None => self.visit_children(node),
         }

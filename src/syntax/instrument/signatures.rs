@@ -23,16 +23,16 @@ pub struct Types<'t> {
 impl<'t> Types<'t> {
     /// Of two with one name, the earlier tree's counts.
     pub fn new(trees: impl DoubleEndedIterator<Item = &'t Tree<'t>>) -> Self {
-        let is_type = |it: &Node| {
+        let is_type = |node: &Node| {
             matches!(
-                it.kind(),
+                node.kind(),
                 "interface_declaration" | "type_alias_declaration" | "enum_declaration" | "type_parameter"
             )
         };
         let declared = trees
             .rev()
             .flat_map(|tree| tree.root().descendants().filter(is_type))
-            .map(|it| (it.field_text("name"), it));
+            .map(|declaration| (declaration.field_text("name"), declaration));
         Self { declared: declared.collect(), is_exact: true.into() }
     }
 
@@ -40,15 +40,15 @@ impl<'t> Types<'t> {
         let listed =
             function.field("parameters").into_iter().flat_map(Node::children).chain(function.field("parameter"));
         let params = listed
-            .filter(|it| it.field_text("pattern") != "this" && it.kind() != "decorator")
+            .filter(|parameter| parameter.field_text("pattern") != "this" && parameter.kind() != "decorator")
             .enumerate()
-            .map(|(at, it)| self.param(it, at, comment));
+            .map(|(at, parameter)| self.param(parameter, at, comment));
         json!({
             "line": function.line(),
             "params": params.collect::<Json>(),
             "returns": self.of(function.field("return_type"), MAX_DEPTH),
-            "is_hidden": function.child_of_kind("accessibility_modifier").is_some_and(|it| it.text() != "public"),
-            "needs_dom": function.descendants().any(|it| matches!(it.kind(), "jsx_element" | "jsx_self_closing_element")),
+            "is_hidden": function.child_of_kind("accessibility_modifier").is_some_and(|modifier| modifier.text() != "public"),
+            "needs_dom": function.descendants().any(|descendant| matches!(descendant.kind(), "jsx_element" | "jsx_self_closing_element")),
         })
     }
 
@@ -62,7 +62,7 @@ impl<'t> Types<'t> {
         };
         self.is_exact.set(
             node.field("type").is_some()
-                || default.is_some_and(|it| matches!(it.kind(), "string" | "number" | "true" | "false")),
+                || default.is_some_and(|value| matches!(value.kind(), "string" | "number" | "true" | "false")),
         );
         let documented = documented(comment, &name);
         let declared = match (node.field("type"), &documented) {
@@ -75,7 +75,7 @@ impl<'t> Types<'t> {
         let is_loose = !node.kind().ends_with("_parameter") && at > 0;
         let is_optional = default.is_some()
             || node.kind() == "optional_parameter"
-            || documented.map_or(is_loose && name.starts_with("opt"), |it| it.1);
+            || documented.map_or(is_loose && name.starts_with("opt"), |tag| tag.1);
         json!({"name": name, "kind": if is_rest { "rest" } else { "positional" }, "type": declared, "optional": is_optional, "is_exact": self.is_exact.get()})
     }
 
@@ -105,14 +105,17 @@ impl<'t> Types<'t> {
                 depth,
             ),
             "literal_type" if matches!(node.text(), "null" | "undefined") => json!(node.text()),
-            "literal_type" => {
-                node.first_child().and_then(literal).map_or_else(|| self.unknown(), |it| json!({"literal": it}))
-            }
+            "literal_type" => node
+                .first_child()
+                .and_then(literal)
+                .map_or_else(|| self.unknown(), |written| json!({"literal": written})),
             "array_type" => json!({"list": self.of(node.first_child(), depth - 1)}),
             "tuple_type" => json!({"tuple": node.children().map(inner).collect::<Json>()}),
             "union_type" => {
-                let options =
-                    node.children().map(inner).flat_map(|it| it["union"].as_array().cloned().unwrap_or(vec![it]));
+                let options = node
+                    .children()
+                    .map(inner)
+                    .flat_map(|option| option["union"].as_array().cloned().unwrap_or(vec![option]));
                 json!({"union": options.collect::<Json>()})
             }
             "intersection_type" => self.merged(node.children().map(inner)),
@@ -170,12 +173,12 @@ impl<'t> Types<'t> {
             "type_alias_declaration" => self.of(node.field("value"), depth),
             "interface_declaration" => {
                 let bases = node.child_of_kind("extends_type_clause").into_iter().flat_map(Node::children);
-                self.merged(bases.chain(node.field("body")).map(|it| self.of(Some(it), depth)))
+                self.merged(bases.chain(node.field("body")).map(|part| self.of(Some(part), depth)))
             }
             "enum_declaration" => {
                 self.is_exact.set(false);
                 let members = node.field("body").into_iter().flat_map(Node::children).enumerate();
-                json!({"union": members.map(|(at, it)| json!({"literal": it.field("value").and_then(literal).unwrap_or(at.into())})).collect::<Json>()})
+                json!({"union": members.map(|(at, member)| json!({"literal": member.field("value").and_then(literal).unwrap_or(at.into())})).collect::<Json>()})
             }
             _ => {
                 self.is_exact.set(false);
@@ -185,7 +188,9 @@ impl<'t> Types<'t> {
     }
 
     fn record(&self, body: Node, depth: usize) -> Json {
-        if let Some(special) = body.children().find(|it| matches!(it.kind(), "index_signature" | "call_signature")) {
+        if let Some(special) =
+            body.children().find(|child| matches!(child.kind(), "index_signature" | "call_signature"))
+        {
             self.is_exact.set(self.is_exact.get() && body.children().count() == 1 && !special.text().contains(" in "));
             return if special.kind() == "call_signature" {
                 self.of(Some(special), depth)
@@ -193,29 +198,30 @@ impl<'t> Types<'t> {
                 json!({"map": ["str", self.of(special.field("type"), depth - 1)]})
             };
         }
-        let field = |it: Node| {
+        let field = |node: Node| {
             let declared =
-                self.of(if it.kind() == "method_signature" { Some(it) } else { it.field("type") }, depth - 1);
-            json!([it.field_text("name").trim_matches(['"', '\'']), declared, it.has_token("?")])
+                self.of(if node.kind() == "method_signature" { Some(node) } else { node.field("type") }, depth - 1);
+            json!([node.field_text("name").trim_matches(['"', '\'']), declared, node.has_token("?")])
         };
-        json!({"record": body.children().filter(|it| it.field("name").is_some()).map(field).collect::<Json>()})
+        json!({"record": body.children().filter(|child| child.field("name").is_some()).map(field).collect::<Json>()})
     }
 
     fn merged(&self, parts: impl Iterator<Item = Json>) -> Json {
         let parts: Vec<Json> = parts.collect();
-        self.is_exact.set(self.is_exact.get() && parts.iter().all(|it| it.get("record").is_some()));
-        let fields: Vec<Json> = parts.iter().filter_map(|it| it["record"].as_array()).flatten().cloned().collect();
+        self.is_exact.set(self.is_exact.get() && parts.iter().all(|part| part.get("record").is_some()));
+        let fields: Vec<Json> = parts.iter().filter_map(|part| part["record"].as_array()).flatten().cloned().collect();
         if fields.is_empty() { parts.last().cloned().unwrap_or(json!("any")) } else { json!({"record": fields}) }
     }
 }
 
 /// The names of the members that TypeScript keeps from tests.
 pub fn private_members(root: Node) -> Vec<String> {
-    let is_private = |it: &Node| it.child_of_kind("accessibility_modifier").is_some_and(|it| it.text() != "public");
+    let is_private =
+        |node: &Node| node.child_of_kind("accessibility_modifier").is_some_and(|modifier| modifier.text() != "public");
     root.descendants()
         .filter(is_private)
-        .filter_map(|it| it.field("name").or(it.field("pattern")))
-        .map(|it| it.text().into())
+        .filter_map(|descendant| descendant.field("name").or(descendant.field("pattern")))
+        .map(|identifier| identifier.text().into())
         .collect()
 }
 
@@ -223,7 +229,7 @@ pub fn private_members(root: Node) -> Vec<String> {
 fn documented(comment: &str, name: &str) -> Option<(String, bool)> {
     static PARAM: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"(?s)@param\s+\{([^@]*?)\}\s+(\[?)([\w$.]+)").expect("valid"));
-    let found = PARAM.captures_iter(comment).find(|it| &it[3] == name)?;
+    let found = PARAM.captures_iter(comment).find(|tag| &tag[3] == name)?;
     Some((found[1].replace("\n *", "\n"), !found[2].is_empty() || found[1].ends_with('=')))
 }
 
@@ -242,6 +248,6 @@ fn literal(node: Node) -> Option<Json> {
     if node.kind() == "string" {
         string_value(node).map(Json::from)
     } else {
-        serde_json::from_str::<Json>(node.text()).ok().filter(|it| !it.is_f64())
+        serde_json::from_str::<Json>(node.text()).ok().filter(|parsed| !parsed.is_f64())
     }
 }

@@ -16,7 +16,9 @@ impl Lowering {
             "call" => return self.call(node),
             "string" | "concatenated_string" => return self.string(node),
             "integer" | "float" => return self.out.constant(Some(node.text()), Expr::Number),
-            "unary_operator" if node.field("argument").is_some_and(|it| matches!(it.kind(), "integer" | "float")) => {
+            "unary_operator"
+                if node.field("argument").is_some_and(|operand| matches!(operand.kind(), "integer" | "float")) =>
+            {
                 return self.out.constant(Some(node.text()), Expr::Number);
             }
             "true" => Expr::Bool(true),
@@ -102,7 +104,8 @@ impl Lowering {
         } else {
             Box::new([self.argument(list)])
         };
-        let (first, last) = (arguments.first().map(|it| it.value), arguments.last().map(|it| it.value));
+        let (first, last) =
+            (arguments.first().map(|argument| argument.value), arguments.last().map(|argument| argument.value));
         let line = function.field("attribute").unwrap_or(function).line();
         let call = self.out.record_call(Expr::Call(callee, arguments), line);
         self.out.facts.is_script |= function.text().starts_with("sys.path.");
@@ -118,7 +121,7 @@ impl Lowering {
             }
             ("isinstance", Some((_, class))) => {
                 let narrowed = self.out.add(Expr::Instance(class));
-                let subject = list.first_child().filter(|it| it.kind() == "identifier" && it.text() != "self");
+                let subject = list.first_child().filter(|first| first.kind() == "identifier" && first.text() != "self");
                 subject.inspect(|&subject| self.widen(subject, narrowed));
                 call
             }

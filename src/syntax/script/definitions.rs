@@ -141,7 +141,8 @@ impl Lowering {
         node.fields("decorator").for_each(|decorator| _ = self.lower(decorator));
         self.out.enter(ScopeKind::Function, id);
         self.type_parameters(node);
-        for heritage in node.children().filter(|it| matches!(it.kind(), "class_heritage" | "extends_type_clause")) {
+        for heritage in node.children().filter(|child| matches!(child.kind(), "class_heritage" | "extends_type_clause"))
+        {
             self.heritage(id, heritage);
         }
         let outer = self.class.replace(id);

@@ -44,8 +44,8 @@ impl Lowering {
             | "abstract_class_declaration"
             | "interface_declaration"
             | "internal_module" => self.declaration(node),
-            "lexical_declaration" => node.children().for_each(|it| self.declarator(it, Binding::Block)),
-            "variable_declaration" => node.children().for_each(|it| self.declarator(it, Binding::Hoisted)),
+            "lexical_declaration" => node.children().for_each(|child| self.declarator(child, Binding::Block)),
+            "variable_declaration" => node.children().for_each(|child| self.declarator(child, Binding::Hoisted)),
             "type_alias_declaration" => {
                 let var = self.out.declare(node.field_text("name"));
                 self.out.enter(ScopeKind::Block, self.out.symbol());

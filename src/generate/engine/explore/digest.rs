@@ -64,7 +64,7 @@ impl Explorer<'_, '_> {
         let passes_on = report.error.as_ref().is_some_and(|error| error.origin == Origin::Mock);
         let cost = self.engine.inventor.cost(&job.case)
             + tuning::PASSED_ON_ERROR_COST * u32::from(passes_on)
-            + report.counts.iter().map(|it| it.1 as u32).sum::<u32>();
+            + report.counts.iter().map(|count| count.1 as u32).sum::<u32>();
         let function = &self.targets[job.target].function;
         let is_own = job.case.last_step().name == function.name
             && self
@@ -137,7 +137,7 @@ impl Explorer<'_, '_> {
         for &point in &found.report.points {
             let (pool, rng) = (&mut self.archive.pools[point as usize], &mut self.engine.inventor.rng);
             let at = rng.usize(..tuning::CASES_KEPT_PER_POINT);
-            let worth = |it: &Found| (it.report.error.is_none(), std::cmp::Reverse(it.cost / 32));
+            let worth = |found: &Found| (found.report.error.is_none(), std::cmp::Reverse(found.cost / 32));
             match pool.get(at) {
                 None => pool.push(found.clone()),
                 Some(known)

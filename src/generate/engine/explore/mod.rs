@@ -104,7 +104,7 @@ impl Engine<'_> {
             open: vec![0; source.facts.symbols.len()],
             queue: examples
                 .into_iter()
-                .map(|it| Job { consumer: it.consumer, ..Job::new(it.case, it.target, 0) })
+                .map(|example| Job { consumer: example.consumer, ..Job::new(example.case, example.target, 0) })
                 .collect(),
             features: FxHashSet::default(),
             ran: FxHashSet::default(),
@@ -148,8 +148,15 @@ impl Explorer<'_, '_> {
                 break;
             }
             // Only the differences count, so that some target always gets its turn.
-            let least = self.targets.iter().filter(|it| self.has_open_points(it)).map(|it| it.wasted).reduce(f32::min);
-            self.targets.iter_mut().for_each(|it| it.wasted = (it.wasted - least.unwrap_or(f32::MAX)).max(0.0));
+            let least = self
+                .targets
+                .iter()
+                .filter(|target| self.has_open_points(target))
+                .map(|target_state| target_state.wasted)
+                .reduce(f32::min);
+            self.targets
+                .iter_mut()
+                .for_each(|target| target.wasted = (target.wasted - least.unwrap_or(f32::MAX)).max(0.0));
             let jobs = self.next_jobs(&open);
             let runs: Vec<Run> = jobs.iter().map(|job| Run { traced: job.traced, ..Run::of(&job.case) }).collect();
             let reports = self.engine.run_on_probe(&runs, Purpose::Explore)?;

@@ -68,7 +68,7 @@ impl Explorer<'_, '_> {
         let inventor = &mut self.engine.inventor;
         let draws = (0..3).filter_map(|_| inventor.pick(open));
         let is_frontier = |point: usize| {
-            (point.saturating_sub(2)..(point + 2).min(points.len())).any(|it| !self.archive.pools[it].is_empty())
+            (point.saturating_sub(2)..(point + 2).min(points.len())).any(|near| !self.archive.pools[near].is_empty())
         };
         let goal = draws.min_by_key(|&point| (!is_frontier(point), self.tries[point]));
         let goal = goal
@@ -76,11 +76,12 @@ impl Explorer<'_, '_> {
             .or_else(|| inventor.rng.choice(0..points.len()))?;
         self.tries[goal] += 1;
         // The other side of a branch is its neighbour on the same line.
-        let beside =
-            [goal, goal + 1].into_iter().filter(|&it| points.get(it).is_some_and(|it| it.line == points[goal].line));
-        let before = (goal.saturating_sub(40)..goal).rev().filter(|&it| self.symbols[it] == self.symbols[goal]);
+        let beside = [goal, goal + 1]
+            .into_iter()
+            .filter(|&near| points.get(near).is_some_and(|neighbour| neighbour.line == points[goal].line));
+        let before = (goal.saturating_sub(40)..goal).rev().filter(|&near| self.symbols[near] == self.symbols[goal]);
         let reached: Vec<usize> =
-            beside.chain(before).filter(|&it| !self.archive.pools[it].is_empty()).take(4).collect();
+            beside.chain(before).filter(|&near| !self.archive.pools[near].is_empty()).take(4).collect();
         let from = reached.get(inventor.rng.usize(..4).min(inventor.rng.usize(..4))).or(reached.first())?;
         let parent = self.archive.best[*from]
             .clone()
@@ -93,7 +94,7 @@ impl Explorer<'_, '_> {
         }
         let line_of = |hint: &&Hint| source.woven.sites.get(hint.0 as usize).map_or(0, |site| site.line);
         let close: Vec<&Hint> =
-            parent.report.hints.iter().filter(|it| line_of(it).abs_diff(points[goal].line) <= 2).collect();
+            parent.report.hints.iter().filter(|hint| line_of(hint).abs_diff(points[goal].line) <= 2).collect();
         let hint = inventor
             .pick(&close)
             .filter(|_| inventor.chance(tuning::COMPARISON_NEAR_GOAL))

@@ -15,6 +15,7 @@ use crate::project::python::{PYTEST_FILES, pytest_option};
 use crate::project::read_text;
 use crate::shims::shims;
 
+/// `BASE` stands for [`Helper::base`], under whatever name the test file imports it.
 const WEB_REQUEST: &str = "def web_request(method, data=None):
     \"\"\"A request from a user who may do anything.\"\"\"
     from django.contrib.auth import get_user_model
@@ -68,21 +69,20 @@ struct Django {
 pub fn detect(&Surveyed { project, source, interpreter, .. }: &Surveyed) -> Option<Box<dyn Harness>> {
     static SETTINGS: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r#"DJANGO_SETTINGS_MODULE["'],\s*["']([\w.]+)["']"#).expect("valid"));
-    let has = |package: &str| interpreter.packages.iter().any(|it| it == package);
     let read = |folder: &str, name: &str| read_text(&project.root().join(folder).join(name)).unwrap_or_default();
     let is_set = |folder: &str| {
         let options = |name: &&str, option| pytest_option(name, &read(folder, name), option);
         PYTEST_FILES.iter().any(|name| {
             !options(name, "DJANGO_SETTINGS_MODULE").is_empty()
-                || options(name, "addopts").iter().any(|it| it.starts_with("--ds"))
+                || options(name, "addopts").iter().any(|option| option.starts_with("--ds"))
         })
     };
-    if has("pytest_django") && paths::ancestors(&source.path).any(is_set) {
+    if paths::ancestors(&source.path).any(is_set) && interpreter.has("pytest_django") {
         return Some(Box::new(Django { settings: None }));
     }
     let settings = paths::ancestors(&source.path)
         .find_map(|folder| Some(SETTINGS.captures(&read(folder, "manage.py"))?[1].to_owned()));
-    Some(Box::new(Django { settings: Some(settings.filter(|_| has("django"))?) }))
+    Some(Box::new(Django { settings: Some(settings.filter(|_| interpreter.has("django"))?) }))
 }
 
 impl Harness for Django {
@@ -97,11 +97,16 @@ impl Harness for Django {
         })
     }
 
+    fn early_packages(&self) -> &'static [&'static str] {
+        &["django"]
+    }
+
     fn fixtures(&self, _: &[&str], imports: &mut Imports) -> Fixtures {
         if self.settings.is_none() {
             let mark = format!("pytestmark = {}\n", imports.of("pytest", "mark.django_db"));
             return Fixtures { mark: Some(mark), definitions: None };
         }
+        // The text is fixed, so its names are only declared here.
         let tools = [("pytest", "fixture"), ("os", "environ"), ("django", "setup")];
         DATABASE_IMPORTS.iter().chain(&tools).for_each(|(module, name)| drop(imports.of(module, name)));
         Fixtures { mark: None, definitions: Some(DATABASE.into()) }
@@ -113,6 +118,7 @@ impl Harness for Django {
         }
         let imports: String =
             DATABASE_IMPORTS.iter().map(|(module, name)| format!("from {module} import {name}\n")).collect();
+        // Migrations are slow, and a mock in place of the command skips them.
         imports + DATABASE + if runs_cases { "" } else { "from unittest.mock import Mock as call_command\n" }
     }
 
@@ -146,7 +152,7 @@ impl Harness for Django {
 }
 
 fn request_helper() -> Name {
-    Name::new("", "web_request")
+    Name::helper("web_request")
 }
 
 /// The helper, as a class that the search can build.

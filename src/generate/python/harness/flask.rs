@@ -16,6 +16,7 @@ use crate::paths;
 use crate::project::read_text;
 use crate::shims::shims;
 
+// The parts of two fixtures, in order. `tests/it/snapshots/it__snapshots__flask.snap` shows them put together.
 const SETTINGS: &str = r#"        patched.setitem(application.config, "TESTING", True)
         patched.setitem(application.config, "LOGIN_DISABLED", True)
         patched.setitem(application.config, "WTF_CSRF_ENABLED", False)
@@ -57,10 +58,10 @@ pub fn detect(&Surveyed { project, source, root, interpreter }: &Surveyed) -> Op
     });
     let is_user =
         ["flask", "db.session", "db.Model", "app_context", ".query"].iter().any(|word| source.text.contains(word));
-    if !is_user || !interpreter.packages.iter().any(|it| it == "flask") {
+    if !is_user || !interpreter.has("flask") {
         return None;
     }
-    let sources = project.list().ok()?.sources.into_iter().map(|it| it.0);
+    let sources = project.list().ok()?.sources.into_iter().map(|source| source.0);
     let read = |path: String| Some((read_text(&project.root().join(&path)).ok()?, path));
     let mut texts: Vec<(String, String)> = sources
         .filter(|path| path.ends_with(".py") && paths::is_within(path, root) && !is_test_code(path))
@@ -69,7 +70,7 @@ pub fn detect(&Surveyed { project, source, root, interpreter }: &Surveyed) -> Op
     texts.sort_by_key(|(_, path)| (!paths::is_within(&source.path, paths::parent(path)), path.len()));
     let (found, path) = texts
         .iter()
-        .filter(|it| it.0.contains("Flask("))
+        .filter(|text| text.0.contains("Flask("))
         .find_map(|(text, path)| Some((MAKER.captures(text)?, path)))?;
     let (is_factory, has_database) =
         (found.get(1).is_none(), texts.iter().any(|(text, _)| text.contains("SQLAlchemy(")));
@@ -94,6 +95,7 @@ impl Harness for Flask {
 
     fn fixtures(&self, earlier: &[&str], imports: &mut Imports) -> Fixtures {
         let definitions = Some(self.definitions(earlier, imports));
+        // The text names pytest, so the file must import it.
         imports.of("pytest", "fixture");
         Fixtures { mark: None, definitions }
     }

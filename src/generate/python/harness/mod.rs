@@ -34,18 +34,25 @@ pub trait Harness: Send + Sync {
         String::new()
     }
 
-    /// What sets up the tests of a file. `earlier` are the fixtures that must come before its own.
+    /// The fixtures of a test file. One that imports project code must request the fixtures named in `earlier`,
+    /// such as `own_modules`, so that pytest runs those first.
     fn fixtures(&self, earlier: &[&str], imports: &mut Imports) -> Fixtures;
 
-    /// The same for the test inside which the probe runs. One that runs no case may leave out what is slow.
+    /// The same for the test inside which the probe runs. A probe that only imports the module, as the one in the
+    /// hostile twin does, has `runs_cases` off, and may leave out what is slow.
     fn probe_fixtures(&self, runs_cases: bool, imports: &mut Imports) -> String;
 
     /// Adds the entry points and inputs that the module's own signatures do not show.
     fn extend(&self, _: &mut Api) {}
 
-    /// The functions that those call. A test file gets the ones that it uses.
+    /// The Python functions behind the inputs that `extend` adds. A test file gets the ones that it uses.
     fn helpers(&self) -> Vec<Helper> {
         Vec::new()
+    }
+
+    /// The top-level packages that `before_imports` uses. They are imported before the project's modules.
+    fn early_packages(&self) -> &'static [&'static str] {
+        &[]
     }
 
     /// The fixture that starts the project's application, if it has one.
@@ -53,7 +60,8 @@ pub trait Harness: Send + Sync {
         None
     }
 
-    /// Where the probes note what that start must be kept from.
+    /// Filled in with the effects that the application fixture attempts and the variables that it reads, as the
+    /// probes find them. The fixture must then patch the first and remove the second.
     fn start_up(&mut self) -> Option<&mut StartUp> {
         None
     }

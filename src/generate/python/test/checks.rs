@@ -11,16 +11,15 @@ use crate::generate::writer::TestWriter;
 impl Writer<'_> {
     /// The operator and right side of a comparison with an observed value.
     pub fn expectation(&mut self, value: &Value) -> (&'static str, Code) {
-        let is_inexact =
-            |it: &Value| matches!(it, Value::Float(number) if number.0.is_nan() || format!("{:?}", number.0).len() > 9);
-        let is_flat = value.items().is_some_and(|items| items.iter().all(|it| it.as_number().is_some()))
+        let is_inexact = |value: &Value| matches!(value, Value::Float(number) if number.0.is_nan() || format!("{:?}", number.0).len() > 9);
+        let is_flat = value.items().is_some_and(|items| items.iter().all(|item| item.as_number().is_some()))
             && !matches!(value, Value::Set(_));
         match value {
             Value::Null | Value::Bool(_) | Value::Name(_) | Value::Same(_) | Value::Result(_) => {
                 ("is", self.value(value))
             }
             _ if is_inexact(value) || (is_flat && value.any(&is_inexact)) => {
-                let has_nan = value.any(&|it| it.as_number().is_some_and(f64::is_nan));
+                let has_nan = value.any(&|part| part.as_number().is_some_and(f64::is_nan));
                 let arguments = [self.value(value)].into_iter().chain(has_nan.then(|| "nan_ok=True".into())).collect();
                 ("==", self.library("pytest", "approx", arguments))
             }

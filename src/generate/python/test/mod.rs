@@ -165,7 +165,7 @@ impl<'t> Writer<'t> {
                 .scope
                 .checks
                 .iter()
-                .filter(|check| check.subject().is_some_and(|it| it.root == Root::Result(at)))
+                .filter(|check| check.subject().is_some_and(|checked| checked.root == Root::Result(at)))
                 .collect();
             self.line(code!["with ", code, if checks.is_empty() { ":".into() } else { format!(" as {name}:") }]);
             self.margin += 4;
@@ -181,8 +181,10 @@ impl<'t> Writer<'t> {
 
     /// The steps that Python writes as statements.
     fn statement(&mut self, step: &Call) -> Option<Code> {
-        let (receiver, values) =
-            (self.result(step.form.receiver()?), step.arguments.iter().map(|it| &it.value).collect::<Vec<_>>());
+        let (receiver, values) = (
+            self.result(step.form.receiver()?),
+            step.arguments.iter().map(|argument| &argument.value).collect::<Vec<_>>(),
+        );
         Some(match (step.form, step.name.last(), &values[..]) {
             (Form::Set(_), name, [value]) => code![receiver, format!(".{name} = "), self.value(value)],
             (_, "__setitem__", [key, value]) if self.scope.uses_of(self.scope.case.steps.len() - 1) == 0 => {
@@ -208,7 +210,7 @@ impl<'t> Writer<'t> {
             self.scope
                 .checks
                 .iter()
-                .filter_map(|it| if let Check::Warns(class) = it { Some(class) } else { None })
+                .filter_map(|check| if let Check::Warns(class) = check { Some(class) } else { None })
                 .map(|class| {
                     let class = self.imports.spell(class);
                     Code::call(self.imports.of("pytest", "warns"), [class.into()])
@@ -220,11 +222,11 @@ impl<'t> Writer<'t> {
         let modes = &test.modes[last];
         let mut asserted: Vec<&Check> =
             self.scope.checks.iter().filter(|check| !matches!(check, Check::Raises(..) | Check::Warns(_))).collect();
-        let is_result = |check: &&Check| check.subject().is_some_and(|it| it.root == Root::Result(last));
+        let is_result = |check: &&Check| check.subject().is_some_and(|checked| checked.root == Root::Result(last));
         let is_set_up = !self.scope.lines.is_empty() && !has_block;
         self.scope.lines.extend(is_set_up.then(String::new));
         if let Some((class, message)) = test.raises() {
-            let arguments = [self.name(class)].into_iter().chain(message.map(|it| self.matching(it))).collect();
+            let arguments = [self.name(class)].into_iter().chain(message.map(|text| self.matching(text))).collect();
             let raises = self.library("pytest", "raises", arguments);
             self.open(raises);
             self.step(last, modes);
@@ -304,7 +306,8 @@ impl Speller for Writer<'_> {
                 self.library("unittest.mock", class, vec![code![setting, "=", code]])
             }
             Value::Fake(_, attributes) => {
-                let arguments = attributes.iter().map(|(name, it)| keyword(name, self.value(it))).collect();
+                let arguments =
+                    attributes.iter().map(|(name, attribute)| keyword(name, self.value(attribute))).collect();
                 self.library("types", "SimpleNamespace", arguments)
             }
             Value::Echo if checked.is_some() => {
@@ -389,6 +392,9 @@ fn in_folder(path: &str) -> String {
 
 /// Whether the call and what it is compared with are better on separate lines.
 fn is_long(check: &Check) -> bool {
-    check.subject().is_some_and(|it| !it.path.is_empty())
-        || check.expected().iter().any(|it| it.children().len() > 3 || it.as_text().is_some_and(|it| it.len() > 40))
+    check.subject().is_some_and(|checked| !checked.path.is_empty())
+        || check
+            .expected()
+            .iter()
+            .any(|expected| expected.children().len() > 3 || expected.as_text().is_some_and(|text| text.len() > 40))
 }

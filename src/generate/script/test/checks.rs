@@ -39,7 +39,10 @@ impl Writer<'_, '_> {
                 return self.line(code);
             }
             Check::Calls(position, calls) => {
-                let calls = calls.iter().map(|(passed, _)| passed.iter().map(|it| self.value(it)).collect()).collect();
+                let calls = calls
+                    .iter()
+                    .map(|(passed, _)| passed.iter().map(|argument| self.value(argument)).collect())
+                    .collect();
                 return setup
                     .calls(self.imports, &self.scope.value(*position), calls)
                     .into_iter()

@@ -51,7 +51,8 @@ impl<'t, 's> Writer<'t, 's> {
         let last = self.scope.case.steps.len() - 1;
         (0..last).for_each(|at| self.step(at, &test.modes[at]));
         let modes = &test.modes[last];
-        let is_result = |check: &Check| check.subject().is_some_and(|it| *it == Subject::of(Root::Result(last)));
+        let is_result =
+            |check: &Check| check.subject().is_some_and(|checked| *checked == Subject::of(Root::Result(last)));
         let call = self.settled(last, modes);
         self.scope.lines.extend((!self.scope.lines.is_empty()).then(String::new));
         if let Some((class, message)) = test.raises() {
@@ -100,7 +101,7 @@ impl<'t, 's> Writer<'t, 's> {
         };
         let position = self.scope.positions.of(mock).unwrap_or_default();
         let replies = self.replies(replies);
-        if setup.replaced.iter().any(|it| it == target) {
+        if setup.replaced.iter().any(|mocked| mocked == target) {
             let mock = setup.replacement(self.imports, target);
             let told = setup.replying(mock.as_str().into(), replies, is_async);
             self.scope.lines.extend((told.flat() != mock).then(|| code![told, ";"].lay_out(MARGIN, &STYLE)));
@@ -111,9 +112,15 @@ impl<'t, 's> Writer<'t, 's> {
         let module = (!specifier.is_empty())
             .then(|| self.imports.whole(&if is_builtin { format!("node:{specifier}") } else { specifier.into() }));
         let owner = Some(
-            module.iter().map(String::as_str).chain([inside]).filter(|it| !it.is_empty()).collect::<Vec<_>>().join("."),
+            module
+                .iter()
+                .map(String::as_str)
+                .chain([inside])
+                .filter(|part| !part.is_empty())
+                .collect::<Vec<_>>()
+                .join("."),
         );
-        let owner = owner.filter(|it| !it.is_empty()).unwrap_or("globalThis".into())
+        let owner = owner.filter(|holder| !holder.is_empty()).unwrap_or("globalThis".into())
             + if setup.is_typescript { " as any" } else { "" };
         let spy = format!(
             "{}.{}({owner}, {})",
@@ -133,10 +140,10 @@ impl<'t, 's> Writer<'t, 's> {
     }
 
     fn replies(&mut self, replies: &[Value]) -> Vec<Reply> {
-        let reply = |it: &Value| match it {
+        let reply = |value: &Value| match value {
             Value::Wrap(Wrapper::Raise, error) => Reply::Throws(self.value(error)),
             Value::Wrap(Wrapper::CallBack, passed) => Reply::CallsBack(self.value(passed)),
-            _ => Reply::Returns(self.value(it)),
+            _ => Reply::Returns(self.value(value)),
         };
         replies.iter().map(reply).collect()
     }
@@ -175,7 +182,7 @@ impl<'t, 's> Writer<'t, 's> {
                     .checks
                     .iter()
                     .filter_map(Check::subject)
-                    .any(|it| it.root == Root::Result(at) && !it.path.is_empty());
+                    .any(|checked| checked.root == Root::Result(at) && !checked.path.is_empty());
             let is_loose = self.setup.is_typescript && is_entered && step.form != Form::New;
             self.line(code![format!("const {name}{} = ", if is_loose { ": any" } else { "" }), call]);
             self.scope.results.insert(at, name.into());
@@ -206,11 +213,12 @@ impl Speller for Writer<'_, '_> {
         let (argument, api) = (&call.arguments[at], &self.setup.api);
         let code = self.value(&argument.value);
         let members = api.classes.iter().flat_map(|class| class.constructor.iter().chain(&class.methods));
-        let function = api.functions.iter().chain(members).find(|it| it.name == call.name && !it.params.is_empty());
-        let param = function.and_then(|it| it.params.iter().find(|param| param.name == argument.name));
-        let fits = param.is_some_and(|it| {
-            (it.is_exact && is_exactly(&it.declared, &argument.value))
-                || (it.optional && argument.value == Value::Undefined)
+        let function =
+            api.functions.iter().chain(members).find(|known| known.name == call.name && !known.params.is_empty());
+        let param = function.and_then(|callee| callee.params.iter().find(|param| param.name == argument.name));
+        let fits = param.is_some_and(|declared_param| {
+            (declared_param.is_exact && is_exactly(&declared_param.declared, &argument.value))
+                || (declared_param.optional && argument.value == Value::Undefined)
         });
         let is_untyped =
             call.name.module != self.setup.source || (function.is_none() && call.name.path.starts_with("returned"));
@@ -327,14 +335,16 @@ fn is_exactly(declared: &Type, value: &Value) -> bool {
         (Type::Any, _) => true,
         (Type::Union(options), _) => options.iter().any(|option| is_exactly(option, value)),
         (Type::List(item), Value::List(items)) | (Type::Set(item), Value::Set(items)) => {
-            items.iter().all(|it| is_exactly(item, it))
+            items.iter().all(|element| is_exactly(item, element))
         }
-        (Type::Map(_, item), Value::Fake(_, attributes)) => attributes.iter().all(|(_, it)| is_exactly(item, it)),
+        (Type::Map(_, item), Value::Fake(_, attributes)) => {
+            attributes.iter().all(|(_, attribute)| is_exactly(item, attribute))
+        }
         (Type::Record(fields), Value::Fake(_, attributes)) => {
             declared.admits(value)
-                && attributes
-                    .iter()
-                    .all(|(name, it)| fields.iter().any(|field| field.0 == *name && is_exactly(&field.1, it)))
+                && attributes.iter().all(|(name, attribute)| {
+                    fields.iter().any(|field| field.0 == *name && is_exactly(&field.1, attribute))
+                })
         }
         (Type::Class(class), Value::Call(call)) => call.name == *class,
         (Type::Callable(_), Value::Mock(_)) => true,
