@@ -373,7 +373,9 @@ class Runner:
             if not it.closed
         ]
         report["logs"] = [snapshot.text(message) for message in self.logs.messages[:12]]
-        report["warnings"] = [nearest_name(warning.category) for warning in self.caught if warning.category is not ResourceWarning][:1]
+        report["warnings"] = [
+            nearest_name(warning.category) for warning in self.caught if warning.category is not ResourceWarning
+        ][:1]
         report["globals"] = [[name, is_rebound, snapshot.of(value)] for name, is_rebound, value in self.state.changes()]
         now = os.environ._data  # type: ignore[attr-defined]
         changed = [name for name in {**self.variables, **now} if self.variables.get(name) != now.get(name)]

@@ -15,8 +15,8 @@ import types
 import typing
 from typing import Any
 
-from aqe_models import is_mapped, is_model, mapped_params, model_params
 from aqe_guard import Guard
+from aqe_models import is_mapped, is_model, mapped_params, model_params
 from aqe_values import brief, name_of
 
 MAX_CLASSES = 120
@@ -281,7 +281,12 @@ def unwrapped(value: Any) -> Any:
         if inner is None and isinstance(value, types.FunctionType) and "<locals>" in value.__qualname__:
             held = (cell_value(cell) for cell in value.__closure__ or ())
             inner = next(
-                (value for value in held if isinstance(value, types.FunctionType) and "<locals>" not in value.__qualname__), None
+                (
+                    value
+                    for value in held
+                    if isinstance(value, types.FunctionType) and "<locals>" not in value.__qualname__
+                ),
+                None,
             )
         if inner is None:
             break

@@ -27,7 +27,6 @@ class Harness(aqe_harness.Harness):
                 database.session.execute(table.delete())
             database.session.commit()
 
-
     def own_databases(self) -> list[Any]:
         """Those in memory, which the test file's fixture has given it."""
         if "sqlalchemy" not in self.application.extensions:

@@ -113,7 +113,9 @@ class Guard:
         def get_visible_code(source: Any, module: str) -> Any:
             if self.places.is_hidden(source.path + os.sep):
                 self.looks.note_hidden_module()
-                error: Any = ModuleNotFoundError(f"No module named {module!r}, since generation sees no ignored file", name=module)
+                error: Any = ModuleNotFoundError(
+                    f"No module named {module!r}, since generation sees no ignored file", name=module
+                )
                 error.is_ignored = True
                 raise error
             return get_code(source, module)

@@ -99,7 +99,11 @@ class Looks:
         words = set(re.findall(r"\w+", said))
         # pydantic names each field that it refuses on a line of its own.
         lines = {f"_{line.upper()}" for line in said.splitlines()}
-        named = [variable for variable in variables if variable in words or any(f"_{variable}".endswith(line) for line in lines if line != "_")]
+        named = [
+            variable
+            for variable in variables
+            if variable in words or any(f"_{variable}".endswith(line) for line in lines if line != "_")
+        ]
         if named:
             return named
         if self.last and self.last[1].f_lineno == self.last[2] and module_of(self.last[1]) not in sys.modules:
@@ -118,7 +122,9 @@ def use_of_result(frame: FrameType) -> dict[str, Any]:
     instructions = list(dis.get_instructions(frame.f_code))
     now = sum(instruction.offset <= frame.f_lasti for instruction in instructions)
     before, after = instructions[max(now - 9, 0) : now], instructions[now : now + 30]
-    use: dict[str, Any] = {"is_number": any(step.argval in ("int", "float") and "LOAD" in step.opname for step in before)}
+    use: dict[str, Any] = {
+        "is_number": any(step.argval in ("int", "float") and "LOAD" in step.opname for step in before)
+    }
     texts: list[str] = []
     for instruction in itertools.takewhile(lambda step: not step.opname.startswith(("STORE", "RETURN")), after):
         if instruction.opname in ("COMPARE_OP", "CONTAINS_OP"):

@@ -59,7 +59,9 @@ def ordered_type(base: Any) -> type:
     def keeping_order(name: str) -> Callable[..., Any]:
         return lambda self, *others: ordered(getattr(base, name)(self, *others))
 
-    members: dict[str, Any] = {name: keeping_order(name) for name in [*METHODS, *(f"__{sign}__" for sign in OPERATIONS)]}
+    members: dict[str, Any] = {
+        name: keeping_order(name) for name in [*METHODS, *(f"__{sign}__" for sign in OPERATIONS)]
+    }
     members.update(__iter__=iterate, __repr__=show, __slots__=(), __module__="builtins")
     members.update(__reduce_ex__=lambda self, _: (base, (list(self),)), **({"pop": pop} if base is set else {}))
     return type(base.__name__, (base,), members)

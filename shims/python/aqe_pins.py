@@ -56,8 +56,9 @@ class Pins:
         places = {key: self.place_of(key) for key in self.keys}
         paths = [os.path.join(self.folder, path, "") for path in looked]
         # A path that a named holder explains needs none of its other holders.
-        explained = {None, *(places[key] for key in named)}
-        touched = [key for key, at in places.items() if at not in explained and any(path.startswith(at) for path in paths)]  # type: ignore[arg-type]
+        explained = {places[key] for key in named}
+        unexplained = {key: at for key, at in places.items() if at is not None and at not in explained}
+        touched = [key for key, at in unexplained.items() if any(path.startswith(at) for path in paths)]
         return named + touched + [key for key, database in self.databases.items() if database.is_used]
 
     def place_of(self, key: str) -> str | None:

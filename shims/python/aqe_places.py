@@ -31,7 +31,9 @@ class Places:
         libraries = {sys.prefix, sys.base_prefix, *(path for path in sys.path if "-packages" in path)}
         self.libraries = tuple(path + os.sep for path in libraries)
         # The interpreter's environment may lie in an ignored folder too, as tox's does.
-        self.own_libraries = tuple(folder for folder in self.libraries if folder.startswith(self.root) and folder != self.root)
+        self.own_libraries = tuple(
+            folder for folder in self.libraries if folder.startswith(self.root) and folder != self.root
+        )
         self.public = (*self.libraries, "/usr/share/zoneinfo/", "/usr/share/locale/", "/dev/urandom/")
         # No data of the user's can be in these.
         self.harmless = ("/dev/null/", SHIMS + os.sep, os.path.join(self.scratch, "pytest", ""))

@@ -234,7 +234,8 @@ class Probe:
         databases = self.runner.pins.databases.values()
         owned = [part for database in databases for part in (database.value, database.connection, database.pristine)]
         forbid_others(
-            owned + self.harness.own_databases(), lambda *_: self.guard.refuse("database", "a database opened at import")
+            owned + self.harness.own_databases(),
+            lambda *_: self.guard.refuse("database", "a database opened at import"),
         )
         gc.freeze()
 

@@ -86,7 +86,11 @@ def read_all() -> dict[str, Any]:
 
 
 def is_only_muted(state: tuple[Any, ...]) -> bool:
-    return state[:3] == NEW_LOGGER[:3] and not state[4] and all(type(handler) is logging.NullHandler for handler in state[3])
+    return (
+        state[:3] == NEW_LOGGER[:3]
+        and not state[4]
+        and all(type(handler) is logging.NullHandler for handler in state[3])
+    )
 
 
 def differences(first: dict[str, Any], second: dict[str, Any]) -> list[str]:

@@ -94,7 +94,10 @@ class Plugins:
 
 
 def has_stranger(hook: Any) -> bool:
-    return any(not is_known(getattr(implementation.function, "__module__", None) or "") for implementation in hook.get_hookimpls())
+    return any(
+        not is_known(getattr(implementation.function, "__module__", None) or "")
+        for implementation in hook.get_hookimpls()
+    )
 
 
 def limits_warnings(config: Any) -> bool:

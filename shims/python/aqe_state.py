@@ -27,9 +27,15 @@ class ModuleState:
     """The variables of the module, its classes and their instances in it, as the import left them."""
 
     def __init__(self, module: types.ModuleType) -> None:
-        classes = [member for member in vars(module).values() if type(member) is not type(module) and issubclass(type(member), type)]
+        classes = [
+            member
+            for member in vars(module).values()
+            if type(member) is not type(module) and issubclass(type(member), type)
+        ]
         owners: list[tuple[str, Any]] = [("", module)]
-        owners += [(f"{kind.__qualname__}.", kind) for kind in classes if kind.__module__ == module.__name__ and name_of(kind)]
+        owners += [
+            (f"{kind.__qualname__}.", kind) for kind in classes if kind.__module__ == module.__name__ and name_of(kind)
+        ]
         singletons = [
             (name, it)
             for name, it in vars(module).items()
@@ -85,7 +91,12 @@ class Globals:
 
     def __init__(self, modules: list[types.ModuleType]) -> None:
         self.states = {module.__name__: ModuleState(module) for module in modules}
-        imported = {member.__name__: member for module in modules for member in vars(module).values() if type(member) is type(sys)}
+        imported = {
+            member.__name__: member
+            for module in modules
+            for member in vars(module).values()
+            if type(member) is type(sys)
+        }
         libraries = {name: it for name, it in {**imported, "sys": sys}.items() if name not in self.states}
         self.libraries = {name: ModuleState(it) for name, it in libraries.items() if sys.modules.get(name) is it}
         variables = [(f"{module.__name__}:{name}", it) for module in modules for name, it in vars(module).items()]

@@ -75,7 +75,11 @@ class Outcomes:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_fixture_setup(self, fixturedef: Any) -> Any:
-        with self.watched_loading() if fixturedef.argname == self.settings["application_fixture"] else contextlib.nullcontext():
+        with (
+            self.watched_loading()
+            if fixturedef.argname == self.settings["application_fixture"]
+            else contextlib.nullcontext()
+        ):
             yield
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
