@@ -62,6 +62,10 @@ impl Script<'_> {
         let report: Json =
             read_text(&report).ok().and_then(|text| serde_json::from_str(&text).ok()).unwrap_or_default();
         let passed = passed_titles(&report);
+        let results = report["testResults"][0]["assertionResults"].as_array().into_iter().flatten();
+        for failed in results.filter(|result| result["status"] == "failed") {
+            tracing::debug!(test = %failed["fullName"], said = %failed["failureMessages"][0], "a written test has failed");
+        }
         let said = report["testResults"][0]["message"]
             .as_str()
             .filter(|message| !message.is_empty())
