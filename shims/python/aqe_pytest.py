@@ -15,6 +15,8 @@ from aqe_channel import HERE, IGNORED, JOB, JOB_FILE, emit, is_wanted, leave, no
 from aqe_meter import Meter
 from aqe_workers import can_fork, wanted_workers
 
+# Imports and collection make many objects that live on, and little garbage.
+gc.disable()
 METER = Meter()
 try:
     import pytest
@@ -81,8 +83,8 @@ def pytest_ignore_collect(collection_path: Any) -> bool | None:
 
 @pytest.hookimpl(hookwrapper=True, tryfirst=True)
 def pytest_collection_modifyitems(config: Any, items: list[Any]) -> Iterator[None]:
-    # pytest-xdist adds a test's group to its id.
-    node_ids = {id(item): item.nodeid for item in items}
+    # A worker of pytest-xdist adds a test's group to its id.
+    node_ids = {id(item): item.nodeid for item in items} if hasattr(config, "workerinput") else {}
     yield
     chosen: list[Any] = []
     others: list[Any] = []
@@ -100,8 +102,6 @@ def main() -> None:
     # As under the `pytest` command, this folder hides no installed package.
     sys.path[:] = [*sys.path[1:], os.getcwd(), HERE]
     sys.argv[:] = ["pytest", *FLAGS, *JOB["paths"], *JOB["arguments"]]
-    # Collection makes many objects that live on, and little garbage.
-    gc.disable()
     code = int(pytest.main(sys.argv[1:]))
     code = 0 if code == pytest.ExitCode.NO_TESTS_COLLECTED else code
     COVERAGE.report()

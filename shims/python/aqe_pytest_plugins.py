@@ -77,10 +77,12 @@ class Plugins:
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_collection_modifyitems(self, config: Any, items: list[Any]) -> Iterator[None]:
-        turns = {id(item): turn for turn, item in enumerate(items)}
+        before = items[:]
         yield
-        now = [turns.get(id(item), -1) for item in items]
-        self.has_own_order = now != sorted(now) and has_stranger(config.hook.pytest_collection_modifyitems)
+        if has_stranger(config.hook.pytest_collection_modifyitems):
+            turns = {id(item): turn for turn, item in enumerate(before)}
+            now = [turns.get(id(item), -1) for item in items]
+            self.has_own_order = now != sorted(now)
 
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
     def pytest_runtestloop(self, session: Any) -> Iterator[None]:

@@ -38,6 +38,7 @@ class Splitter:
             return None
         # Nothing but pytest-cov has anything to say at the end that aqe does not.
         config.option.no_summary = not self.coverage.plugin
+        silence_terminal(config)
         groups = self.groups(session)
         workers = min(wanted_workers(), len(groups))
         if workers < 2 or not can_fork():
@@ -86,6 +87,15 @@ class Splitter:
         return list(groups.values()) if keeps_order else slowest_first(list(groups.values()), file_of)
 
 
+def silence_terminal(config: Any) -> None:
+    """Nobody reads its line of dots, which takes a twentieth of a quick test's time."""
+    terminal = config.pluginmanager.getplugin("terminalreporter")
+    for name in ("logstart", "logreport", "logfinish"):
+        for implementation in getattr(config.hook, f"pytest_runtest_{name}").get_hookimpls():
+            if implementation.plugin is terminal:
+                implementation.function = lambda *_: None
+
+
 def run(session: Any, items: Iterator[Any]) -> None:
     terminal = session.config.pluginmanager.getplugin("terminalreporter")
     item = next(items, None)
@@ -95,7 +105,7 @@ def run(session: Any, items: Iterator[Any]) -> None:
         if session.shouldfail or session.shouldstop:
             emit("problem", text=str(session.shouldfail or session.shouldstop))
             raise session.Failed(session.shouldfail or session.shouldstop)
-        # pytest would keep every test's output to the end.
+        # pytest would keep every test's output and warnings to the end.
         item._report_sections.clear()
         if terminal:
             terminal.stats.clear()
