@@ -28,6 +28,11 @@ impl Language {
     }
 }
 
+/// Whether it is a Vue or Svelte component: markup with scripts in it.
+pub fn is_component(path: &str) -> bool {
+    path.ends_with(".vue") || path.ends_with(".svelte")
+}
+
 /// Whether the file holds tests or supports them.
 pub fn is_test_code(path: &str) -> bool {
     let mut folders = crate::paths::parent(path).split('/');
@@ -36,6 +41,29 @@ pub fn is_test_code(path: &str) -> bool {
         || path.starts_with("test/")
         || crate::paths::file_name(path) == "conftest.py"
         || folders.any(|folder| matches!(folder, "tests" | "__tests__" | "__mocks__" | "spec" | "e2e"))
+}
+
+/// Whether its path says that a file serves tests, although it may lie among the product's.
+pub fn is_named_as_test_helper(path: &str) -> bool {
+    let is_telling = |part: &str| {
+        matches!(
+            part,
+            "testing"
+                | "mock"
+                | "mocks"
+                | "stories"
+                | "test-utils"
+                | "test_utils"
+                | "testutils"
+                | "test-helpers"
+                | "test_helpers"
+        )
+    };
+    let name = crate::paths::file_name(path);
+    crate::paths::parent(path).split('/').any(|folder| is_telling(folder) || matches!(folder, "__fixtures__" | "cypress" | ".storybook"))
+        // A library's `testing.py` is for its users.
+        || name.split('.').any(|part| is_telling(part) && part != "testing")
+        || ["setupTests.", "jest.setup.", "vitest.setup."].iter().any(|start| name.starts_with(start))
 }
 
 /// Stands in the last line of a test file that aqe has written.

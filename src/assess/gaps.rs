@@ -5,8 +5,7 @@ use std::collections::{BTreeMap, BTreeSet};
 use serde::Serialize;
 
 use crate::error::Result;
-use crate::index::{Export, Index};
-use crate::language::is_test_code;
+use crate::index::Index;
 use crate::project::{git, read_text};
 use crate::{paths, run};
 
@@ -31,21 +30,27 @@ pub struct Gap {
 pub enum Basis {
     /// The last whole run measured it, and the file has not changed since.
     Coverage,
-    /// No chain of calls leads to it from a test.
+    /// No chain of calls, references and requests leads to it from a test.
     Graph,
 }
 
 pub fn gaps(index: &Index, scope: &str, limit: usize) -> Result<Gaps> {
     let (project, export) = (index.project(), index.export("")?);
-    index.query(|snapshot| if scope.is_empty() { Ok(()) } else { snapshot.files_within(scope).map(drop) })?;
-    let (coverage, churn, tested) =
-        (run::current_coverage(project)?, git::churn(project.root()), reached_from_tests(&export));
+    let (tested, helpers) = index.query(|snapshot| {
+        snapshot.check_scope(scope)?;
+        Ok((snapshot.reached_by_tests()?, snapshot.test_helpers()?))
+    })?;
+    let (coverage, churn) = (run::current_coverage(project)?, git::churn(project.root()));
     let mut callers: BTreeMap<&str, BTreeSet<&str>> = BTreeMap::new();
-    export.calls.iter().for_each(|call| _ = callers.entry(&call.to).or_default().insert(&call.from));
+    export
+        .calls
+        .iter()
+        .chain(&export.references)
+        .for_each(|call| _ = callers.entry(&call.to).or_default().insert(&call.from));
     let is_candidate = |exported_symbol: &&crate::index::ExportedSymbol| {
         exported_symbol.kind.is_function()
             && paths::is_within(&exported_symbol.path, scope)
-            && !is_test_code(&exported_symbol.path)
+            && !helpers.contains(&exported_symbol.path)
     };
     let functions: Vec<_> = export.symbols.iter().filter(is_candidate).collect();
     let mut results = Vec::new();
@@ -120,19 +125,6 @@ pub fn gaps(index: &Index, scope: &str, limit: usize) -> Result<Gaps> {
     results.sort_by(|a, b| b.risk.total_cmp(&a.risk));
     results.truncate(limit);
     Ok(Gaps { results })
-}
-
-fn reached_from_tests(export: &Export) -> BTreeSet<&str> {
-    let mut waiting: Vec<&str> =
-        export.symbols.iter().filter(|symbol| is_test_code(&symbol.path)).map(|caller| caller.id.as_str()).collect();
-    let mut reached = BTreeSet::new();
-    while let Some(id) = waiting.pop() {
-        if reached.insert(id) {
-            let calls = &export.calls[export.calls.partition_point(|call| call.from.as_str() < id)..];
-            waiting.extend(calls.iter().take_while(|call| call.from == id).map(|call| call.to.as_str()));
-        }
-    }
-    reached
 }
 
 fn is_generator_notice(line: &str) -> bool {

@@ -5,11 +5,11 @@ use std::path::{Path, PathBuf};
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, Subcommand};
 
+use super::code_text::*;
 use super::output::{Format, Output, section, tell};
 use super::progress;
 use crate::error::Result;
-use crate::graph::Confidence;
-use crate::index::{Calls, Context, Deps, Export, Hits, Index, SearchOptions, Stats, UpdateOptions, Updated, Watcher};
+use crate::index::{CallOptions, Hits, Index, SearchOptions, UpdateOptions, Updated, Watcher};
 use crate::language::Language;
 use crate::project::Project;
 use crate::search::Mode;
@@ -55,10 +55,12 @@ enum Command {
         #[arg(long, default_value_t = 1, value_parser = positive())]
         depth: usize,
     },
-    /// Show what calls a symbol
+    /// Show what calls a symbol or a library's function, passes it on, or requests its URL
     Callers(CallArgs),
-    /// Show what a symbol calls
+    /// Show what a symbol calls, passes on or requests
     Callees(CallArgs),
+    /// List the URLs that the project serves, each with its handler
+    Routes { path: Option<PathBuf> },
     /// Show the files and tests that a change can affect
     Impact {
         #[arg(value_name = "FILE|DIR|SYMBOL")]
@@ -103,6 +105,9 @@ struct CallArgs {
     symbol: String,
     #[arg(long, default_value_t = 1, value_parser = positive())]
     depth: usize,
+    /// Leave out test code
+    #[arg(long)]
+    no_tests: bool,
 }
 
 pub(super) fn positive() -> RangedU64ValueParser<usize> {
@@ -118,15 +123,15 @@ pub(super) fn open(path: &Path) -> Result<(Index, String)> {
 
 impl Code {
     pub fn run(self) -> Result<()> {
-        let (out, here) = (&self.output, || open(Path::new(".")).map(|(index, _)| index));
+        let out = &self.output;
         if !matches!(self.command, Command::Export { .. }) {
             out.refuse_diagrams()?;
         }
         match self.command {
             Command::Index(arguments) => index(arguments, out),
-            Command::Stats => out.show(&here()?.stats()?, stats_text),
+            Command::Stats => out.show(&open_scope(None)?.0.stats()?, stats_text),
             Command::Search { query, limit, mode, path, language } => {
-                let (index, path) = path.map_or_else(|| Ok((here()?, String::new())), |path| open(&path))?;
+                let (index, path) = open_scope(path)?;
                 show_hits(out, &index.search(&query, &SearchOptions { limit, mode, path, language })?, mode)
             }
             Command::Similar { subject, limit } => {
@@ -136,10 +141,17 @@ impl Code {
             Command::Deps { path, depth } => {
                 open(&path).and_then(|(index, path)| out.show(&index.deps(&path, depth)?, deps_text))
             }
-            Command::Callers(CallArgs { symbol, depth }) => open_named(&[symbol])
-                .and_then(|(index, symbol)| out.show(&index.callers(&symbol[0], depth)?, calls_text)),
-            Command::Callees(CallArgs { symbol, depth }) => open_named(&[symbol])
-                .and_then(|(index, symbol)| out.show(&index.callees(&symbol[0], depth)?, calls_text)),
+            Command::Callers(CallArgs { symbol, depth, no_tests }) => {
+                let (index, symbol) = open_named(&[symbol])?;
+                out.show(&index.callers(&symbol[0], CallOptions { depth, no_tests })?, calls_text)
+            }
+            Command::Callees(CallArgs { symbol, depth, no_tests }) => {
+                let (index, symbol) = open_named(&[symbol])?;
+                out.show(&index.callees(&symbol[0], CallOptions { depth, no_tests })?, calls_text)
+            }
+            Command::Routes { path } => {
+                open_scope(path).and_then(|(index, scope)| out.show(&index.routes(&scope)?, routes_text))
+            }
             Command::Impact { changed, git_since } => {
                 let (index, changed) = open_named(&changed)?;
                 out.show(&index.impact(&changed, git_since.as_deref())?, |impact| {
@@ -150,7 +162,7 @@ impl Code {
                 open(&file).and_then(|(index, path)| out.show(&index.context(&path)?, context_text))
             }
             Command::Export { path } => {
-                let (index, scope) = path.map_or_else(|| Ok((here()?, String::new())), |path| open(&path))?;
+                let (index, scope) = open_scope(path)?;
                 let export = index.export(&scope)?;
                 match out.format {
                     Format::Dot => out.write(&export.to_dot()),
@@ -162,8 +174,13 @@ impl Code {
     }
 }
 
+/// Without a path, the scope is the whole project.
+pub(super) fn open_scope(path: Option<PathBuf>) -> Result<(Index, String)> {
+    path.map_or_else(|| Ok((open(Path::new("."))?.0, String::new())), |path| open(&path))
+}
+
 /// For arguments that are paths or symbols. A path counts from the working folder if it exists there.
-fn open_named(names: &[String]) -> Result<(Index, Vec<String>)> {
+pub(super) fn open_named(names: &[String]) -> Result<(Index, Vec<String>)> {
     let on_disk = |name: &'_ String| Some(PathBuf::from(name.split("::").next()?)).filter(|path| path.exists());
     let (index, _) = open(&names.iter().find_map(on_disk).unwrap_or(".".into()))?;
     let from_root = |name: &String| {
@@ -217,82 +234,4 @@ fn show_hits(out: &Output, hits: &Hits, asked: Mode) -> Result<()> {
         });
         shown.collect::<Vec<_>>().join("\n")
     })
-}
-
-fn stats_text(stats: &Stats) -> String {
-    let vectors = match &stats.model {
-        Some(model) => format!("{} vectors of {} dimensions ({model})", stats.vectors, stats.dimensions),
-        None => "no vectors".into(),
-    };
-    let skipped =
-        section("Skipped", stats.skipped.iter().map(|skipped| format!("{}: {}", skipped.path, skipped.reason)));
-    format!(
-        "{} files, {} nodes, {} edges, {vectors}, {:.1} MB\n{skipped}",
-        stats.files,
-        stats.nodes,
-        stats.edges,
-        stats.bytes as f64 / 1e6
-    )
-}
-
-fn deps_text(deps: &Deps) -> String {
-    let cycles = deps.cycles.iter().map(|cycle| format!("{} -> {}", cycle.join(" -> "), cycle[0]));
-    [
-        section("Imports", &deps.imports),
-        section("Imported by", &deps.imported_by),
-        section("External", &deps.external),
-        section("Cycles", cycles),
-    ]
-    .concat()
-}
-
-fn calls_text(calls: &Calls) -> String {
-    let line = |call: &crate::index::Call| {
-        format!("{}{}, line {}{}\n", "  ".repeat(call.depth - 1), call.id, call.line, inferred(call.confidence))
-    };
-    calls.results.iter().map(line).collect()
-}
-
-fn context_text(Context { dependencies: it, similar_code }: &Context) -> String {
-    let effects = it.effects.iter().map(|(symbol, effects)| {
-        format!("{}: {}", if symbol.is_empty() { "(top level)" } else { symbol }, crate::Effect::listed(effects))
-    });
-    let sections = [
-        section("Imports", &it.imports),
-        section("Imported by", &it.imported_by),
-        section("Callees", &it.callees),
-        section("Callers", &it.callers),
-        section("Effects", effects),
-        section(
-            "Names in use",
-            it.consumers.iter().map(|consumer| format!("{}: {}", consumer.path, consumer.names.join(", "))),
-        ),
-        section(
-            "Similar code",
-            similar_code.snippets.iter().map(|snippet| format!("{:.2} {}", snippet.score, snippet.id)),
-        ),
-    ];
-    sections.concat()
-}
-
-fn export_text(export: &Export) -> String {
-    let sections = [
-        section(
-            "Symbols",
-            export.symbols.iter().map(|symbol| format!("{}, lines {}-{}", symbol.id, symbol.line, symbol.end_line)),
-        ),
-        section("Imports", export.imports.iter().map(|import| format!("{} -> {}", import.from, import.to))),
-        section(
-            "Calls",
-            export
-                .calls
-                .iter()
-                .map(|call| format!("{} -> {}, line {}{}", call.from, call.to, call.line, inferred(call.confidence))),
-        ),
-    ];
-    sections.concat()
-}
-
-fn inferred(confidence: Confidence) -> &'static str {
-    if confidence == Confidence::Inferred { " (inferred)" } else { "" }
 }

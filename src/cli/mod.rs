@@ -1,6 +1,7 @@
 //! The command line: arguments in, text or JSON out.
 
 mod code;
+mod code_text;
 mod generate;
 mod log;
 mod output;

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 
-use super::code::{open, positive};
+use super::code::{open_scope, positive};
 use super::generate::Generate;
 use super::output::{Output, counted, section, with_reminders};
 use super::run::Run;
@@ -69,8 +69,8 @@ impl Test {
                 out.show(&verified, verified_text).map(|()| u8::from(verified.passed < verified.tests))
             }
             Command::Gaps { path, limit } => {
-                let (index, scope) = open(path.as_deref().unwrap_or(Path::new(".")))?;
-                out.show(&assess::gaps(&index, if path.is_some() { &scope } else { "" }, limit)?, gaps_text).map(|()| 0)
+                let (index, scope) = open_scope(path)?;
+                out.show(&assess::gaps(&index, &scope, limit)?, gaps_text).map(|()| 0)
             }
             Command::History => out.show(&run::history(&Project::discover(Path::new("."))?)?, history_text).map(|()| 0),
         }

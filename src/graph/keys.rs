@@ -40,6 +40,16 @@ impl Key {
         Self::of((5u8, path, qualname))
     }
 
+    /// Which calls a symbol makes and which symbols it holds, for the few readers that go through them all.
+    pub fn body(path: &str, qualname: &str) -> Self {
+        Self::of((6u8, path, qualname))
+    }
+
+    /// Never changes. It only marks the files that call a library's function of this name.
+    pub fn library_function(name: &str) -> Self {
+        Self::of((7u8, name))
+    }
+
     fn of(parts: impl Hash) -> Self {
         let mut hasher = FxHasher::default();
         parts.hash(&mut hasher);
@@ -79,6 +89,12 @@ fn fingerprints(path: &str, facts: &FileFacts) -> FxHashMap<Key, u64> {
         let params: Vec<u64> = symbol.params.iter().map(|param| var_names[param.var as usize]).collect();
         let lists = [&symbol.declared_returns, &symbol.returns, &symbol.bases, &symbol.decorators].map(|ids| all(ids));
         note(Key::symbol(path, &symbol.qualname), digest((symbol.kind, symbol.traits, params, lists)));
+    }
+    for symbol in &facts.symbols[1..] {
+        note(Key::body(path, &facts.symbol(symbol.parent).qualname), digest(&symbol.qualname));
+    }
+    for site in &facts.calls {
+        note(Key::body(path, &facts.symbol(site.within).qualname), exprs[site.expr as usize]);
     }
     note(Key::symbol(path, ""), digest((all(&facts.star_imports), &facts.public_names)));
     prints

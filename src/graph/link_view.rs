@@ -5,8 +5,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::imports::Resolved;
 use super::keys::Key;
 use super::layout::{FileId, Layout};
+use super::link::SymbolRef;
 use super::outline::Outline;
-use crate::syntax::{FileFacts, Import, Symbol, SymbolId, Var, VarId};
+use crate::syntax::{CallSite, FileFacts, Import, Symbol, SymbolId, Var, VarId};
 
 /// Gives a file's facts, loading them on first use.
 pub trait FactsLookup: Sync {
@@ -96,6 +97,26 @@ impl<'a> Reader<'a> {
         self.facts(file)
     }
 
+    /// The calls that a symbol makes.
+    pub fn calls_in(&mut self, sym: Sym) -> impl Iterator<Item = &'a CallSite> + use<'a> {
+        self.body(sym).calls.iter().filter(move |site| site.within == sym.id)
+    }
+
+    /// The symbols that are defined directly in this one.
+    pub fn inner_symbols(&mut self, sym: Sym) -> impl Iterator<Item = Sym> + use<'a> {
+        let symbols = self.body(sym).symbols.iter().zip(0..).skip(1);
+        symbols.filter(move |(symbol, _)| symbol.parent == sym.id).map(move |(_, id)| Sym { id, ..sym })
+    }
+
+    pub fn symbol_ref(&mut self, sym: Sym) -> SymbolRef {
+        SymbolRef { path: self.layout.path(sym.file).into(), qualname: self.symbol(sym).qualname.clone() }
+    }
+
+    /// Lets the index find this file by a key that nothing is read under.
+    pub fn mark(&mut self, key: Key) {
+        self.reads.insert(key);
+    }
+
     pub fn var(&mut self, file: FileId, id: VarId) -> &'a Var {
         let facts = self.facts(file);
         let var = facts.var(id);
@@ -158,6 +179,12 @@ impl<'a> Reader<'a> {
             next += 1;
         }
         found.into_iter().skip(1).map(|(class, _)| class).collect()
+    }
+
+    fn body(&mut self, sym: Sym) -> &'a FileFacts {
+        let facts = self.facts(sym.file);
+        self.note(sym.file, |path| Key::body(path, &facts.symbol(sym.id).qualname));
+        facts
     }
 
     /// An edited file is always linked again, so its reads of itself need no record.

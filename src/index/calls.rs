@@ -1,21 +1,23 @@
 //! `callers` and `callees`.
 
-use std::collections::BTreeSet;
-
 use rustc_hash::FxHashSet;
+use schemars::JsonSchema;
 use serde::Serialize;
 
+use super::names::Callee;
+use super::ties::{CallKind, Tie};
 use super::{Index, Snapshot};
 use crate::error::Result;
-use crate::graph::{Confidence, Edge, SymbolRef};
+use crate::graph::Confidence;
+use crate::language::is_test_code;
 use crate::search::Place;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Calls {
     pub results: Vec<Call>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, JsonSchema)]
 pub struct Call {
     pub id: String,
     pub path: String,
@@ -23,90 +25,105 @@ pub struct Call {
     pub line: u32,
     /// The weakest link on the way.
     pub confidence: Confidence,
-    /// How many calls away it is.
+    /// That of the last link.
+    pub kind: CallKind,
+    /// How many links away it is.
     pub depth: usize,
 }
 
-/// From a symbol already reached to another one, with the line to show for that.
-type Step = (Place, Place, u32, Confidence);
+/// A plain number is a depth, with tests.
+#[derive(Debug, Clone, Copy)]
+pub struct CallOptions {
+    pub depth: usize,
+    pub no_tests: bool,
+}
+
+/// A symbol that is reached, how, and the line to show for that. The best way there sorts first.
+type Step = (Place, CallKind, Confidence, u32);
+
+struct Walk<'w> {
+    snapshot: &'w Snapshot<'w>,
+    options: CallOptions,
+    /// The symbols that were reached by a guess.
+    inferred: FxHashSet<Place>,
+}
+
+impl From<usize> for CallOptions {
+    fn from(depth: usize) -> Self {
+        Self { depth, no_tests: false }
+    }
+}
 
 impl Index {
-    pub fn callers(&self, symbol: &str, depth: usize) -> Result<Calls> {
+    /// `symbol` may also be a library's function, such as `bcrypt.hash`.
+    pub fn callers(&self, symbol: &str, options: impl Into<CallOptions>) -> Result<Calls> {
+        let options = options.into();
         self.query(|snapshot| {
-            walk(snapshot, symbol, depth, |places| {
-                let found = snapshot.calls_to(places)?.into_iter();
-                Ok(found.map(|(file, edge, to)| (to, (file as u32, edge.from), edge.line, edge.confidence)).collect())
-            })
+            let walk = Walk { snapshot, options, inferred: FxHashSet::default() };
+            let first = match snapshot.callee(symbol)? {
+                Callee::Own(place) => walk.steps_in(&[place])?,
+                Callee::Library(sites) => {
+                    sites.into_iter().map(|(from, line)| (from, CallKind::Call, Confidence::Exact, line)).collect()
+                }
+            };
+            walk.follow(first, Walk::steps_in)
         })
     }
 
-    pub fn callees(&self, symbol: &str, depth: usize) -> Result<Calls> {
-        self.query(|snapshot| walk(snapshot, symbol, depth, |places| steps_out(snapshot, places)))
+    pub fn callees(&self, symbol: &str, options: impl Into<CallOptions>) -> Result<Calls> {
+        let options = options.into();
+        self.query(|snapshot| {
+            let walk = Walk { snapshot, options, inferred: FxHashSet::default() };
+            let first = walk.steps_out(&[snapshot.symbol(symbol)?])?;
+            walk.follow(first, Walk::steps_out)
+        })
     }
 }
 
-impl Snapshot<'_> {
-    /// Every call of these symbols: its file, its edge, and which of them it reaches.
-    pub(crate) fn calls_to(&self, places: &[Place]) -> Result<Vec<(usize, Edge, Place)>> {
-        let wanted = places.iter().map(|&place| Ok((self.reference(place)?, place)));
-        let wanted: rustc_hash::FxHashMap<SymbolRef, Place> = wanted.collect::<Result<_>>()?;
-        let mut files: BTreeSet<usize> = places.iter().map(|place| place.0 as usize).collect();
-        for symbol in wanted.keys() {
-            files.extend(self.readers_of(&symbol.path, &symbol.qualname)?);
-        }
-        let mut found = Vec::new();
-        for file in files {
-            let links = self.links(file)?;
-            let reached: Vec<Option<&Place>> = links.targets.iter().map(|target| wanted.get(target)).collect();
-            found.extend(links.edges.iter().filter_map(|edge| Some((file, *edge, *reached[edge.target as usize]?))));
-        }
-        Ok(found)
+impl Walk<'_> {
+    fn steps_in(&self, places: &[Place]) -> Result<Vec<Step>> {
+        let step = |tie: Tie| Some((tie.from, tie.kind?, self.weakest(tie.to, &tie), tie.line));
+        Ok(self.snapshot.ties_to(places)?.into_iter().filter_map(step).collect())
     }
-}
 
-/// `places` are sorted.
-fn steps_out(snapshot: &Snapshot, places: &[Place]) -> Result<Vec<Step>> {
-    let mut steps = Vec::new();
-    for group in places.chunk_by(|a, b| a.0 == b.0) {
-        let (file, links) = (group[0].0, snapshot.links(group[0].0 as usize)?);
-        for edge in links.edges.iter().filter(|edge| group.binary_search(&(file, edge.from)).is_ok()) {
-            if let Some(target) = snapshot.place(links.target(edge))? {
-                steps.push(((file, edge.from), target, snapshot.entry(target)?.line, edge.confidence));
+    /// `places` are sorted.
+    fn steps_out(&self, places: &[Place]) -> Result<Vec<Step>> {
+        let (snapshot, mut ties) = (self.snapshot, Vec::new());
+        for file in places.chunk_by(|a, b| a.0 == b.0).map(|group| group[0].0 as usize) {
+            ties.extend(snapshot.ties_from(file, &snapshot.links(file)?)?);
+        }
+        let table = snapshot.route_table()?;
+        if places.iter().any(|&(file, symbol)| table.makes_requests(file as usize, symbol)) {
+            ties.extend(snapshot.requests(|_| true)?);
+        }
+        let mut steps = Vec::new();
+        for tie in ties.iter().filter(|tie| places.binary_search(&tie.from).is_ok()) {
+            let line = snapshot.entry(tie.to)?.line;
+            steps.extend(tie.kind.map(|kind| (tie.to, kind, self.weakest(tie.from, tie), line)));
+        }
+        Ok(steps)
+    }
+
+    fn weakest(&self, known: Place, tie: &Tie) -> Confidence {
+        if self.inferred.contains(&known) { Confidence::Inferred } else { tie.confidence }
+    }
+
+    fn follow(mut self, mut steps: Vec<Step>, next: fn(&Self, &[Place]) -> Result<Vec<Step>>) -> Result<Calls> {
+        let (snapshot, mut seen, mut results) = (self.snapshot, FxHashSet::default(), Vec::new());
+        for depth in 1..=self.options.depth {
+            steps.sort_unstable();
+            let is_left_out = |place: Place| self.options.no_tests && is_test_code(snapshot.path(place.0 as usize));
+            steps.retain(|&(place, ..)| !is_left_out(place) && seen.insert(place));
+            for &(place, kind, confidence, line) in &steps {
+                self.inferred.extend((confidence == Confidence::Inferred).then_some(place));
+                let (id, path) = (snapshot.id(place)?, snapshot.path(place.0 as usize).into());
+                results.push(Call { id, path, line, confidence, kind, depth });
             }
+            if steps.is_empty() || depth == self.options.depth {
+                break;
+            }
+            steps = next(&self, &Vec::from_iter(steps.iter().map(|&(place, ..)| place)))?;
         }
+        Ok(Calls { results })
     }
-    Ok(steps)
-}
-
-fn walk(
-    snapshot: &Snapshot,
-    symbol: &str,
-    max_depth: usize,
-    next: impl Fn(&[Place]) -> Result<Vec<Step>>,
-) -> Result<Calls> {
-    let mut frontier = vec![snapshot.symbol(symbol)?];
-    let (mut seen, mut inferred, mut results) = (FxHashSet::default(), FxHashSet::default(), Vec::new());
-    for depth in 1..=max_depth {
-        let weaken = |(from, to, line, confidence): Step| {
-            (to, if inferred.contains(&from) { Confidence::Inferred } else { confidence }, line)
-        };
-        let mut steps: Vec<_> = next(&frontier)?.into_iter().map(weaken).collect();
-        steps.sort_unstable();
-        steps.retain(|&(place, ..)| seen.insert(place));
-        frontier = steps.iter().map(|&(place, ..)| place).collect();
-        for (place, confidence, line) in steps {
-            inferred.extend((confidence == Confidence::Inferred).then_some(place));
-            results.push(Call {
-                id: snapshot.id(place)?,
-                path: snapshot.path(place.0 as usize).into(),
-                line,
-                confidence,
-                depth,
-            });
-        }
-        if frontier.is_empty() {
-            break;
-        }
-    }
-    Ok(Calls { results })
 }

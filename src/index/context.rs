@@ -144,8 +144,9 @@ fn dependencies(snapshot: &Snapshot, file: usize) -> Result<KGDependencyContext>
         imported_by: deps.imported_by,
         callees: Vec::from_iter(
             links
-                .targets
+                .edges
                 .iter()
+                .map(|edge| links.target(edge))
                 .filter(|target| target.path != path)
                 .map(|callee| callee.id())
                 .collect::<BTreeSet<_>>(),

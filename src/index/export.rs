@@ -15,6 +15,10 @@ pub struct Export {
     pub symbols: Vec<ExportedSymbol>,
     pub imports: Vec<ExportedImport>,
     pub calls: Vec<ExportedCall>,
+    /// Where a symbol is passed or stored as a value.
+    pub references: Vec<ExportedCall>,
+    /// Where one is asked for by its URL.
+    pub requests: Vec<ExportedCall>,
 }
 
 #[derive(Debug, Clone, PartialEq, Serialize)]
@@ -46,7 +50,7 @@ pub struct ExportedCall {
 }
 
 impl Index {
-    /// The symbols in `scope`, and the imports and calls that start there.
+    /// The symbols in `scope`, and the edges that start there.
     pub fn export(&self, scope: &str) -> Result<Export> {
         self.query(|snapshot| {
             let files = if scope.is_empty() {
@@ -61,17 +65,25 @@ impl Index {
                 export.add(snapshot, file, &effects)?;
             }
             export.symbols.sort_by(|a, b| a.id.cmp(&b.id));
-            export.calls.sort_unstable();
-            export
-                .calls
-                .dedup_by(|later, first| (&later.from, &later.to, later.line) == (&first.from, &first.to, first.line));
+            for tie in snapshot.requests(|_| true)? {
+                if crate::paths::is_within(snapshot.path(tie.from.0 as usize), scope) {
+                    let (from, to) = (snapshot.id(tie.from)?, snapshot.id(tie.to)?);
+                    export.requests.push(ExportedCall { from, to, line: tie.line, confidence: tie.confidence });
+                }
+            }
+            for edges in [&mut export.calls, &mut export.references, &mut export.requests] {
+                edges.sort_unstable();
+                edges.dedup_by(|later, first| {
+                    (&later.from, &later.to, later.line) == (&first.from, &first.to, first.line)
+                });
+            }
             Ok(export)
         })
     }
 }
 
 impl Export {
-    /// Graphviz: imports are dashed, and inferred calls dotted.
+    /// Graphviz: imports are dashed. Inferred calls, references and requests are dotted.
     pub fn to_dot(&self) -> String {
         let quoted = |id: &str| {
             format!("\"{}\"", id.replace('\\', "\\\\").replace('"', "\\\"").replace('&', "&amp;").replace('\n', "\\n"))
@@ -87,7 +99,7 @@ impl Export {
         dot + "}\n"
     }
 
-    /// A Mermaid flowchart: imports are thick, and inferred calls dotted.
+    /// A Mermaid flowchart: imports are thick. Inferred calls, references and requests are dotted.
     pub fn to_mermaid(&self) -> String {
         let escape =
             |c: char| if c.is_alphanumeric() || " ./-".contains(c) { c.to_string() } else { format!("#{};", c as u32) };
@@ -129,9 +141,11 @@ impl Export {
             to: to.into(),
             kind,
         }));
-        for edge in &links.edges {
-            let (from, to) = (snapshot.id((file as u32, edge.from))?, links.target(edge).id());
-            self.calls.push(ExportedCall { from, to, line: edge.line, confidence: edge.confidence });
+        for (edges, exported) in [(&links.edges, &mut self.calls), (&links.references, &mut self.references)] {
+            for edge in edges {
+                let (from, to) = (snapshot.id((file as u32, edge.from))?, links.target(edge).id());
+                exported.push(ExportedCall { from, to, line: edge.line, confidence: edge.confidence });
+            }
         }
         Ok(())
     }
@@ -148,6 +162,9 @@ impl Export {
         for call in &self.calls {
             let known = edges.entry((&call.from, &call.to)).or_insert(Some(call.confidence));
             *known = (*known).min(Some(call.confidence));
+        }
+        for loose in self.references.iter().chain(&self.requests) {
+            edges.entry((&loose.from, &loose.to)).or_insert(Some(Confidence::Inferred));
         }
         edges
     }

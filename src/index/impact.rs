@@ -8,9 +8,11 @@ use serde::Serialize;
 
 use super::configs::ConfigFiles;
 use super::deps::FileGraph;
+use super::hooks::is_hook_name;
+use super::ties::{Routing, Tie};
 use super::{Index, Snapshot};
 use crate::error::{Error, Result};
-use crate::graph::{ImportResolver, Layout, Resolved, Target};
+use crate::graph::{ImportResolver, Layout, Resolved, Route, SymbolRef, Target};
 use crate::language::{Language, is_test_file};
 use crate::paths;
 use crate::project::git;
@@ -46,6 +48,15 @@ impl Index {
                 }
             }
             let mut files = snapshot.affected_by_paths(&paths)?;
+            let affected: FxHashSet<&str> = files.iter().map(|&file| snapshot.path(file)).collect();
+            let is_affected = |route: &Route| {
+                affected.contains(route.handler.symbol.path.as_str())
+                    || paths.iter().any(|path| {
+                        [route.declared_in, route.application].map(|file| snapshot.path(file)).contains(&path.as_str())
+                    })
+            };
+            let requests = snapshot.requests(is_affected)?.into_iter().filter(|tie| snapshot.is_followed(tie));
+            files.extend(snapshot.reached_backwards(requests.map(|tie| tie.from).collect())?);
             files.extend(snapshot.affected_by_symbols(symbols)?);
             let files: Vec<String> = files.into_iter().map(|file| snapshot.path(file).into()).collect();
             Ok(Impact { tests: files.iter().filter(|path| is_test_file(path)).cloned().collect(), files })
@@ -89,12 +100,10 @@ impl Snapshot<'_> {
         }))
     }
 
-    /// The files of the symbols and of their callers. Top-level code among those affects its importers.
-    fn affected_by_symbols(&self, mut frontier: Vec<Place>) -> Result<BTreeSet<usize>> {
-        let mut seen: FxHashSet<Place> = frontier.iter().copied().collect();
+    fn affected_by_symbols(&self, changed: Vec<Place>) -> Result<BTreeSet<usize>> {
         let mut files = BTreeSet::new();
-        // The first ones may also be named without a call: passed on, subclassed, or used through their class.
-        for &(file, symbol) in &frontier {
+        // A file that imports one may use it in a way that the graph does not see.
+        for &(file, symbol) in &changed {
             let outermost = self.entry((file, symbol))?.qualname.split('.').next().unwrap_or_default();
             for importer in self.import_graph(ImportKind::TypeOnly)?.reversed().reach(&[file as usize], usize::MAX) {
                 let uses = self.links(importer)?.uses;
@@ -105,14 +114,49 @@ impl Snapshot<'_> {
                 );
             }
         }
+        files.extend(self.reached_backwards(changed)?);
+        Ok(files)
+    }
+
+    /// The files of the symbols and of all that leads to them. Top-level code among that affects its importers.
+    fn reached_backwards(&self, mut frontier: Vec<Place>) -> Result<BTreeSet<usize>> {
+        let (mut files, mut seen) = (BTreeSet::new(), FxHashSet::from_iter(frontier.iter().copied()));
+        let routing = self.routing()?;
         while !frontier.is_empty() {
-            let callers = self.calls_to(&frontier)?.into_iter().map(|(file, edge, _)| (file as u32, edge.from));
-            frontier = callers.filter(|&caller| seen.insert(caller)).collect();
+            let ties = self.ties_to(&frontier)?;
+            files.extend(ties.iter().filter(|tie| routing.declares(tie)).map(|tie| tie.from.0 as usize));
+            let followed = ties.iter().filter(|tie| self.is_followed(tie) && !routing.declares(tie));
+            let mut next: Vec<Place> = followed.map(|tie| tie.from).collect();
+            next.extend(self.owners_of_hooks(&frontier, &ties, &routing)?);
+            next.retain(|&place| seen.insert(place));
+            frontier = next;
         }
         let loaded: Vec<usize> = seen.iter().filter(|place| place.1 == MODULE).map(|place| place.0 as usize).collect();
         files.extend(self.load_graph()?.reversed().reach(&loaded, usize::MAX));
         files.extend(seen.iter().map(|place| place.0 as usize));
         Ok(files)
+    }
+
+    /// A method that none of the project calls is called by Python or a framework, for whoever uses its class.
+    fn owners_of_hooks(&self, places: &[Place], ties: &[Tie], routing: &Routing) -> Result<Vec<Place>> {
+        let mut called = FxHashSet::default();
+        for tie in ties {
+            // An override that calls `super()` is no sign of who calls it.
+            called.extend((self.entry(tie.from)?.name() != self.entry(tie.to)?.name()).then_some(tie.to));
+        }
+        let mut owners = Vec::new();
+        for &place in places.iter().filter(|place| !routing.answers(**place)) {
+            let entry = self.entry(place)?;
+            let is_hook = !called.contains(&place) || is_hook_name(entry.name());
+            if let Some((owner, _)) =
+                entry.qualname.rsplit_once('.').filter(|_| is_hook && !entry.name().starts_with("test"))
+            {
+                owners.extend(
+                    self.place(&SymbolRef { path: self.path(place.0 as usize).into(), qualname: owner.into() })?,
+                );
+            }
+        }
+        Ok(owners)
     }
 
     /// Whether a file is gone and something still imports it.

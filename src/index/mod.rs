@@ -9,30 +9,39 @@ mod effects;
 mod embed;
 mod export;
 mod hidden_loads;
+mod hooks;
 mod impact;
 mod literal;
 mod mentions;
+mod names;
 mod prose;
 mod ranking;
 mod refresh;
+mod routes;
 mod search;
 mod snapshot;
+mod tested;
+mod texts;
+mod ties;
 mod watch;
+mod whole;
 
 use std::sync::{Arc, Mutex, OnceLock};
 
 pub use affected::Affected;
-pub use calls::{Call, Calls};
+pub use calls::{Call, CallOptions, Calls};
 pub use context::{
     CallSite, Consumer, Context, KGDependencyContext, KGSimilarCodeContext, OutsideCall, SimilarSnippet,
 };
 pub use deps::Deps;
-pub use export::{Export, ExportedSymbol};
+pub use export::{Export, ExportedCall, ExportedSymbol};
 pub use impact::Impact;
 pub use literal::{Argument, Literal};
+pub use routes::{Route, Routes};
 pub use search::{Hit, Hits, SearchOptions};
 use serde::Serialize;
 pub(crate) use snapshot::Snapshot;
+pub use ties::CallKind;
 pub use watch::Watcher;
 
 use crate::error::{Error, Result};

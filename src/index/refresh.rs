@@ -274,16 +274,17 @@ impl Update<'_> {
         let link = |(file, (record, base_reads)): (usize, (&mut FileRecord, Option<Vec<Key>>))| {
             let mut batch = Batch::default();
             let Some(mut reads) = base_reads else { return batch };
-            let (links, more) = graph::link_calls(&view, file as FileId);
+            let (links, web, more) = graph::link_file(&view, file as FileId);
             reads.extend(more);
             reads.sort_unstable();
             reads.dedup();
             let imports: FxHashSet<&str> =
                 outlines[file].imported_files().filter(|path| *path != record.path).collect();
             let calls: FxHashSet<_> = links.edges.iter().map(|edge| (edge.from, edge.target, edge.line)).collect();
-            record.edges = (imports.len() + calls.len()) as u32;
+            record.edges = (imports.len() + calls.len() + links.references.len()) as u32;
             batch.put(&store::OUTLINES, &record.path, &outlines[file]);
             batch.put(&store::LINKS, &record.path, &links);
+            batch.put(&store::WEBS, &record.path, &web);
             batch.put(&store::READS, &record.path, &reads);
             self.progress.advance(1);
             batch

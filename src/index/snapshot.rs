@@ -9,7 +9,7 @@ use super::deps::FileGraph;
 use super::embed::Embedded;
 use super::{Index, refresh};
 use crate::error::{Error, Result};
-use crate::graph::{Key, Links, Outline, SymbolRef};
+use crate::graph::{Key, Links, Outline, RouteTable, SymbolRef};
 use crate::language::Language;
 use crate::locked;
 use crate::paths;
@@ -40,6 +40,7 @@ pub(super) struct Loaded {
     /// All of `reads` by key, once it has been searched so often that sorting it pays.
     readers: OnceLock<Vec<(Key, u32)>>,
     reader_searches: AtomicUsize,
+    routes: OnceLock<RouteTable>,
     /// By the weakest kind of import in each.
     pub import_graphs: [OnceLock<FileGraph>; 4],
     pub load_graph: OnceLock<FileGraph>,
@@ -101,6 +102,11 @@ impl Snapshot<'_> {
         Err(Error::Input(format!("{} is not in the index: {reason}", if path.is_empty() { "." } else { path })))
     }
 
+    /// Refuses a file or folder that holds nothing of the index. The root always passes.
+    pub fn check_scope(&self, scope: &str) -> Result<()> {
+        if scope.is_empty() { Ok(()) } else { self.files_within(scope).map(drop) }
+    }
+
     /// The files of a file or folder that the user named.
     pub fn files_within(&self, scope: &str) -> Result<Vec<usize>> {
         let files: Vec<usize> =
@@ -109,32 +115,6 @@ impl Snapshot<'_> {
             self.file(scope).map(|file| vec![file])
         } else {
             Ok(files)
-        }
-    }
-
-    /// The symbol that an id, or a dotted suffix of one, names.
-    pub fn symbol(&self, asked: &str) -> Result<Place> {
-        let (path, name) = match asked.split_once("::") {
-            Some((path, name)) => (Some(path), name),
-            None if self.catalog().position(asked).is_some() => (Some(asked), ""),
-            None => (None, asked),
-        };
-        let mut found = Vec::new();
-        for (file, entries) in self.entries()?.iter().enumerate() {
-            let here = self.path(file);
-            if path.is_none_or(|path| here == path || here.strip_suffix(path).is_some_and(|rest| rest.ends_with('/'))) {
-                let named = entries.iter().zip(0..).filter(|(entry, _)| is_named(here, &entry.qualname, name));
-                found.extend(named.map(|(_, symbol)| (file as u32, symbol)));
-            }
-        }
-        let mut ids = found.iter().map(|&place| self.id(place)).collect::<Result<Vec<_>>>()?;
-        match ids.iter().position(|id| id == asked).or((ids.len() == 1).then_some(0)) {
-            Some(at) => Ok(found[at]),
-            None if ids.is_empty() => Err(Error::Input(format!("no symbol is called {asked}; try `aqe code search`"))),
-            None => {
-                ids.sort();
-                Err(Error::Input(format!("{asked} is ambiguous; name one of:\n  {}", ids.join("\n  "))))
-            }
         }
     }
 
@@ -179,13 +159,25 @@ impl Snapshot<'_> {
         self.all(&self.loaded.entries, &store::SYMBOLS)
     }
 
+    pub fn route_table(&self) -> Result<&RouteTable> {
+        if let Some(known) = self.loaded.routes.get() {
+            return Ok(known);
+        }
+        let webs = refresh::for_each_file(&self.reader, &store::WEBS, self.catalog())?;
+        Ok(self.loaded.routes.get_or_init(|| RouteTable::new(self.paths().map(String::from).zip(webs).collect())))
+    }
+
     pub fn lexicon(&self) -> Result<Lexicon<'_>> {
         Ok(Lexicon { entries: self.entries()?, postings: self.all(&self.loaded.postings, &store::POSTINGS)? })
     }
 
     /// The other files whose linking looked at a symbol. All its callers outside its own file are among them.
     pub fn readers_of(&self, path: &str, qualname: &str) -> Result<Vec<usize>> {
-        let key = Key::symbol(path, qualname);
+        self.files_with(Key::symbol(path, qualname))
+    }
+
+    /// The files whose linking has read a key, or has marked them with it.
+    pub fn files_with(&self, key: Key) -> Result<Vec<usize>> {
         let reads = self.all(&self.loaded.reads, &store::READS)?;
         if self.loaded.reader_searches.fetch_add(1, Ordering::Relaxed) < SEARCHES_PER_SORT {
             return Ok((0..reads.len()).filter(|&file| reads[file].binary_search(&key).is_ok()).collect());
@@ -218,15 +210,4 @@ impl Snapshot<'_> {
             None => "an ignore file or index.exclude in aqe.toml names it".into(),
         }
     }
-}
-
-/// Whether `name` is a dotted suffix of the qualified name, which may go on into the module's path.
-fn is_named(path: &str, qualname: &str, name: &str) -> bool {
-    let ends_with =
-        |whole: &str, end: &str| whole.strip_suffix(end).is_some_and(|rest| rest.is_empty() || rest.ends_with('.'));
-    let by_module = || {
-        let module = name.strip_suffix(qualname)?.strip_suffix('.')?;
-        Some(ends_with(&path.rsplit_once('.')?.0.trim_end_matches("/__init__").replace('/', "."), module))
-    };
-    ends_with(qualname, name) || by_module().unwrap_or(false)
 }

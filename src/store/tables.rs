@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::{Batch, Table};
-use crate::graph::{Key, Links, Outline};
+use crate::graph::{Key, Links, Outline, Web};
 use crate::project::Stamp;
 use crate::search::{Entry, Postings};
 use crate::syntax::FileFacts;
@@ -19,6 +19,7 @@ pub const OUTLINES: Table<Outline> = Table::new("outlines");
 pub const SYMBOLS: Table<Vec<Entry>> = Table::new("symbols");
 pub const POSTINGS: Table<Postings> = Table::new("postings");
 pub const LINKS: Table<Links> = Table::new("links");
+pub const WEBS: Table<Web> = Table::new("webs");
 /// What linking the file read elsewhere, sorted.
 pub const READS: Table<Vec<Key>> = Table::new("reads");
 
@@ -59,6 +60,7 @@ impl Batch {
         self.remove(&SYMBOLS, path);
         self.remove(&POSTINGS, path);
         self.remove(&LINKS, path);
+        self.remove(&WEBS, path);
         self.remove(&READS, path);
     }
 }

@@ -40,6 +40,8 @@ pub struct Builder {
     pub facts: FileFacts,
     /// One entry for each function around the current position.
     pub results: Vec<Results>,
+    /// The symbol whose decorators, signature or factory call is being read, outside its own scope.
+    pub subject: Option<SymbolId>,
     strings: FxHashMap<Name, StrId>,
     exprs: FxHashMap<Expr, ExprId>,
     symbols: FxHashMap<(SymbolId, StrId), SymbolId>,
@@ -74,6 +76,7 @@ impl Builder {
                 self.assign(var, value);
             }
         }
+        self.drop_plain_references();
         self.pass_local_arguments();
         let mut members: Vec<VarId> = self.members.into_values().collect();
         members.sort_unstable_by_key(|&var| self.facts.member_key(var));
@@ -104,7 +107,8 @@ impl Builder {
     }
 
     pub fn sequence(&mut self, mut items: Vec<ExprId>, make: fn(Box<[ExprId]>) -> Expr) -> ExprId {
-        if items.len() <= MAX_ITEMS {
+        // A list of calls may be a table of routes, of which each one counts.
+        if items.len() <= MAX_ITEMS || self.facts.call(items[MAX_ITEMS]).is_some() {
             return self.add(make(items.into()));
         }
         items.truncate(MAX_ITEMS);
@@ -145,6 +149,35 @@ impl Builder {
             self.facts.exprs.push(Expr::Free(name));
             self.facts.exprs.len() as ExprId - 1
         })
+    }
+
+    /// Notes that the name `expr` is read at `line`.
+    pub fn note(&mut self, expr: ExprId, role: Role, line: impl FnOnce() -> u32) -> ExprId {
+        if role != Role::Silent {
+            let within = self.subject.unwrap_or(self.symbol());
+            // Nothing shows the line of a mention, so one for each symbol is enough.
+            let line = if role == Role::Value { line() } else { 0 };
+            self.facts.references.push(Reference { expr, within, line, role });
+        }
+        expr
+    }
+
+    /// A value that `call` makes for the symbol `id`. Calling it runs that symbol, and what the call wraps.
+    pub fn made(&mut self, id: SymbolId, call: ExprId) -> ExprId {
+        let first_argument = |&call: &ExprId| Some(self.facts.call(call)?.1.first()?.value);
+        let wrapped = std::iter::successors(first_argument(&call), first_argument).last();
+        let runs: Vec<ExprId> = [self.add(Expr::Def(id))].into_iter().chain(wrapped).collect();
+        let runs = self.either(runs);
+        let wrapper = self.add(Expr::Wrapper(runs));
+        self.either(vec![call, wrapper])
+    }
+
+    /// Whether `name` is known by now to stand for a function of this file.
+    pub fn is_own_function(&mut self, name: &str) -> bool {
+        let is_function =
+            |facts: &FileFacts, value| facts.defined_by(value).is_some_and(|id| facts.symbol(id).kind.is_function());
+        self.visible(name)
+            .is_some_and(|var| self.facts.var(var).values.iter().any(|&value| is_function(&self.facts, value)))
     }
 
     pub fn record_call(&mut self, call: Expr, line: u32) -> ExprId {
@@ -315,6 +348,28 @@ impl Builder {
         &self.scopes[self.scope as usize]
     }
 
+    /// Most names are parameters and local data, whose values were noted where they came from.
+    fn drop_plain_references(&mut self) {
+        let mut references = std::mem::take(&mut self.facts.references);
+        let facts = &self.facts;
+        let names_symbol = |var: &Var| {
+            var.values.iter().any(|&value| match *facts.expr(value) {
+                Expr::Imported(_) | Expr::Module(_) => true,
+                Expr::Attr(base, name) => name == var.name || matches!(facts.expr(base), Expr::Module(_)),
+                _ => facts.defined_by(value).is_some(),
+            })
+        };
+        let kept: Vec<bool> = facts.vars.iter().map(names_symbol).collect();
+        references.retain(|reference| match *facts.expr(reference.expr) {
+            Expr::Var(var) => kept[var as usize],
+            Expr::Free(_) => !facts.star_imports.is_empty(),
+            _ => true,
+        });
+        references.sort_unstable_by_key(|reference| (reference.expr, reference.within, reference.line));
+        references.dedup();
+        self.facts.references = references;
+    }
+
     /// Gives parameters without a type the arguments that this file's own plain calls pass to them.
     fn pass_local_arguments(&mut self) {
         let facts = &self.facts;
@@ -347,44 +402,4 @@ impl Builder {
 fn new_var(facts: &mut FileFacts, owner: SymbolId, name: StrId) -> VarId {
     facts.vars.push(Var { name, owner, declared: UNKNOWN, values: Vec::new() });
     facts.vars.len() as VarId - 1
-}
-
-/// The first sentence of a doc comment, on one line.
-pub fn first_sentence(doc: &str) -> Name {
-    let lines = doc.trim().lines().map(|line| line.trim().trim_start_matches(['*', '/']).trim());
-    let paragraph =
-        lines.skip_while(|line| line.is_empty()).take_while(|line| !line.is_empty() && !line.starts_with('@'));
-    let mut sentence = Name::default();
-    for word in paragraph.flat_map(str::split_whitespace).take(40) {
-        sentence.extend([if sentence.is_empty() { "" } else { " " }, word]);
-        if word.ends_with('.') {
-            break;
-        }
-    }
-    sentence
-}
-
-/// The value of a quoted string's content, for the escapes that Python and JavaScript share.
-pub fn unescape(content: &str) -> Option<String> {
-    let mut value = String::with_capacity(content.len());
-    let mut rest = content.chars();
-    while let Some(next) = rest.next() {
-        if next != '\\' {
-            value.push(next);
-            continue;
-        }
-        match rest.next()? {
-            'n' => value.push('\n'),
-            't' => value.push('\t'),
-            'r' => value.push('\r'),
-            '\n' => {}
-            same @ ('\\' | '\'' | '"' | '`') => value.push(same),
-            width @ ('x' | 'u') => {
-                let digits: String = rest.by_ref().take(if width == 'x' { 2 } else { 4 }).collect();
-                value.push(char::from_u32(u32::from_str_radix(&digits, 16).ok()?)?);
-            }
-            _ => return None,
-        }
-    }
-    Some(value)
 }

@@ -39,6 +39,8 @@ pub struct FileFacts {
     /// Python's `__all__`, where it is a plain list.
     pub public_names: Option<Vec<Name>>,
     pub calls: Vec<CallSite>,
+    /// The names that may stand for a symbol, where they are not called.
+    pub references: Vec<Reference>,
     /// Whether the file is written to be run directly, which lets it import its siblings.
     pub is_script: bool,
 }
@@ -74,6 +76,8 @@ pub enum SymbolKind {
     Object,
     Function,
     Method,
+    /// What a factory makes, such as a store or a model.
+    Value,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -131,6 +135,25 @@ pub struct CallSite {
     pub line: u32,
 }
 
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub struct Reference {
+    pub expr: ExprId,
+    pub within: SymbolId,
+    pub line: u32,
+    pub role: Role,
+}
+
+/// What a name does where it stands.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// It is passed, stored or returned.
+    Value,
+    /// It is a type, a base class or a decorator, or stands before a dot.
+    Mention,
+    /// It is called or exported, which other facts say.
+    Silent,
+}
+
 #[derive(Debug, Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Argument {
     pub keyword: Option<StrId>,
@@ -154,6 +177,8 @@ pub enum Expr {
     /// Any collection of these elements.
     SeqOf(ExprId),
     MapOf(ExprId, ExprId),
+    /// A text that is put together from these parts.
+    Joined(Box<[ExprId]>),
     /// `*args` at a call.
     Spread,
 
@@ -195,6 +220,10 @@ pub enum Expr {
     Entered(ExprId),
     /// The result of an operator, named by its left operand.
     Operation(ExprId),
+    /// Python's `+`, which joins lists as well as texts.
+    Sum(ExprId, ExprId),
+    /// What a wrapper makes of this: calling it runs that symbol, and nothing else is known of it.
+    Wrapper(ExprId),
 }
 
 impl FileFacts {
@@ -229,6 +258,45 @@ impl FileFacts {
             Expr::Call(callee, arguments) | Expr::New(callee, arguments) => Some((*callee, arguments)),
             _ => None,
         }
+    }
+
+    /// The argument of a call that stands at this position, or has this keyword.
+    pub fn argument(&self, call: ExprId, position: usize, keyword: &str) -> Option<ExprId> {
+        let placed = self.call(call)?.1.get(position).filter(|argument| argument.keyword.is_none());
+        placed.map(|argument| argument.value).or_else(|| self.keyword_argument(call, keyword))
+    }
+
+    pub fn keyword_argument(&self, call: ExprId, keyword: &str) -> Option<ExprId> {
+        let is_named = |argument: &&Argument| argument.keyword.is_some_and(|name| self.str(name) == keyword);
+        self.call(call)?.1.iter().find(is_named).map(|argument| argument.value)
+    }
+
+    /// The object and the name in `object.name(...)`.
+    pub fn method_call(&self, call: ExprId) -> Option<(ExprId, &str)> {
+        match *self.expr(self.call(call)?.0) {
+            Expr::Attr(object, name) => Some((object, self.str(name))),
+            _ => None,
+        }
+    }
+
+    /// The symbol that a definition, or a call of a factory, gives its variable.
+    pub fn defined_by(&self, value: ExprId) -> Option<SymbolId> {
+        match self.expr(value) {
+            Expr::Def(id) => Some(*id),
+            Expr::Either(options) => match *self.expr(*options.last()?) {
+                Expr::Wrapper(runs) => match self.expr(runs) {
+                    Expr::Either(runs) => self.defined_by(runs[0]),
+                    _ => self.defined_by(runs),
+                },
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
+    /// The text of a string constant.
+    pub fn text(&self, id: ExprId) -> Option<&str> {
+        if let Expr::Str(text) = *self.expr(id) { Some(self.str(text)) } else { None }
     }
 
     /// The last name that an expression spells: `b` for `a.b` and for `a.b()`.
@@ -291,9 +359,13 @@ impl Expr {
     /// Calls `visit` with each operand.
     pub fn for_each_operand(&self, mut visit: impl FnMut(ExprId)) {
         match self {
-            Self::List(items) | Self::Tuple(items) | Self::Either(items) => items.iter().copied().for_each(visit),
+            Self::List(items) | Self::Tuple(items) | Self::Either(items) | Self::Joined(items) => {
+                items.iter().copied().for_each(visit)
+            }
             Self::Map(entries) => entries.iter().flat_map(|&(key, value)| [key, value]).for_each(visit),
-            Self::MapOf(first, second) | Self::Index(first, second) => [*first, *second].into_iter().for_each(visit),
+            Self::MapOf(first, second) | Self::Index(first, second) | Self::Sum(first, second) => {
+                [*first, *second].into_iter().for_each(visit)
+            }
             Self::Call(callee, arguments) | Self::New(callee, arguments) => {
                 visit(*callee);
                 arguments.iter().for_each(|argument| visit(argument.value));
@@ -305,6 +377,7 @@ impl Expr {
             | Self::Element(inner)
             | Self::Entered(inner)
             | Self::Operation(inner)
+            | Self::Wrapper(inner)
             | Self::CallbackParam { callee: inner, .. } => visit(*inner),
             _ => {}
         }

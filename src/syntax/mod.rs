@@ -7,6 +7,7 @@ pub mod instrument;
 mod parts;
 mod python;
 mod script;
+mod text;
 mod tree;
 
 pub use checks::count_checks;

@@ -19,6 +19,7 @@ impl<'a> Inference<'a> {
             "copy.copy"
             | "copy.deepcopy"
             | "functools.partial"
+            | "pytest.param"
             | "dataclasses.replace"
             | "weakref.proxy"
             | "staticmethod"

@@ -47,6 +47,8 @@ impl<'a> Inference<'a> {
             },
             Value::External(ref path) => Value::result_of(path).into(),
             Value::Builtin => Value::Builtin.into(),
+            Value::Wrapper(wrapped) => self.returns(wrapped).known(),
+            Value::Written(..) | Value::Held(..) => Values::default(),
             _ => Value::Unknown.into(),
         }
     }
@@ -55,16 +57,28 @@ impl<'a> Inference<'a> {
     pub fn callable_part(&mut self, callee: &Value<'a>) -> Values<'a> {
         let found = match *callee {
             Value::Instance(class, reach) => self.member(class, reach, "__call__"),
+            _ => self.whole_export(callee),
+        };
+        found
+            .iter()
+            .filter(|inner| matches!(inner, Value::Function(..) | Value::Class(..) | Value::Wrapper(_)))
+            .cloned()
+            .collect()
+    }
+
+    /// What was assigned to `module.exports`, if the value is a module.
+    pub fn whole_export(&mut self, value: &Value<'a>) -> Values<'a> {
+        match *value {
             Value::Module(file) if !self.is_python => self.export(file, WHOLE_EXPORT),
             _ => Values::default(),
-        };
-        found.iter().filter(|inner| matches!(inner, Value::Function(..) | Value::Class(..))).cloned().collect()
+        }
     }
 
     pub(super) fn construct(&mut self, class: &Value<'a>) -> Values<'a> {
         match *class {
             Value::Class(class, reach) => Value::Instance(class, reach).into(),
             Value::Function(function, _) => Value::Instance(function, Reach::Exact).into(),
+            Value::Wrapper(_) => Values::default(),
             Value::Module(_) => self.callable_part(class).iter().map(|inner| self.construct(inner)).collect(),
             _ => self.result(class),
         }

@@ -39,6 +39,7 @@ impl<'a> Inference<'a> {
                     chain.extend(inherited.classes.iter().filter(|&&ancestor| ancestor != class));
                     foreign.push(inherited.foreign.clone());
                 }
+                _ if base.is_origin() || matches!(base, Value::Wrapper(_)) => {}
                 _ if matches!(base, Value::External(path) if super::builtins::adds_no_members(path)) => {}
                 _ => foreign.push(base.clone().into()),
             }
@@ -53,7 +54,7 @@ impl<'a> Inference<'a> {
     }
 
     /// The values of `instance.name`.
-    pub(super) fn member(&mut self, class: Sym, reach: Reach, name: &'a str) -> Values<'a> {
+    pub fn member(&mut self, class: Sym, reach: Reach, name: &'a str) -> Values<'a> {
         self.answer(Question::Member(class, reach, name), |this| {
             let lineage = this.lineage(class);
             let mut found = this.first_member(&lineage.classes, name);

@@ -5,10 +5,13 @@ mod calls;
 mod classes;
 mod duck;
 mod modules;
+mod origins;
 mod value;
 
 use std::rc::Rc;
 
+pub use builtins::is_common_method;
+pub use origins::Assumed;
 use rustc_hash::FxHashMap;
 pub use value::{Reach, Value, Values};
 
@@ -21,7 +24,7 @@ const MAX_DEPTH: u32 = 80;
 
 pub struct Inference<'a> {
     pub reader: Reader<'a>,
-    is_python: bool,
+    pub is_python: bool,
     depth: u32,
     /// Only for the home file: how other files share expressions must not sway the result.
     home_exprs: Vec<Option<Values<'a>>>,
@@ -29,6 +32,7 @@ pub struct Inference<'a> {
     lineages: FxHashMap<Sym, Rc<classes::Lineage<'a>>>,
     descendants: FxHashMap<Sym, Rc<[Sym]>>,
     duck: duck::Evidence<'a>,
+    origins: origins::Origins<'a>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -51,6 +55,7 @@ impl<'a> Inference<'a> {
             lineages: FxHashMap::default(),
             descendants: FxHashMap::default(),
             duck: duck::Evidence::default(),
+            origins: origins::Origins::default(),
             reader,
         }
     }
@@ -64,7 +69,7 @@ impl<'a> Inference<'a> {
             return known;
         }
         self.depth += 1;
-        let values = self.compute(file, expr);
+        let values = if self.origins.are_traced { self.with_origin(file, expr) } else { self.compute(file, expr) };
         self.depth -= 1;
         // An answer found inside a cycle may be partial, and one found from the top is not.
         if at_home && (self.depth == 0 || !values.is_empty()) {
@@ -84,7 +89,7 @@ impl<'a> Inference<'a> {
         expr: ExprId,
         mut step: impl FnMut(&mut Self, &Value<'a>) -> Values<'a>,
     ) -> Values<'a> {
-        self.eval(file, expr).iter().map(|value| step(self, value)).collect()
+        self.eval(file, expr).iter().filter(|value| !value.is_origin()).map(|value| step(self, value)).collect()
     }
 
     fn compute(&mut self, file: FileId, expr: ExprId) -> Values<'a> {
@@ -93,8 +98,10 @@ impl<'a> Inference<'a> {
         match facts.expr(expr) {
             Expr::Unknown | Expr::Spread => Value::Unknown.into(),
             Expr::Null => Values::default(),
-            Expr::Builtin | Expr::Bool(_) | Expr::Number(_) | Expr::Str(_) | Expr::Bytes(_) => Value::Builtin.into(),
-            Expr::List(items) => Value::Seq(self.eval_all(file, items)).into(),
+            Expr::Builtin | Expr::Bool(_) | Expr::Number(_) | Expr::Str(_) | Expr::Bytes(_) | Expr::Joined(_) => {
+                Value::Builtin.into()
+            }
+            Expr::List(items) => Value::Seq(self.eval_all(file, &items[..items.len().min(Values::MAX)])).into(),
             Expr::Tuple(items) => Value::Tuple(items.iter().map(|&item| self.eval(file, item)).collect()).into(),
             Expr::Map(_) => Value::Record(file, expr).into(),
             Expr::SeqOf(element) => Value::Seq(self.eval(file, *element)).into(),
@@ -120,6 +127,26 @@ impl<'a> Inference<'a> {
             Expr::Element(iterable) => self.each(file, *iterable, |this, value| this.element(value)),
             Expr::Entered(manager) => self.each(file, *manager, |this, value| this.entered(value)),
             Expr::Operation(left) => self.eval(file, *left),
+            Expr::Sum(left, right) => {
+                let left = self.eval(file, *left);
+                // Inside `items += more`, nothing is known of `items` yet.
+                if left.is_empty() || left.iter().any(|value| matches!(value, Value::Seq(_))) {
+                    let more = self.eval(file, *right);
+                    return left
+                        .iter()
+                        .chain(more.iter().filter(|value| matches!(value, Value::Seq(_))))
+                        .cloned()
+                        .collect();
+                }
+                left
+            }
+            Expr::Wrapper(wrapped) => self.each(file, *wrapped, |this, value| match *value {
+                Value::Function(sym, _) | Value::Class(sym, _) | Value::Wrapper(sym) => Value::Wrapper(sym).into(),
+                Value::Instance(sym, _) if this.reader.symbol(sym).kind == SymbolKind::Value => {
+                    Value::Wrapper(sym).into()
+                }
+                _ => Values::default(),
+            }),
         }
     }
 
@@ -137,15 +164,17 @@ impl<'a> Inference<'a> {
     fn var(&mut self, file: FileId, id: VarId) -> Values<'a> {
         self.answer(Question::Var(file, id), |this| {
             let var = this.reader.var(file, id);
-            let declared = this.eval(file, var.declared).known();
+            if this.origins.are_traced {
+                return this.held_by(file, id);
+            }
+            let (declared, facts) = (this.eval(file, var.declared).known(), this.reader.facts(file));
             // A type says less than the object or function that is written out beside it.
-            let is_written_out =
-                matches!(var.values[..], [only] if matches!(this.reader.facts(file).expr(only), Expr::Def(_)));
+            let is_written_out = matches!(var.values[..], [only] if matches!(facts.expr(only), Expr::Def(_)));
             if declared.is_empty() || is_written_out {
                 return if var.values.is_empty() { Value::Unknown.into() } else { this.eval_all(file, &var.values) };
             }
             // Python rebinds parameters freely, while a TypeScript type is binding.
-            if this.is_python {
+            if this.is_python || var.values.iter().any(|&value| facts.defined_by(value).is_some()) {
                 [declared, this.eval_all(file, &var.values).known()].into_iter().collect()
             } else {
                 declared
@@ -156,7 +185,7 @@ impl<'a> Inference<'a> {
     fn definition(&mut self, sym: Sym) -> Value<'a> {
         match self.reader.symbol(sym).kind {
             SymbolKind::Function | SymbolKind::Method => Value::Function(sym, None),
-            SymbolKind::Object => Value::Instance(sym, Reach::Exact),
+            SymbolKind::Object | SymbolKind::Value => Value::Instance(sym, Reach::Exact),
             _ => Value::Class(sym, Reach::Exact),
         }
     }
@@ -178,6 +207,10 @@ impl<'a> Inference<'a> {
             Value::External(_) if name == "default" => value.clone().into(),
             Value::External(ref path) => Value::external(&format!("{path}.{name}")).into(),
             Value::Unknown | Value::Signature(..) => Value::Unknown.into(),
+            Value::Wrapper(made) => {
+                self.reader.member(made, name).map(|var| self.var(made.file, var)).unwrap_or_default()
+            }
+            Value::Written(..) | Value::Held(..) => Values::default(),
             _ => Value::Builtin.into(),
         }
     }
@@ -268,7 +301,7 @@ impl<'a> Inference<'a> {
                 classes.iter().flat_map(Values::iter).map(|class| self.instance_of(class)).collect()
             }
             // A value that shares its name with a type.
-            Value::Function(..) => Values::default(),
+            Value::Function(..) | Value::Wrapper(_) => Values::default(),
             alias => alias.clone().into(),
         }
     }

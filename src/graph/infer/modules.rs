@@ -52,7 +52,7 @@ impl<'a> Inference<'a> {
     }
 
     /// What a module offers under `name`, itself or by way of others.
-    pub(super) fn export(&mut self, file: FileId, name: &'a str) -> Values<'a> {
+    pub fn export(&mut self, file: FileId, name: &'a str) -> Values<'a> {
         self.answer(Question::Export(file, name), |this| {
             if let Some(var) = this.reader.member(Sym { file, id: MODULE }, name) {
                 return this.var(file, var);

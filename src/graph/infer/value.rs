@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use crate::graph::layout::FileId;
 use crate::graph::link_view::Sym;
-use crate::syntax::ExprId;
+use crate::syntax::{ExprId, VarId};
 
 #[derive(Debug, Clone, PartialEq)]
 pub enum Value<'a> {
@@ -25,6 +25,11 @@ pub enum Value<'a> {
     Seq(Values<'a>),
     Map(Values<'a>, Values<'a>),
     Tuple(Rc<[Values<'a>]>),
+    /// Stands beside the real values of what a wrapper or factory has made: to call it is to call this symbol.
+    Wrapper(Sym),
+    /// Only while origins are traced: an expression that wrote the value out, and a variable that it went through.
+    Written(FileId, ExprId),
+    Held(FileId, VarId),
 }
 
 /// Which classes a value of a class may really have.
@@ -51,6 +56,11 @@ impl Value<'_> {
 
     pub fn result_of(path: &str) -> Self {
         Self::external(&format!("{path}()"))
+    }
+
+    /// Whether it says where a value came from, and is none itself.
+    pub fn is_origin(&self) -> bool {
+        matches!(self, Self::Written(..) | Self::Held(..))
     }
 
     /// Nested collections are cut off, or `x = [x, x]` line after line would double in size each time.

@@ -26,8 +26,18 @@ impl Lowering {
             "identifier" | "attribute" => match last_name(node) {
                 "Any" | "object" | "Callable" | "type" | "Type" | "TypeAlias" | "Final" => Expr::Unknown,
                 "Self" if self.enclosing_class().is_some() => Expr::This(self.enclosing_class().unwrap_or_default()),
-                _ => Expr::Instance(self.lower(node)),
+                _ => Expr::Instance(self.read(node, Role::Mention)),
             },
+            // The parameters of a `Callable`.
+            "list" => {
+                self.annotations(node.children());
+                Expr::Unknown
+            }
+            // As in `Annotated[Session, Depends(open_session)]`.
+            "call" => {
+                self.lower(node);
+                Expr::Unknown
+            }
             _ => Expr::Unknown,
         };
         self.out.add(expr)
@@ -83,7 +93,7 @@ impl Lowering {
             | "AsyncGenerator"
             | "ContextManager"
             | "AbstractContextManager" => Expr::SeqOf(first),
-            _ => Expr::Instance(self.optional(node.first_child())),
+            _ => Expr::Instance(node.first_child().map_or(UNKNOWN, |class| self.read(class, Role::Mention))),
         };
         self.out.add(expr)
     }

@@ -1,18 +1,15 @@
 //! Python's expressions, lowered to facts.
 
 use super::{Lowering, last_name};
-use crate::syntax::builder::{ScopeKind, unescape};
+use crate::syntax::builder::ScopeKind;
 use crate::syntax::facts::*;
+use crate::syntax::text::unescape;
 use crate::syntax::tree::Node;
 
 impl Lowering {
     pub(super) fn expression(&mut self, node: Node) -> ExprId {
         let expr = match node.kind() {
-            "identifier" => return self.out.reference(node.text()),
-            "attribute" => {
-                let base = self.optional(node.field("object"));
-                return self.out.read_attr(base, node.field_text("attribute"), node);
-            }
+            "identifier" | "attribute" => return self.read(node, Role::Value),
             "call" => return self.call(node),
             "string" | "concatenated_string" => return self.string(node),
             "integer" | "float" => return self.out.constant(Some(node.text()), Expr::Number),
@@ -52,8 +49,8 @@ impl Lowering {
             }
             "binary_operator" => {
                 let left = self.optional(node.field("left"));
-                self.optional(node.field("right"));
-                Expr::Operation(left)
+                let right = self.optional(node.field("right"));
+                if node.has_token("+") { Expr::Sum(left, right) } else { Expr::Operation(left) }
             }
             "comparison_operator" | "not_operator" => {
                 self.children(node);
@@ -93,12 +90,26 @@ impl Lowering {
         self.out.add(expr)
     }
 
+    /// Lowers what may be a name, and notes what it does there.
+    pub(super) fn read(&mut self, node: Node, role: Role) -> ExprId {
+        let expr = match node.kind() {
+            "identifier" if node.text() == "self" => return self.out.reference("self"),
+            "identifier" => self.out.reference(node.text()),
+            "attribute" => {
+                let base = node.field("object").map_or(UNKNOWN, |object| self.read(object, Role::Mention));
+                self.out.read_attr(base, node.field_text("attribute"), node)
+            }
+            _ => return self.lower(node),
+        };
+        self.out.note(expr, role, || node.end_line())
+    }
+
     fn call(&mut self, node: Node) -> ExprId {
         let (Some(function), Some(list)) = (node.field("function"), node.field("arguments")) else {
             self.children(node);
             return UNKNOWN;
         };
-        let callee = self.lower(function);
+        let callee = self.read(function, Role::Silent);
         let arguments: Box<[Argument]> = if list.kind() == "argument_list" {
             list.children().map(|argument| self.argument(argument)).collect()
         } else {
@@ -131,6 +142,11 @@ impl Lowering {
                 container.inspect(|&container| self.widen(container, filled));
                 call
             }
+            ("extend", Some((items, _))) => {
+                function.field("object").inspect(|&container| self.grow(container, items));
+                call
+            }
+            ("getfixturevalue", Some((name, _))) => self.ask_for_fixture(name, line).unwrap_or(call),
             _ => call,
         }
     }
@@ -150,14 +166,37 @@ impl Lowering {
     fn string(&mut self, node: Node) -> ExprId {
         let value = string_value(node);
         if value.is_none() {
-            self.children(node);
+            let mut parts = Vec::new();
+            self.string_parts(node, &mut parts);
+            return self.out.add(Expr::Joined(parts.into()));
         }
         let is_bytes = string_prefix(node).contains(['b', 'B']);
         self.out.constant(value.as_deref(), if is_bytes { Expr::Bytes } else { Expr::Str })
     }
 
+    fn string_parts(&mut self, node: Node, parts: &mut Vec<ExprId>) {
+        for part in node.children() {
+            match part.kind() {
+                "string" => self.string_parts(part, parts),
+                "string_content" => parts.push(self.out.constant(Some(part.text()), Expr::Str)),
+                "interpolation" => {
+                    let values: Vec<ExprId> = part.children().map(|inner| self.lower(inner)).collect();
+                    parts.extend(values.first());
+                }
+                _ => {}
+            }
+        }
+    }
+
     fn sequence(&mut self, node: Node, make: fn(Box<[ExprId]>) -> Expr) -> ExprId {
-        let items = node.children().map(|item| self.lower(item)).collect();
+        let item = |node: Node| match node.first_child().filter(|_| node.kind() == "list_splat") {
+            Some(spread) => {
+                let spread = self.lower(spread);
+                self.out.add(Expr::Element(spread))
+            }
+            None => self.lower(node),
+        };
+        let items = node.children().map(item).collect();
         self.out.sequence(items, make)
     }
 

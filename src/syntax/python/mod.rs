@@ -1,11 +1,14 @@
 //! Python's statements and definitions, lowered to facts.
 
 mod annotations;
+mod definitions;
 mod expressions;
+mod fixtures;
 mod imports;
 
-use super::builder::{Builder, Results, ScopeKind, first_sentence};
+use super::builder::{Builder, ScopeKind};
 use super::facts::*;
+use super::text::first_sentence;
 use super::tree::Node;
 pub(super) use expressions::string_value;
 
@@ -32,12 +35,7 @@ impl Lowering {
             "import_from_statement" => self.import_from(node),
             "future_import_statement" => {}
             "assignment" => return self.assignment(node),
-            "augmented_assignment" => {
-                self.children(node);
-                if node.field_text("left") == "__all__" {
-                    self.out.facts.public_names = None;
-                }
-            }
+            "augmented_assignment" => self.augmented_assignment(node),
             "for_statement" | "for_in_clause" => self.for_loop(node),
             "with_item" => self.bind_alias(node, Expr::Entered),
             "except_clause" => self.bind_alias(node, Expr::Instance),
@@ -69,126 +67,19 @@ impl Lowering {
         node.map_or(UNKNOWN, |node| self.lower(node))
     }
 
-    fn definition(&mut self, outer: Node, node: Node) {
-        let name = node.field_text("name");
-        if name.is_empty() {
-            return self.children(node);
-        }
-        let decorator_nodes: Vec<Node> =
-            outer.children().filter(|child| child.kind() == "decorator").filter_map(Node::first_child).collect();
-        let decorators: Vec<ExprId> = decorator_nodes.iter().map(|&decorator| self.decorator(decorator)).collect();
-        let kind = match (node.kind(), self.out.scope_kind()) {
-            ("class_definition", _) => SymbolKind::Class,
-            (_, ScopeKind::Class) => SymbolKind::Method,
-            _ => SymbolKind::Function,
-        };
-        let id = self.out.define(self.out.symbol(), name, kind, outer.line(), node);
-        let definition = self.out.add(Expr::Def(id));
-        let var = self.out.declare(name);
-        self.out.assign(var, definition);
-        let symbol = self.out.symbol_mut(id);
-        symbol.decorators.extend(decorators);
-        if let Some(doc) = node.field("body").and_then(docstring).filter(|_| symbol.doc.is_empty()) {
-            symbol.doc = first_sentence(doc);
-        }
-        if kind == SymbolKind::Class { self.class(id, node) } else { self.function(id, node, &decorator_nodes) }
-    }
-
-    fn decorator(&mut self, node: Node) -> ExprId {
-        let decorator = self.lower(node);
-        if node.kind() != "call" {
-            self.out.record_call(Expr::Call(decorator, Box::default()), node.line());
-        }
-        decorator
-    }
-
-    fn class(&mut self, id: SymbolId, node: Node) {
-        for base in node.field("superclasses").into_iter().flat_map(Node::children) {
-            let unsubscripted = if base.kind() == "subscript" { base.field("value") } else { Some(base) };
-            let value = self.optional(unsubscripted);
-            if base.kind() != "keyword_argument" {
-                self.out.symbol_mut(id).bases.push(value);
-            }
-        }
-        self.out.enter(ScopeKind::Class, id);
-        self.optional(node.field("body"));
-        self.out.leave();
-    }
-
-    fn function(&mut self, id: SymbolId, node: Node, decorators: &[Node]) {
-        let decorated = |names: &[&str]| decorators.iter().any(|&decorator| names.contains(&last_name(decorator)));
-        let fixture = decorated(&["fixture"]);
-        if let Some(alias) =
-            decorators.iter().find_map(|&decorator| keyword_string(decorator, "name")).filter(|_| fixture)
-        {
-            let (var, definition) = (self.out.declare(&alias), self.out.add(Expr::Def(id)));
-            self.out.assign(var, definition);
-        }
-        let symbol = self.out.symbol_mut(id);
-        symbol.traits.fixture |= fixture;
-        symbol.traits.property |= decorators.iter().any(|&decorator| last_name(decorator).ends_with("property"));
-        symbol.traits.placeholder = node.field("body").is_some_and(is_placeholder);
-        let receiver = (symbol.kind == SymbolKind::Method && !decorated(&["staticmethod"])).then_some(symbol.parent);
-        let takes_class = decorated(&["classmethod"]) || matches!(symbol.name(), "__new__" | "__init_subclass__");
-        let takes_fixtures = fixture || symbol.name().starts_with("test");
-        if let Some(annotation) = node.field("return_type") {
-            let declared = self.annotation(Some(annotation));
-            self.out.symbol_mut(id).declared_returns.push(declared);
-        }
-        let params = self.enter_function(id, node);
-        for (position, param) in params.iter().enumerate() {
-            let value = match receiver {
-                Some(class) if position == 0 && takes_class => {
-                    Expr::Attr(self.out.add(Expr::This(class)), self.out.intern("__class__"))
-                }
-                Some(class) if position == 0 => Expr::This(class),
-                _ if takes_fixtures => Expr::Fixture(param.name),
-                _ => Expr::Unknown,
-            };
-            let value = self.out.add(value);
-            self.out.facts.vars[param.var as usize].values.insert(0, value);
-        }
-        self.out.symbol_mut(id).params = params;
-        self.optional(node.field("body"));
-        self.out.end_function(Some(id));
-    }
-
-    /// Opens the scope of a function or lambda. Defaults and annotations belong to the scope around it.
-    fn enter_function(&mut self, symbol: SymbolId, node: Node) -> Vec<Param> {
-        let mut written = Vec::new();
-        for param in node.field("parameters").into_iter().flat_map(Node::children) {
-            let pattern = if param.kind() == "typed_parameter" { param.first_child() } else { param.field("name") };
-            let pattern = pattern.unwrap_or(param);
-            let mut declared = self.annotation(param.field("type"));
-            let default = param.field("value").map(|value| self.lower(value));
-            match pattern.kind() {
-                "identifier" => {}
-                "list_splat_pattern" => declared = self.out.add(Expr::SeqOf(declared)),
-                "dictionary_splat_pattern" => declared = self.out.add(Expr::MapOf(UNKNOWN, declared)),
-                _ => continue,
-            }
-            written.push((pattern.text().trim_start_matches('*'), declared, default));
-        }
-        self.out.enter(ScopeKind::Function, symbol);
-        self.out.results.push(Results::default());
-        let bind = |(name, declared, default): (&str, ExprId, Option<ExprId>)| {
-            let var = self.out.declare(name);
-            self.out.annotate(var, declared);
-            default.inspect(|&default| self.out.assign(var, default));
-            Param { name: self.out.intern(name), var }
-        };
-        written.into_iter().map(bind).collect()
-    }
-
     fn assignment(&mut self, node: Node) -> ExprId {
         let Some(target) = node.field("left") else { return UNKNOWN };
         let right = node.field("right");
-        let value = right.map(|right| self.assigned_value(right));
+        let value =
+            right.map(|right| self.wrapped_function(target, node, right).unwrap_or_else(|| self.assigned_value(right)));
         let declared = self.annotation(node.field("type"));
         if target.text() == "__all__" {
             let names = right.filter(|list| matches!(list.kind(), "list" | "tuple" | "expression_list"));
             self.out.facts.public_names =
                 names.and_then(|list| list.children().map(|item| string_value(item).map(Name::from)).collect());
+        }
+        if target.text() == "pytest_plugins" {
+            right.inspect(|&plugins| self.pytest_plugins(plugins));
         }
         match self.target_var(target) {
             Some(var) => {
@@ -198,6 +89,24 @@ impl Lowering {
             None => self.bind(target, value.unwrap_or(UNKNOWN)),
         }
         value.unwrap_or(UNKNOWN)
+    }
+
+    fn augmented_assignment(&mut self, node: Node) {
+        let more = self.optional(node.field("right"));
+        match node.field("left") {
+            Some(left) if left.text() == "__all__" => self.out.facts.public_names = None,
+            Some(left) if left.kind() == "identifier" && node.has_token("+=") => self.grow(left, more),
+            left => _ = self.optional(left),
+        }
+    }
+
+    /// Notes that a list or text gets `more` at its end.
+    fn grow(&mut self, target: Node, more: ExprId) {
+        if target.kind() == "identifier" {
+            let before = self.out.reference(target.text());
+            let sum = self.out.add(Expr::Sum(before, more));
+            self.widen(target, sum);
+        }
     }
 
     /// The variable that assigning to `name` or `self.name` writes.
@@ -298,12 +207,6 @@ fn unwrapped(statement: Node) -> Node {
 fn docstring(body: Node<'_>) -> Option<&str> {
     let first = body.first_child().map(unwrapped).filter(|first| first.kind() == "string")?;
     first.child_of_kind("string_content").map(Node::text)
-}
-
-fn is_placeholder(body: Node) -> bool {
-    let mut statements = body.children().map(unwrapped).filter(|statement| statement.kind() != "string");
-    statements
-        .all(|statement| statement.kind() == "ellipsis" || statement.text().starts_with("raise NotImplementedError"))
 }
 
 /// `b` for `a.b`, `a.b(...)` and `a.b[...]`.

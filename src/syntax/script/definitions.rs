@@ -1,9 +1,11 @@
 //! The many ways in which JavaScript and TypeScript give a name to a function, class or object.
 
 use super::expressions::string_value;
+use super::factories::wraps_function;
 use super::{Binding, Lowering};
-use crate::syntax::builder::{Results, ScopeKind, first_sentence};
+use crate::syntax::builder::{Results, ScopeKind};
 use crate::syntax::facts::*;
+use crate::syntax::text::first_sentence;
 use crate::syntax::tree::Node;
 
 /// What a function's surroundings say about it.
@@ -39,31 +41,43 @@ impl Lowering {
             "interface_declaration" => SymbolKind::Interface,
             "internal_module" => SymbolKind::Object,
             "object" if value.children().any(holds_function) => SymbolKind::Object,
-            "call_expression" if wraps_function(value) => function_kind,
+            "call_expression" => return self.made_value(parent, name, holder, value, function_kind),
             _ => return self.lower(value),
         };
-        let id = self.out.define(parent, name, kind, holder.line(), holder);
-        if self.out.facts.symbol(id).doc.is_empty() {
-            self.out.symbol_mut(id).doc = doc_comment(holder);
-        }
+        let id = self.define(parent, name, kind, holder);
+        let subject = self.out.subject.take();
         let definition = self.out.add(Expr::Def(id));
         match kind {
             SymbolKind::Class | SymbolKind::Interface => self.class_body(id, value),
-            SymbolKind::Object if value.kind() == "object" => _ = self.object(value, Some(id)),
-            SymbolKind::Object => self.namespace(id, value),
-            _ if value.kind() == "call_expression" => {
-                self.out.enter(ScopeKind::Block, id);
-                let wrapped = self.lower(value);
-                self.out.leave();
-                let result = self.out.add(Expr::Call(wrapped, Box::default()));
-                self.out.symbol_mut(id).returns.push(result);
+            SymbolKind::Object if value.kind() == "object" => {
+                self.out.subject = Some(id);
+                self.object(value, Some(id));
             }
+            SymbolKind::Object => self.namespace(id, value),
             _ => {
                 let this = self.out.add(Expr::This(if is_member { parent } else { id }));
                 self.function(value, Setting { symbol: Some(id), this: Some(this), passed_to: None });
             }
         }
+        self.out.subject = subject;
         definition
+    }
+
+    pub(super) fn define(&mut self, parent: SymbolId, name: &str, kind: SymbolKind, holder: Node) -> SymbolId {
+        let id = self.out.define(parent, name, kind, holder.line(), holder);
+        if self.out.facts.symbol(id).doc.is_empty() {
+            self.out.symbol_mut(id).doc = doc_comment(holder);
+        }
+        id
+    }
+
+    /// Lowers the decorators of the symbol that `value` defines, if it defines one.
+    pub(super) fn decorate<'t>(&mut self, value: ExprId, decorators: impl IntoIterator<Item = Node<'t>>) {
+        let symbol = self.out.facts.defined_by(value);
+        let subject = std::mem::replace(&mut self.out.subject, symbol);
+        let lowered: Vec<ExprId> = decorators.into_iter().map(|decorator| self.lower(decorator)).collect();
+        self.out.subject = subject;
+        symbol.inspect(|&id| self.out.symbol_mut(id).decorators.extend(lowered));
     }
 
     /// A value that holds code but has no name.
@@ -79,7 +93,8 @@ impl Lowering {
     }
 
     pub(super) fn function(&mut self, node: Node, setting: Setting) -> ExprId {
-        self.out.enter(ScopeKind::Function, setting.symbol.unwrap_or(self.out.symbol()));
+        let subject = self.out.subject.take();
+        self.out.enter(ScopeKind::Function, setting.symbol.or(subject).unwrap_or(self.out.symbol()));
         self.out.results.push(Results::default());
         self.type_parameters(node);
         if node.kind() != "arrow_function" {
@@ -103,6 +118,7 @@ impl Lowering {
             None => {}
         }
         let returned = self.out.end_function(setting.symbol);
+        self.out.subject = subject;
         let Some(id) = setting.symbol else {
             return self.out.add(Expr::Signature { params: Box::default(), returns: declared.unwrap_or(returned) });
         };
@@ -115,6 +131,7 @@ impl Lowering {
     }
 
     fn parameter(&mut self, node: Node, position: u32, setting: Setting) -> Param {
+        node.fields("decorator").for_each(|decorator| _ = self.lower(decorator));
         let pattern = node.field("pattern").unwrap_or(node);
         let declared = self.annotation(node.field("type"));
         let passed = match setting.passed_to {
@@ -138,7 +155,8 @@ impl Lowering {
     }
 
     fn class_body(&mut self, id: SymbolId, node: Node) {
-        node.fields("decorator").for_each(|decorator| _ = self.lower(decorator));
+        let definition = self.out.add(Expr::Def(id));
+        self.decorate(definition, node.fields("decorator"));
         self.out.enter(ScopeKind::Function, id);
         self.type_parameters(node);
         for heritage in node.children().filter(|child| matches!(child.kind(), "class_heritage" | "extends_type_clause"))
@@ -148,19 +166,26 @@ impl Lowering {
         let outer = self.class.replace(id);
         let (var, this) = (self.out.declare("this"), self.out.add(Expr::This(id)));
         self.out.assign(var, this);
+        // TypeScript's grammar puts a method's decorators before it, and JavaScript's inside it.
+        let mut decorators = Vec::new();
         for member in node.field("body").into_iter().flat_map(Node::children) {
-            let Some(name) = member.field("name").or_else(|| member.field("property")) else {
-                self.lower(member);
+            let Some(key) = member.field("name").or_else(|| member.field("property")) else {
+                if member.kind() == "decorator" {
+                    decorators.push(member)
+                } else {
+                    _ = self.lower(member)
+                }
                 continue;
             };
-            member.fields("decorator").for_each(|decorator| _ = self.lower(decorator));
-            let name = property_name(name);
+            decorators.extend(member.fields("decorator"));
+            self.optional(Some(key).filter(|key| key.kind() == "computed_property_name"));
+            let name = property_name(key);
             let (var, declared) = (self.out.member(id, &name), self.annotation(member.field("type")));
             self.out.annotate(var, declared);
-            if let Some(value) = if is_function(member) { Some(member) } else { member.field("value") } {
-                let value = self.named_value(id, &name, member, value);
-                self.out.assign(var, value);
-            }
+            let written = if is_function(member) { Some(member) } else { member.field("value") };
+            let value = written.map(|value| self.named_value(id, &name, member, value));
+            value.inspect(|&value| self.out.assign(var, value));
+            self.decorate(value.unwrap_or(UNKNOWN), decorators.drain(..));
         }
         self.class = outer;
         self.out.leave();
@@ -171,7 +196,7 @@ impl Lowering {
             "class_heritage" | "extends_clause" | "implements_clause" | "extends_type_clause" => {
                 node.children().for_each(|base| self.heritage(class, base));
             }
-            "type_arguments" => {}
+            "type_arguments" => self.children(node),
             _ => {
                 let base = self.type_name(node);
                 self.out.symbol_mut(class).bases.push(base);
@@ -202,8 +227,12 @@ impl Lowering {
                     continue;
                 }
                 ("method_definition", _) => {
-                    self.named_value(owner.unwrap_or(self.out.symbol()), &name, property, property)
+                    let parent = owner.or(self.out.subject).unwrap_or(self.out.symbol());
+                    let method = self.named_value(parent, &name, property, property);
+                    // Whoever gets an object without a name may call its methods.
+                    self.out.note(method, if owner.is_none() { Role::Mention } else { Role::Silent }, || 0)
                 }
+                (_, Some(MODULE)) => self.exported_value(&name, property, property.field("value").unwrap_or(property)),
                 (_, Some(owner)) => {
                     self.named_value(owner, &name, property, property.field("value").unwrap_or(property))
                 }
@@ -263,17 +292,9 @@ pub(super) fn is_function(node: Node) -> bool {
     )
 }
 
-fn holds_function(property: Node) -> bool {
+pub(super) fn holds_function(property: Node) -> bool {
     let value = without_wrappers(property.field("value").unwrap_or(property));
-    is_function(value) || (value.kind() == "object" && value.children().any(holds_function))
-}
-
-/// Calls such as `memo(() => ...)`, whose result stands for the function inside.
-fn wraps_function(call: Node) -> bool {
-    let wrapper = call.field_text("function").rsplit('.').next().unwrap_or_default();
-    let inner = call.field("arguments").and_then(Node::first_child);
-    matches!(wrapper, "memo" | "forwardRef" | "useCallback" | "debounce" | "throttle" | "memoize" | "once" | "observer")
-        && inner.is_some_and(|inner| is_function(inner) || wraps_function(inner))
+    is_function(value) || wraps_function(value) || (value.kind() == "object" && value.children().any(holds_function))
 }
 
 fn without_wrappers(node: Node) -> Node {

@@ -2,44 +2,47 @@
 
 use super::Lowering;
 use super::definitions::{Setting, is_function};
-use crate::syntax::builder::unescape;
 use crate::syntax::facts::*;
+use crate::syntax::text::unescape;
 use crate::syntax::tree::Node;
 
 impl Lowering {
     pub(super) fn expression(&mut self, node: Node) -> ExprId {
         let expr = match node.kind() {
-            "identifier" | "shorthand_property_identifier" | "this" => return self.out.reference(node.text()),
+            "identifier" | "shorthand_property_identifier" | "member_expression" => {
+                return self.read(node, Role::Value);
+            }
+            "this" => return self.out.reference("this"),
             "super" => self.class.map_or(Expr::Unknown, Expr::Super),
-            "member_expression" => {
-                let base = self.optional(node.field("object"));
-                return self.out.read_attr(base, node.field_text("property"), node);
+            "type_identifier" | "nested_type_identifier" => {
+                self.type_name(node);
+                Expr::Unknown
             }
             "subscript_expression" => {
                 Expr::Index(self.optional(node.field("object")), self.optional(node.field("index")))
             }
             "call_expression" => return self.call(node),
             "new_expression" => {
-                let class = self.optional(node.field("constructor"));
+                let class = node.field("constructor").map_or(UNKNOWN, |class| self.read(class, Role::Silent));
                 let arguments = self.arguments(class, node.field("arguments"));
                 let created = self.out.record_call(Expr::New(class, arguments), node.line());
                 return self.collection_type(node.field_text("constructor"), node).unwrap_or(created);
             }
             "jsx_opening_element" | "jsx_self_closing_element" => return self.jsx_element(node),
             "jsx_closing_element" => return UNKNOWN,
-            "decorator" => {
-                let decorator = self.optional(node.first_child());
-                if self.out.facts.call(decorator).is_none() {
-                    self.out.record_call(Expr::Call(decorator, Box::default()), node.line());
-                }
-                return UNKNOWN;
-            }
+            "decorator" => return self.decorator(node),
             "assignment_expression" => return self.assignment(node),
             "augmented_assignment_expression" if matches!(node.field_text("operator"), "??=" | "||=") => {
                 return self.assignment(node);
             }
+            "template_string" if node.child_of_kind("template_substitution").is_some() => {
+                let part = |part: Node| match part.kind() {
+                    "template_substitution" => self.optional(part.first_child()),
+                    _ => self.out.constant(Some(part.text()), Expr::Str),
+                };
+                Expr::Joined(node.children().map(part).collect())
+            }
             "string" | "template_string" => {
-                self.children(node);
                 return self.out.constant(string_value(node).as_deref(), Expr::Str);
             }
             "number" => return self.out.constant(Some(node.text()), Expr::Number),
@@ -60,6 +63,7 @@ impl Lowering {
                 Expr::Spread
             }
             "parenthesized_expression" | "await_expression" | "non_null_expression" | "satisfies_expression" => {
+                self.annotation(node.children().nth(1).filter(|_| node.kind() == "satisfies_expression"));
                 return self.optional(node.first_child());
             }
             "as_expression" => {
@@ -87,6 +91,28 @@ impl Lowering {
         self.out.add(expr)
     }
 
+    /// Lowers what may be a name, and notes what it does there.
+    pub(super) fn read(&mut self, node: Node, role: Role) -> ExprId {
+        let expr = match node.kind() {
+            "identifier" | "shorthand_property_identifier" => self.out.reference(node.text()),
+            "member_expression" => {
+                let base = node.field("object").map_or(UNKNOWN, |object| self.read(object, Role::Mention));
+                self.out.read_attr(base, node.field_text("property"), node)
+            }
+            _ => return self.lower(node),
+        };
+        self.out.note(expr, role, || node.end_line())
+    }
+
+    fn decorator(&mut self, node: Node) -> ExprId {
+        let decorator = node.first_child().map_or(UNKNOWN, |inner| self.read(inner, Role::Mention));
+        match self.out.facts.call(decorator) {
+            Some((callee, _)) => _ = self.out.note(callee, Role::Mention, || node.line()),
+            None => _ = self.out.record_call(Expr::Call(decorator, Box::default()), node.line()),
+        }
+        decorator
+    }
+
     fn array_item(&mut self, node: Node) -> ExprId {
         if node.kind() != "spread_element" {
             return self.lower(node);
@@ -99,6 +125,7 @@ impl Lowering {
         let (left, right) = (self.optional(node.field("left")), self.optional(node.field("right")));
         match node.field_text("operator") {
             "||" | "??" => Expr::Either(Box::new([left, right])),
+            "+" => Expr::Joined(Box::new([left, right])),
             "&&" => Expr::Either(Box::new([right])),
             "instanceof" if node.field("left").is_some_and(|left| left.kind() == "identifier") => {
                 let narrowed = self.out.add(Expr::Instance(right));
@@ -114,7 +141,8 @@ impl Lowering {
         if let Some(module) = self.loaded_module(function, node) {
             return module;
         }
-        let mut callee = self.lower(function);
+        self.optional(node.field("type_arguments"));
+        let mut callee = self.read(function, Role::Silent);
         let method = function.field_text("property");
         // `f.call(self, ...)` calls `f`, and `f.bind(self)` stands for it.
         if let (Expr::Attr(inner, _), "call" | "apply" | "bind") = (self.out.facts.expr(callee), method) {
@@ -122,7 +150,7 @@ impl Lowering {
             let names_function = function.field("object").is_some_and(|object| object.kind() != "this");
             if names_function && method == "bind" {
                 self.optional(node.field("arguments"));
-                return inner;
+                return self.out.note(inner, Role::Value, || node.line());
             } else if names_function {
                 let spread = Box::new([Argument { keyword: None, value: self.out.add(Expr::Spread) }]);
                 self.out.record_call(Expr::Call(inner, spread), node.line());
@@ -155,7 +183,7 @@ impl Lowering {
         node.children().filter(|child| child.field_name() != "name").for_each(|attribute| _ = self.lower(attribute));
         // Lower-case tags are the host's own elements.
         let is_component = |name: &Node| name.kind() != "identifier" || name.text().starts_with(char::is_uppercase);
-        if let Some(component) = node.field("name").filter(is_component).map(|name| self.lower(name)) {
+        if let Some(component) = node.field("name").filter(is_component).map(|name| self.read(name, Role::Silent)) {
             self.out.record_call(Expr::Call(component, Box::default()), node.line());
         }
         UNKNOWN

@@ -2,17 +2,21 @@
 
 mod definitions;
 mod expressions;
+mod factories;
 mod modules;
 mod types;
 
 pub(super) use expressions::string_value;
+
+use rustc_hash::FxHashSet;
 
 use super::builder::{Builder, ScopeKind};
 use super::facts::*;
 use super::tree::Node;
 
 pub fn extract(root: Node) -> FileFacts {
-    let mut lowering = Lowering { out: Builder::new(root, ScopeKind::Function), class: None };
+    let exported = modules::exported_names(root);
+    let mut lowering = Lowering { out: Builder::new(root, ScopeKind::Function), class: None, exported };
     lowering.children(root);
     lowering.out.finish()
 }
@@ -21,6 +25,8 @@ struct Lowering {
     out: Builder,
     /// The class whose body is being read.
     class: Option<SymbolId>,
+    /// The top-level names that the file exports.
+    exported: FxHashSet<Name>,
 }
 
 /// How a pattern's names get their variables.
@@ -57,6 +63,7 @@ impl Lowering {
             "enum_declaration" => {
                 let (var, value) = (self.out.declare(node.field_text("name")), self.out.add(Expr::Builtin));
                 self.out.assign(var, value);
+                self.optional(node.field("body"));
             }
             "statement_block" | "for_statement" | "switch_body" | "for_in_statement" | "catch_clause" => {
                 self.block(node)
@@ -97,7 +104,8 @@ impl Lowering {
         let declared = self.annotation(node.field("type"));
         if target.kind() != "identifier" {
             let value = self.optional(node.field("value"));
-            return self.bind(target, if declared == UNKNOWN { value } else { declared }, binding);
+            self.bind(target, if declared == UNKNOWN { value } else { declared }, binding);
+            return self.destructured_exports(node, target);
         }
         let name = target.text();
         let var =
@@ -140,10 +148,17 @@ impl Lowering {
             "rest_pattern" => _ = target.first_child().inspect(|&inner| self.bind(inner, value, binding)),
             "member_expression" => match self.own_member(target) {
                 Some(var) => self.out.assign(var, value),
-                None => _ = self.lower(target),
+                // `Button.displayName = ...` is part of its definition, and no use of it.
+                None if self.is_own_symbol(target.field_text("object")) => {}
+                None => _ = self.read(target, Role::Mention),
             },
             _ => _ = self.lower(target),
         }
+    }
+
+    fn is_own_symbol(&mut self, name: &str) -> bool {
+        let (var, facts) = (self.out.visible(name), &self.out.facts);
+        var.is_some_and(|var| facts.var(var).values.iter().any(|&value| facts.defined_by(value).is_some()))
     }
 
     /// The variable behind `this.name`.

@@ -1,5 +1,7 @@
 //! Imports and exports, in ES modules and in CommonJS.
 
+use rustc_hash::FxHashSet;
+
 use super::Lowering;
 use super::definitions::property_name;
 use super::expressions::string_value;
@@ -31,10 +33,15 @@ impl Lowering {
     }
 
     pub(super) fn export(&mut self, node: Node) {
-        node.fields("decorator").for_each(|decorator| _ = self.lower(decorator));
         let module = self.static_module(node, node.field("source"));
         if let Some(declaration) = node.field("declaration") {
             self.lower(declaration);
+            if node.field("decorator").is_some() {
+                let class =
+                    self.out.symbol_named(self.out.symbol(), declaration.field_text("name"), SymbolKind::Class, node);
+                let class = self.out.add(Expr::Def(class));
+                self.decorate(class, node.fields("decorator"));
+            }
             for name in declared_names(declaration) {
                 let value = self.out.reference(name);
                 self.add_export(if node.has_token("default") { "default" } else { name }, value);
@@ -54,6 +61,7 @@ impl Lowering {
             }
         } else if let Some(value) = node.field("value").or_else(|| node.children().last()) {
             let value = self.main_export(node, value);
+            self.decorate(value, node.fields("decorator"));
             self.add_export(if node.has_token("=") { WHOLE_EXPORT } else { "default" }, value);
         }
     }
@@ -73,7 +81,7 @@ impl Lowering {
             (WHOLE_EXPORT, value)
         } else if matches!(target.field_text("object"), "exports" | "module.exports") {
             let name = target.field("property")?.text();
-            (name, self.named_value(MODULE, name, assignment, right))
+            (name, self.exported_value(name, assignment, right))
         } else {
             return None;
         };
@@ -96,6 +104,15 @@ impl Lowering {
 
     fn main_export(&mut self, holder: Node, value: Node) -> ExprId {
         let name = value.field("name").map_or("default", Node::text);
+        self.exported_value(name, holder, value)
+    }
+
+    /// Exporting a name is no use of it.
+    pub(super) fn exported_value(&mut self, name: &str, holder: Node, value: Node) -> ExprId {
+        if matches!(value.kind(), "identifier" | "shorthand_property_identifier" | "member_expression") {
+            return self.read(value, Role::Silent);
+        }
+        self.exported.insert(name.into());
         self.named_value(MODULE, name, holder, value)
     }
 
@@ -127,12 +144,37 @@ impl Lowering {
     }
 }
 
+/// The local names that a file's top-level statements export, before or after it has defined them.
+pub(super) fn exported_names(root: Node) -> FxHashSet<Name> {
+    let mut names = Vec::new();
+    for statement in root.children() {
+        let exported = match statement.kind() {
+            "export_statement" if statement.field("source").is_none() => statement.children().last(),
+            "expression_statement"
+                if ["module.exports", "exports."].iter().any(|start| statement.text().starts_with(start)) =>
+            {
+                statement.first_child().and_then(|assignment| assignment.field("right"))
+            }
+            _ => None,
+        };
+        match exported {
+            Some(list) if matches!(list.kind(), "export_clause" | "object") => {
+                names.extend(
+                    list.children().map(|item| item.field("name").or(item.field("value")).unwrap_or(item).text()),
+                );
+            }
+            _ => names.extend(exported.into_iter().flat_map(declared_names)),
+        }
+    }
+    names.into_iter().map(Name::from).collect()
+}
+
 fn name_and_alias(specifier: Node) -> Option<(String, String)> {
     let name = specifier.field("name")?;
     Some((property_name(name), property_name(specifier.field("alias").unwrap_or(name))))
 }
 
-fn declared_names(node: Node<'_>) -> Vec<&str> {
+pub(super) fn declared_names(node: Node<'_>) -> Vec<&str> {
     match node.kind() {
         "identifier" | "type_identifier" | "shorthand_property_identifier_pattern" => vec![node.text()],
         "lexical_declaration" | "variable_declaration" | "ambient_declaration" | "object_pattern" | "array_pattern" => {

@@ -19,9 +19,9 @@ impl Lowering {
             "type_identifier" | "nested_type_identifier" => Expr::Instance(self.type_name(node)),
             "generic_type" => match self.collection_type(node.field_text("name"), node) {
                 Some(collection) => return collection,
-                None => Expr::Instance(self.type_name(node)),
+                None => Expr::Instance(node.field("name").map_or(UNKNOWN, |name| self.type_name(name))),
             },
-            "type_query" => return self.optional(node.first_child()),
+            "type_query" => return node.first_child().map_or(UNKNOWN, |value| self.read(value, Role::Mention)),
             "array_type" => Expr::SeqOf(self.annotation(node.first_child())),
             "tuple_type" => Expr::Tuple(self.annotations(node)),
             "union_type" | "intersection_type" => Expr::Either(self.annotations(node)),
@@ -38,15 +38,19 @@ impl Lowering {
 
     /// The class or interface that a type or a base class names.
     pub(super) fn type_name(&mut self, node: Node) -> ExprId {
-        match node.kind() {
+        let name = match node.kind() {
             "type_identifier" => self.out.reference(node.text()),
-            "generic_type" => node.field("name").map_or(UNKNOWN, |name| self.type_name(name)),
+            "generic_type" => {
+                self.optional(node.field("type_arguments"));
+                return node.field("name").map_or(UNKNOWN, |name| self.type_name(name));
+            }
             "nested_type_identifier" => {
-                let module = self.optional(node.field("module"));
+                let module = node.field("module").map_or(UNKNOWN, |module| self.read(module, Role::Mention));
                 self.out.attr(module, node.field_text("name"))
             }
-            _ => self.lower(node),
-        }
+            _ => return self.read(node, Role::Mention),
+        };
+        self.out.note(name, Role::Mention, || node.line())
     }
 
     /// Declares `T` of `<T extends Base>` as a name for its bound.
@@ -55,6 +59,7 @@ impl Lowering {
             let var = self.out.declare(parameter.field_text("name"));
             let bound = self.annotation(parameter.field("constraint"));
             self.out.assign(var, bound);
+            self.optional(parameter.field("value"));
         }
     }
 
@@ -93,7 +98,11 @@ impl Lowering {
     }
 
     fn object_type_member(&mut self, member: Node) -> Option<(ExprId, ExprId)> {
-        let key = self.out.constant(Some(&property_name(member.field("name")?)), Expr::Str);
+        let Some(name) = member.field("name").filter(|_| member.kind() != "index_signature") else {
+            self.children(member);
+            return None;
+        };
+        let key = self.out.constant(Some(&property_name(name)), Expr::Str);
         Some((key, self.annotation(member.field("type").or(Some(member)))))
     }
 }

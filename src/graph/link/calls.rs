@@ -1,133 +1,50 @@
-//! One file's ties to the rest of the project.
+//! What each call of a file may run.
 
 use rustc_hash::{FxHashMap, FxHashSet};
-use serde::{Deserialize, Serialize};
 
-use super::effects::{Effect, effect_of};
-use super::infer::{Inference, Reach, Value};
-use super::keys::Key;
-use super::layout::FileId;
-use super::link_view::{LinkView, Reader, Sym};
-use super::outline::Base;
-use crate::language::is_test_code;
-use crate::syntax::{Expr, ExprId, Name, SymbolId};
+use super::{Confidence, Edge, LibraryCalls, Linker, OutsideCall};
+use crate::graph::effects::{Effect, effect_of};
+use crate::graph::infer::{Reach, Value};
+use crate::graph::keys::Key;
+use crate::graph::link_view::Sym;
+use crate::language::{is_component, is_test_code};
+use crate::syntax::{Expr, ExprId, MODULE, Name};
 
 /// A method with more overrides than this in tests is a hook that every test fills in.
 const MAX_TEST_OVERRIDES: usize = 8;
-
-/// A symbol, named in a way that survives edits of its file.
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-pub struct SymbolRef {
-    pub path: String,
-    pub qualname: Name,
-}
-
-#[derive(Debug, Clone, Copy, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum Confidence {
-    /// Names and types lead to this one symbol.
-    Exact,
-    /// One of several possible targets, an override, or a match by use.
-    Inferred,
-}
-
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
-pub struct Links {
-    pub targets: Vec<SymbolRef>,
-    pub edges: Vec<Edge>,
-    pub outside: Vec<OutsideCall>,
-    /// The names that the file takes from other modules, re-exporting ones included.
-    pub uses: Vec<SymbolRef>,
-}
-
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
-pub struct Edge {
-    pub from: SymbolId,
-    /// Indexes [`Links::targets`].
-    pub target: u32,
-    pub line: u32,
-    pub call: ExprId,
-    pub confidence: Confidence,
-}
-
-/// A call that reaches the outside world.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct OutsideCall {
-    pub from: SymbolId,
-    pub line: u32,
-    pub call: ExprId,
-    pub name: Name,
-    pub effect: Effect,
-}
-
-impl SymbolRef {
-    pub fn id(&self) -> String {
-        if self.qualname.is_empty() { self.path.clone() } else { format!("{}::{}", self.path, self.qualname) }
-    }
-}
-
-impl Links {
-    pub fn target(&self, edge: &Edge) -> &SymbolRef {
-        &self.targets[edge.target as usize]
-    }
-}
-
-/// The base classes of a file's classes, and what was read to find them.
-pub fn link_bases(view: &LinkView, file: FileId) -> (Vec<Base>, Vec<Key>) {
-    let mut inference = Inference::new(Reader::new(view, file));
-    let mut bases = Vec::new();
-    for (symbol, id) in
-        inference.reader.facts(file).symbols.iter().zip(0..).filter(|(symbol, _)| !symbol.bases.is_empty())
-    {
-        for base in inference.direct_bases(Sym { file, id }).iter().filter_map(Value::class) {
-            bases.push(Base { class: id, class_name: symbol.qualname.clone(), base: symbol_ref(&mut inference, base) });
-        }
-    }
-    bases.sort_by(|a, b| a.class_name.cmp(&b.class_name));
-    (bases, inference.reader.into_reads())
-}
-
-/// A file's calls and uses, and what was read to find them.
-pub fn link_calls(view: &LinkView, file: FileId) -> (Links, Vec<Key>) {
-    let inference = Inference::new(Reader::new(view, file));
-    let mut linker = Linker {
-        inference,
-        file,
-        links: Links::default(),
-        target_ids: FxHashMap::default(),
-        seen: FxHashSet::default(),
-    };
-    linker.calls();
-    linker.fixtures();
-    linker.uses();
-    (linker.links, linker.inference.reader.into_reads())
-}
-
-struct Linker<'a> {
-    inference: Inference<'a>,
-    file: FileId,
-    links: Links,
-    target_ids: FxHashMap<Sym, u32>,
-    seen: FxHashSet<(SymbolId, u32, u32, ExprId)>,
-}
 
 /// What one callee expression can reach.
 #[derive(Default)]
 struct Callees {
     inside: Vec<(Sym, Confidence)>,
     outside: Option<(Name, Effect)>,
+    /// Indexes [`super::Links::library`].
+    library: Option<usize>,
 }
 
 impl<'a> Linker<'a> {
-    fn calls(&mut self) {
+    pub(super) fn calls(&mut self) {
         let facts = self.inference.reader.facts(self.file);
         let mut known: FxHashMap<ExprId, Callees> = FxHashMap::default();
+        let mut seen = FxHashSet::default();
         for site in &facts.calls {
             let call = facts.call(site.expr);
             let callee = call.map_or(site.expr, |(callee, _)| callee);
             let callees = known.entry(callee).or_insert_with(|| self.callees(callee));
             for &(target, confidence) in callees.inside.iter().filter(|_| call.is_some()) {
-                self.add_edge(site.within, target, site.line, site.expr, confidence);
+                let target = self.target(target);
+                if seen.insert((site.within, target, site.line, site.expr)) {
+                    self.links.edges.push(Edge {
+                        from: site.within,
+                        target,
+                        line: site.line,
+                        call: site.expr,
+                        confidence,
+                    });
+                }
+            }
+            if let Some(calls) = callees.library.filter(|_| call.is_some()).map(|at| &mut self.links.library[at]) {
+                calls.sites.push((site.within, site.line));
             }
             // `new Date(text)` does not read the clock.
             let has_arguments = call.is_some_and(|(_, arguments)| !arguments.is_empty());
@@ -144,50 +61,17 @@ impl<'a> Linker<'a> {
         }
     }
 
-    /// pytest calls a fixture for each test that names it.
-    fn fixtures(&mut self) {
-        let (facts, file) = (self.inference.reader.facts(self.file), self.file);
-        for (symbol, id) in facts.symbols.iter().zip(0..) {
-            for &value in symbol.params.iter().filter_map(|param| facts.var(param.var).values.first()) {
-                let Expr::Fixture(name) = *facts.expr(value) else { continue };
-                let fixtures = self.inference.fixtures_named(file, facts.str(name));
-                if let Some(fixture) = fixtures.into_iter().find(|&fixture| fixture != Sym { file, id }) {
-                    self.add_edge(id, fixture, symbol.line, value, Confidence::Exact);
-                }
-            }
-        }
-    }
-
-    fn uses(&mut self) {
-        let (mut used, reader) = (Vec::new(), &self.inference.reader);
-        let layout = reader.layout;
-        for expr in 0..reader.facts(self.file).exprs.len() as ExprId {
-            self.inference.trace_use(self.file, expr, &mut used);
-        }
-        let foreign = used.into_iter().filter(|&(file, _)| file != self.file);
-        self.links.uses =
-            foreign.map(|(file, name)| SymbolRef { path: layout.path(file).into(), qualname: name.into() }).collect();
-    }
-
-    fn add_edge(&mut self, from: SymbolId, to: Sym, line: u32, call: ExprId, confidence: Confidence) {
-        let target = *self.target_ids.entry(to).or_insert_with(|| {
-            self.links.targets.push(symbol_ref(&mut self.inference, to));
-            self.links.targets.len() as u32 - 1
-        });
-        if self.seen.insert((from, target, line, call)) {
-            self.links.edges.push(Edge { from, target, line, call, confidence });
-        }
-    }
-
     fn callees(&mut self, callee: ExprId) -> Callees {
         let facts = self.inference.reader.facts(self.file);
         let values = self.inference.eval(self.file, callee);
         let mut callees = Callees::default();
-        let is_single = values.iter().len() == 1
-            || values.iter().all(|value| value.class() == values.iter().next().and_then(Value::class));
+        let real = || values.iter().filter(|value| !matches!(value, Value::Wrapper(_)));
+        let is_single = real().all(|value| value.class() == real().next().and_then(Value::class));
         for value in values.iter() {
-            self.reach(value, if is_single { Confidence::Exact } else { Confidence::Inferred }, &mut callees);
+            let is_exact = is_single || matches!(value, Value::Wrapper(_));
+            self.reach(value, if is_exact { Confidence::Exact } else { Confidence::Inferred }, &mut callees);
         }
+        callees.library = values.iter().find_map(|value| self.library_function(value, callee));
         if let Expr::Attr(receiver, name) = *facts.expr(callee) {
             let possible = self.dispatched(receiver, facts.str(name), &mut callees);
             let is_new = |method: &Sym| !callees.inside.iter().any(|(known, _)| known == method);
@@ -206,10 +90,29 @@ impl<'a> Linker<'a> {
         callees
     }
 
+    fn library_function(&mut self, value: &Value, callee: ExprId) -> Option<usize> {
+        let Value::External(path) = value else { return None };
+        // Python's built-in functions and the methods of their results are most of all calls, and tell nothing.
+        let is_built_in = self.inference.is_python && !path.split('(').next().unwrap_or_default().contains('.');
+        if path.ends_with(')') || (is_built_in && effect_of(path).is_none()) {
+            return None;
+        }
+        let reader = &mut self.inference.reader;
+        let written = reader.facts(self.file).dotted(callee).unwrap_or_default();
+        for name in [&**path, &written] {
+            reader.mark(Key::library_function(name.rsplit('.').next().unwrap_or_default()));
+        }
+        self.links.library.push(LibraryCalls { name: (**path).into(), written: written.into(), sites: Vec::new() });
+        Some(self.links.library.len() - 1)
+    }
+
     /// What runs when `value` is called.
     fn reach(&mut self, value: &Value<'a>, confidence: Confidence, callees: &mut Callees) {
         match *value {
-            Value::Function(function, _) => callees.inside.push((function, confidence)),
+            Value::Function(function, _) | Value::Wrapper(function) => callees.inside.push((function, confidence)),
+            Value::Module(file) if is_component(self.inference.reader.layout.path(file)) => {
+                callees.inside.push((Sym { file, id: MODULE }, confidence));
+            }
             Value::Class(class, _) => {
                 callees.inside.push((class, confidence));
                 let name = if self.inference.reader.layout.path(class.file).ends_with(".py") {
@@ -292,12 +195,5 @@ impl Callees {
         if self.outside.is_none() {
             self.outside = effect_of(path).map(|effect| (path.into(), effect));
         }
-    }
-}
-
-fn symbol_ref(inference: &mut Inference, sym: Sym) -> SymbolRef {
-    SymbolRef {
-        path: inference.reader.layout.path(sym.file).into(),
-        qualname: inference.reader.symbol(sym).qualname.clone(),
     }
 }

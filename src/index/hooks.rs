@@ -1,0 +1,16 @@
+//! Methods that a language or a framework calls, although no code of the project spells the call.
+
+const NAMES: &str = "constructor toString toJSON valueOf render componentDidMount componentDidUpdate componentDidCatch \
+    componentWillUnmount shouldComponentUpdate getDerivedStateFromError getDerivedStateFromProps onModuleInit \
+    onModuleDestroy onApplicationBootstrap onApplicationShutdown canActivate intercept transform catch use validate \
+    handle add_arguments dispatch dispatch_request save delete clean ready authenticate to_python to_url to_representation \
+    to_internal_value form_valid form_invalid get_queryset get_object get_context_data get_success_url get_form \
+    get_form_class get_form_kwargs get_initial get_serializer_class get_permissions get_absolute_url has_permission \
+    has_object_permission test_func setUp tearDown setUpClass tearDownClass setUpTestData setup_method teardown_method";
+const STARTS: [&str; 7] = ["clean_", "validate_", "perform_", "process_", "visit_", "do_", "on_"];
+
+pub fn is_hook_name(name: &str) -> bool {
+    (name.starts_with("__") && name.ends_with("__"))
+        || STARTS.iter().any(|start| name.starts_with(start))
+        || NAMES.split_whitespace().any(|known| known == name)
+}

@@ -1,0 +1,119 @@
+//! Which symbols the tests can get to run, going by the graph alone.
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashSet;
+
+use super::Snapshot;
+use super::hidden_loads::{Names, names_of};
+use super::hooks::is_hook_name;
+use super::texts::Texts;
+use super::ties::{CallKind, Routing};
+use super::whole::Whole;
+use crate::error::Result;
+use crate::graph::Outline;
+use crate::language::{is_named_as_test_helper, is_test_code};
+use crate::search::Place;
+use crate::syntax::{ImportKind, MODULE, SymbolKind};
+
+/// Packages that only tests and their helpers import.
+const TEST_TOOLS: [&str; 14] = [
+    "pytest",
+    "unittest",
+    "django.test",
+    "rest_framework.test",
+    "factory",
+    "vitest",
+    "@jest",
+    "@testing-library",
+    "@nestjs/testing",
+    "@playwright/test",
+    "msw",
+    "@mswjs",
+    "sinon",
+    "supertest",
+];
+
+struct Search<'s> {
+    whole: &'s Whole<'s>,
+    routing: Routing,
+    names: Names,
+    texts: Texts,
+}
+
+impl Snapshot<'_> {
+    /// The paths of the tests and of what serves them: mocks, factories, stories and set-up.
+    pub(crate) fn test_helpers(&self) -> Result<BTreeSet<String>> {
+        let is_helper = |(path, outline): &(&str, &Outline)| {
+            let uses_test_tool = outline.imports.iter().zip(&outline.resolved).any(|(import, resolved)| {
+                let is_tool = |tool: &&str| {
+                    import.module.strip_prefix(tool).is_some_and(|rest| rest.is_empty() || rest.starts_with(['.', '/']))
+                };
+                import.kind == ImportKind::Static && resolved.file().is_none() && TEST_TOOLS.iter().any(is_tool)
+            });
+            is_test_code(path) || is_named_as_test_helper(path) || uses_test_tool
+        };
+        Ok(self.paths().zip(self.outlines()?).filter(is_helper).map(|(path, _)| path.into()).collect())
+    }
+
+    /// The ids of all that a chain of calls, references and requests leads to from a test.
+    pub(crate) fn reached_by_tests(&self) -> Result<BTreeSet<String>> {
+        let whole = Whole::load(self)?;
+        let search =
+            Search { whole: &whole, routing: self.routing()?, names: names_of(self), texts: Texts::read(self.project) };
+        let imports = self.import_graph(ImportKind::Dynamic)?;
+        let mut waiting: Vec<Place> = whole.places().filter(|&place| is_test_code(whole.path(place))).collect();
+        let mut ties = waiting.iter().flat_map(|&place| whole.ties_from(place));
+        if ties.any(|tie| tie.kind == Some(CallKind::Request)) {
+            waiting.extend(whole.places().filter(|&place| search.serves_any_request(place)));
+        }
+        let mut reached = FxHashSet::default();
+        while let Some(place) = waiting.pop() {
+            if reached.insert(place) {
+                waiting.push((place.0, MODULE));
+                waiting.extend(search.run_by(place));
+                let imported = imports.0[place.0 as usize].iter().filter(|_| place.1 == MODULE);
+                waiting.extend(imported.map(|&file| (file as u32, MODULE)));
+            }
+        }
+        reached.into_iter().map(|place| self.id(place)).collect()
+    }
+}
+
+impl Search<'_> {
+    /// Django's settings with their middleware, and the filters and tags that templates use.
+    fn serves_any_request(&self, place: Place) -> bool {
+        let (symbol, facts) = (self.whole.symbol(place), &self.whole.facts[place.0 as usize]);
+        match symbol.kind {
+            SymbolKind::Module => facts.member(MODULE, "INSTALLED_APPS").is_some(),
+            SymbolKind::Function => {
+                !symbol.decorators.is_empty()
+                    && self.texts.template_words.contains(symbol.name())
+                    && !self.routing.answers(place)
+            }
+            _ => false,
+        }
+    }
+
+    fn run_by(&self, place: Place) -> Vec<Place> {
+        let (whole, file) = (self.whole, place.0 as usize);
+        // What a script does at its top level is behind `if __name__ == "__main__"`.
+        if place.1 == MODULE && whole.facts[file].is_script && !is_test_code(whole.path(place)) {
+            return Vec::new();
+        }
+        let ties =
+            whole.ties_from(place).iter().filter(|tie| whole.snapshot.is_followed(tie) && !self.routing.declares(tie));
+        let mut found: Vec<Place> = ties.map(|tie| tie.to).collect();
+        match whole.symbol(place).kind {
+            SymbolKind::Module if !is_test_code(whole.path(place)) => {
+                found.extend(whole.named_in_strings(file, &self.names))
+            }
+            SymbolKind::Class | SymbolKind::Value => found.extend(whole.inner(place).iter().filter(|&&method| {
+                let name = whole.symbol(method).name();
+                !self.routing.answers(method) && (is_hook_name(name) || self.texts.template_words.contains(name))
+            })),
+            _ => {}
+        }
+        found
+    }
+}

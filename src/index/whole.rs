@@ -1,0 +1,84 @@
+//! The whole graph in memory, for the questions that start from everywhere.
+
+use rayon::prelude::*;
+use rustc_hash::FxHashMap;
+
+use super::Snapshot;
+use super::hidden_loads::{Names, named_in};
+use super::ties::Tie;
+use crate::error::Result;
+use crate::search::Place;
+use crate::syntax::{Expr, FileFacts, MODULE, Symbol};
+
+pub(super) struct Whole<'w> {
+    pub snapshot: &'w Snapshot<'w>,
+    /// For each file.
+    pub facts: Vec<FileFacts>,
+    ties: FxHashMap<Place, Vec<Tie>>,
+    inner: FxHashMap<Place, Vec<Place>>,
+}
+
+impl<'w> Whole<'w> {
+    pub fn load(snapshot: &'w Snapshot<'w>) -> Result<Self> {
+        snapshot.entries()?;
+        let load = |file| Ok((snapshot.facts(file)?, snapshot.ties_from(file, &snapshot.links(file)?)?));
+        let (facts, ties): (Vec<FileFacts>, Vec<Vec<Tie>>) =
+            (0..snapshot.paths().count()).into_par_iter().map(load).collect::<Result<Vec<_>>>()?.into_iter().unzip();
+        let mut whole = Self { snapshot, facts, ties: FxHashMap::default(), inner: FxHashMap::default() };
+        for tie in ties.into_iter().flatten().chain(snapshot.requests(|_| true)?) {
+            whole.ties.entry(tie.from).or_default().push(tie);
+        }
+        for (facts, file) in whole.facts.iter().zip(0..) {
+            for (symbol, id) in facts.symbols.iter().zip(0..).skip(1) {
+                whole.inner.entry((file, symbol.parent)).or_default().push((file, id));
+            }
+        }
+        Ok(whole)
+    }
+
+    pub fn places(&self) -> impl Iterator<Item = Place> {
+        self.facts.iter().zip(0..).flat_map(|(facts, file)| (0..facts.symbols.len() as u32).map(move |id| (file, id)))
+    }
+
+    pub fn symbol(&self, (file, id): Place) -> &Symbol {
+        self.facts[file as usize].symbol(id)
+    }
+
+    pub fn parent(&self, place: Place) -> Place {
+        (place.0, self.symbol(place).parent)
+    }
+
+    pub fn path(&self, place: Place) -> &str {
+        self.snapshot.path(place.0 as usize)
+    }
+
+    pub fn ties_from(&self, place: Place) -> &[Tie] {
+        self.ties.get(&place).map_or(&[], Vec::as_slice)
+    }
+
+    /// The symbols that are defined directly in this one.
+    pub fn inner(&self, place: Place) -> &[Place] {
+        self.inner.get(&place).map_or(&[], Vec::as_slice)
+    }
+
+    /// The last names of a symbol's decorators.
+    pub fn decorators(&self, place: Place) -> impl Iterator<Item = &str> {
+        let facts = &self.facts[place.0 as usize];
+        self.symbol(place).decorators.iter().map(|&decorator| facts.last_name(decorator).unwrap_or_default())
+    }
+
+    /// The symbols that a file names in strings, as settings name their middleware.
+    pub fn named_in_strings(&self, file: usize, names: &Names) -> Vec<Place> {
+        let facts = &self.facts[file];
+        let text = |expr: &Expr| if let Expr::Str(text) = *expr { Some(facts.str(text)) } else { None };
+        facts.exprs.iter().filter_map(text).flat_map(|text| self.named_by(text, names)).collect()
+    }
+
+    /// What `shop.cli:main` or `shop.middleware.Timer` means.
+    pub fn named_by(&self, text: &str, names: &Names) -> Vec<Place> {
+        let words: Vec<&str> = text.split(['.', ':', '(']).collect();
+        let files = if words.len() > 1 { named_in(text, names) } else { Vec::new() };
+        let symbols = files.into_iter().flat_map(|file| self.inner((file as u32, MODULE)));
+        symbols.copied().filter(|&place| words[1..].contains(&self.symbol(place).name())).collect()
+    }
+}

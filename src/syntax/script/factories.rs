@@ -1,0 +1,81 @@
+//! What a factory or a wrapper makes: `create(...)`, `catchAsync(async () => ...)`, `memo(Row)`.
+
+use super::Lowering;
+use super::definitions::{holds_function, is_function};
+use super::modules::declared_names;
+use crate::syntax::facts::*;
+use crate::syntax::tree::Node;
+
+/// Inside a function most calls give data, so only these count there.
+const WRAPPERS: [&str; 8] =
+    ["memo", "forwardRef", "useCallback", "debounce", "throttle", "memoize", "once", "observer"];
+/// Calls that take a function and give data.
+const CALLBACK_TAKERS: &str = "map flatMap filter find findIndex findLast some every reduce forEach sort toSorted from \
+    then catch finally replace replaceAll setTimeout setInterval listen on subscribe refine superRefine transform custom";
+
+impl Lowering {
+    /// Lowers a call that `holder` gives a name. What it makes is a symbol if it holds code or is exported.
+    pub(super) fn made_value(
+        &mut self,
+        parent: SymbolId,
+        name: &str,
+        holder: Node,
+        call: Node,
+        function_kind: SymbolKind,
+    ) -> ExprId {
+        let is_local = !self.out.results.is_empty() && parent == self.out.symbol();
+        let kind = if is_local {
+            (WRAPPERS.contains(&callee_name(call)) && wraps_function(call)).then_some(function_kind)
+        } else if is_import(call) {
+            None
+        } else if wraps_function(call) {
+            Some(function_kind)
+        } else {
+            let holds_code = arguments(call).any(|argument| argument.kind() == "object" && holds_function(argument));
+            let wraps_own = arguments(call).next().is_some_and(|first| self.out.is_own_function(first.text()));
+            (parent == MODULE && (holds_code || wraps_own || self.exported.contains(name))).then_some(SymbolKind::Value)
+        };
+        let Some(kind) = kind else { return self.lower(call) };
+        let id = self.define(parent, name, kind, holder);
+        let subject = self.out.subject.replace(id);
+        let value = self.lower(call);
+        self.out.subject = subject;
+        self.out.made(id, value)
+    }
+
+    /// `export const { useUser, useLogin } = configure(...)`.
+    pub(super) fn destructured_exports(&mut self, declarator: Node, pattern: Node) {
+        let is_top_level = self.out.symbol() == MODULE && self.out.results.is_empty();
+        if !is_top_level || declarator.field("value").is_none_or(is_import) {
+            return;
+        }
+        for name in declared_names(pattern) {
+            if let Some(var) = self.out.visible(name).filter(|_| self.exported.contains(name)) {
+                let id = self.define(MODULE, name, SymbolKind::Value, declarator);
+                let made = self.out.made(id, UNKNOWN);
+                self.out.assign(var, made);
+            }
+        }
+    }
+}
+
+/// Whether a call's result stands for a function that is written among its arguments.
+pub(super) fn wraps_function(call: Node) -> bool {
+    call.kind() == "call_expression"
+        && arguments(call).any(|argument| is_function(argument) || wraps_function(argument))
+        && !CALLBACK_TAKERS.split_whitespace().any(|taker| taker == callee_name(call))
+}
+
+fn arguments(call: Node<'_>) -> impl Iterator<Item = Node<'_>> {
+    call.field("arguments").filter(|list| list.kind() == "arguments").into_iter().flat_map(Node::children)
+}
+
+fn callee_name(call: Node<'_>) -> &str {
+    call.field("function").map_or("", |callee| callee.field("property").unwrap_or(callee).text())
+}
+
+fn is_import(value: Node) -> bool {
+    let text = value.text().trim_start_matches("await ");
+    text.starts_with("require(") && value.field("function").is_none_or(|callee| callee.kind() == "identifier")
+        || text.starts_with("import(")
+}
