@@ -23,6 +23,11 @@ impl Language {
         }
     }
 
+    /// As `of`, and a component counts as the language of its scripts.
+    pub(crate) fn of_indexed(path: &str) -> Option<Self> {
+        Self::of(path).or(is_component(path).then_some(Self::TypeScript))
+    }
+
     pub fn is_python(self) -> bool {
         self == Self::Python
     }

@@ -6,15 +6,19 @@ use serde::Serialize;
 
 use crate::error::Result;
 use crate::index::Index;
+use crate::language::is_test_file;
 use crate::project::{git, read_text};
 use crate::{paths, run};
 
-#[derive(Debug, Serialize)]
+/// The weight of code that the suite cannot reach, as a Django project's cannot reach the scripts of its pages.
+const ASIDE: f64 = 0.2;
+
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Gaps {
     pub results: Vec<Gap>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Gap {
     pub id: String,
     pub path: String,
@@ -25,7 +29,7 @@ pub struct Gap {
 }
 
 /// How it is known to be untested.
-#[derive(Debug, Clone, Copy, PartialEq, Serialize)]
+#[derive(Debug, Clone, Copy, PartialEq, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub enum Basis {
     /// The last whole run measured it, and the file has not changed since.
@@ -53,6 +57,8 @@ pub fn gaps(index: &Index, scope: &str, limit: usize) -> Result<Gaps> {
             && !helpers.contains(&exported_symbol.path)
     };
     let functions: Vec<_> = export.symbols.iter().filter(is_candidate).collect();
+    let has_tests = |is_python| helpers.iter().any(|path| is_test_file(path) && path.ends_with(".py") == is_python);
+    let only_tested_language = (has_tests(true) != has_tests(false)).then(|| has_tests(true));
     let mut results = Vec::new();
     for in_file in functions.chunk_by(|a, b| a.path == b.path) {
         let text = read_text(&project.root().join(&in_file[0].path)).unwrap_or_default();
@@ -96,7 +102,9 @@ pub fn gaps(index: &Index, scope: &str, limit: usize) -> Result<Gaps> {
                 churn.get(&symbol.path).copied().unwrap_or(0),
             );
             let grown = |count: usize| 1.0 + (count as f64).ln_1p();
+            let is_aside = only_tested_language.is_some_and(|is_python| is_python != symbol.path.ends_with(".py"));
             let risk = untested
+                * if is_aside { ASIDE } else { 1.0 }
                 * grown(users)
                 * (1.0 + branches as f64).sqrt()
                 * grown(symbol.effects.len())
@@ -110,6 +118,7 @@ pub fn gaps(index: &Index, scope: &str, limit: usize) -> Result<Gaps> {
                 .into_iter()
                 .chain(counted.map(|(count, what)| format!("{what}: {count}")))
                 .chain(effects)
+                .chain(is_aside.then(|| "no test of the project is in its language".into()))
                 .collect();
             let gap = Gap {
                 id: symbol.id.clone(),

@@ -4,4 +4,4 @@ mod gaps;
 mod verify;
 
 pub use gaps::{Basis, Gap, Gaps, gaps};
-pub use verify::{Survivor, Verified, VerifyOptions, verify};
+pub use verify::{Failure, Survivor, Verified, VerifyOptions, verify};

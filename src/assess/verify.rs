@@ -26,7 +26,7 @@ pub struct VerifyOptions {
     pub cancel: Arc<AtomicBool>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Verified {
     pub source: String,
     pub path: String,
@@ -38,12 +38,14 @@ pub struct Verified {
     /// The tests that failed in every run, and those that failed in some.
     pub failed: Vec<String>,
     pub unstable: Vec<String>,
+    /// Why each of those failed, the first time that it did.
+    pub failures: Vec<Failure>,
     pub coverage: Coverage,
     pub mutation: Mutation,
     pub survivors: Vec<Survivor>,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct Survivor {
     pub line: u32,
     /// Whether any test runs that code.
@@ -51,15 +53,26 @@ pub struct Survivor {
     pub diff: String,
 }
 
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
+pub struct Failure {
+    pub name: String,
+    pub line: Option<u32>,
+    pub error: String,
+}
+
 /// How often a test has run, and how often it has passed.
-#[derive(Default, Clone, Copy)]
+#[derive(Default)]
 struct Record {
     runs: u32,
     passes: u32,
+    first_failure: Option<Failure>,
 }
 
+/// `target` is a path, or the id of the one symbol that counts.
 pub fn verify(project: &Project, test_path: &str, target: &str, options: &VerifyOptions) -> Result<Verified> {
-    let (source, test) = (InstrumentedFile::read(project, target)?, InstrumentedFile::read(project, test_path)?);
+    let (path, qualname) = target.split_once("::").unwrap_or((target, ""));
+    let source = InstrumentedFile::read(project, path)?.focused_on(qualname)?;
+    let test = InstrumentedFile::read(project, test_path)?;
     let framework = project.framework_for(test_path, options.framework)?;
     let (assertions, mocks) = syntax::count_checks(&test.text, test.language).map_err(Error::Input)?;
     let (python, cancel) = (options.python.as_deref(), options.cancel.clone());
@@ -69,15 +82,19 @@ pub fn verify(project: &Project, test_path: &str, target: &str, options: &Verify
         TrialOptions { test: &test, framework, python, is_sandboxed: !options.no_sandbox, cancel },
     )?;
     let (records, slowest) = run_repeatedly(&trial, framework, test_path)?;
-    let names_where = |holds: fn(Record) -> bool| {
-        records.iter().filter(|(_, record)| holds(**record)).map(|(name, _)| name.clone()).collect::<Vec<_>>()
+    let names_where = |holds: fn(&Record) -> bool| {
+        records.iter().filter(|(_, record)| holds(record)).map(|(name, _)| name.clone()).collect::<Vec<_>>()
     };
     let steady = SteadyTests { names: names_where(|record| record.passes == record.runs), slowest };
     let (points, reached) = (trial.traced(Traced::Point), trial.traced(Traced::ReachedMutant));
     if points.is_empty() {
-        return Err(Error::Input(format!(
-            "{test_path} never loads {target}; name the file that it tests with --target"
-        )));
+        if let Some(failure) = records.values().find_map(|record| record.first_failure.as_ref()) {
+            return Err(Error::Failed(format!(
+                "{test_path} never loads {path}, and {} fails:\n{}",
+                failure.name, failure.error
+            )));
+        }
+        return Err(Error::Input(format!("{test_path} never loads {path}; name the file that it tests with --target")));
     }
     // The steady tests meet each mutant together, as one.
     let together = TestReach { mutants: reached.iter().copied().collect(), lines: Vec::new(), own_mutant: None };
@@ -102,6 +119,7 @@ pub fn verify(project: &Project, test_path: &str, target: &str, options: &Verify
         mocks,
         failed: names_where(|record| record.passes == 0),
         unstable: names_where(|record| record.passes > 0 && record.passes < record.runs),
+        failures: records.values().filter_map(|record| record.first_failure.clone()).collect(),
         coverage: source.coverage(points),
         mutation: mutants.score(),
         survivors: mutants.alive().map(survivor).collect(),
@@ -120,9 +138,11 @@ fn run_repeatedly(
             if test.name == test.file {
                 return Err(Error::Failed(format!("{framework} cannot run {test_path}:\n{}", test.error)));
             }
-            let record = records.entry(test.name).or_default();
+            let record = records.entry(test.name.clone()).or_default();
             record.runs += 1;
-            if !test.status.is_failure() {
+            if test.status.is_failure() {
+                record.first_failure.get_or_insert(Failure { name: test.name, line: test.line, error: test.error });
+            } else {
                 record.passes += 1;
                 slowest = slowest.max(Duration::from_secs_f64(test.duration.max(0.0) / 1000.0));
             }

@@ -8,7 +8,6 @@ use sha2::{Digest, Sha256};
 
 use super::Pinned;
 use crate::error::{Error, IoContext, Result};
-use crate::progress::Progress;
 
 /// How far to go for a file.
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -45,13 +44,10 @@ pub(super) fn ensure(
 
 impl Pinned {
     /// Stores what `source` gives at `path`, if it is this file.
-    pub(super) fn install(&self, source: impl Read, path: &Path, progress: &dyn Progress) -> io::Result<()> {
+    pub(super) fn install(&self, source: impl Read, path: &Path) -> io::Result<()> {
         let partial = path.with_extension("partial");
         let mut file = File::create(&partial)?;
-        let copied = self.matches(source, |bytes| {
-            progress.advance(bytes.len() as u64);
-            file.write_all(bytes)
-        });
+        let copied = self.matches(source, |bytes| file.write_all(bytes));
         let installed = match copied {
             Ok(true) => file.sync_all().and_then(|()| fs::rename(&partial, path)),
             Ok(false) => Err(io::Error::other("its checksum is not the pinned one")),

@@ -1,6 +1,7 @@
 //! The model and ONNX Runtime: pinned by `models/manifest.toml`, fetched once into the user's cache.
 
 mod cache;
+mod download;
 mod model;
 mod runtime;
 

@@ -1,14 +1,13 @@
 //! The embedding model: the pinned one, or one from a folder of the user's.
 
+use std::fs;
 use std::path::{Path, PathBuf};
-use std::time::Duration;
-use std::{env, fs};
 
-use ureq::tls::{RootCerts, TlsConfig};
 use xxhash_rust::xxh3::xxh3_64;
 
+use super::MANIFEST;
 use super::cache::{Fetch, ensure};
-use super::{MANIFEST, Pinned};
+use super::download::download;
 use crate::error::{Error, IoContext, Result};
 use crate::progress::Progress;
 use crate::project::{cache_dir, path_from_env};
@@ -61,25 +60,4 @@ impl Model {
         let name = folder.file_name().unwrap_or(folder.as_os_str()).to_string_lossy().into();
         Ok(Self { name, weights, tokenizer, fingerprint, is_pinned: false })
     }
-}
-
-fn download(pinned: &Pinned, path: &Path, progress: &dyn Progress) -> Result<()> {
-    let endpoint = env::var("HF_ENDPOINT").ok().filter(|url| !url.is_empty());
-    let endpoint = endpoint.as_deref().unwrap_or("https://huggingface.co").trim_end_matches('/');
-    let url = format!("{endpoint}/{}/resolve/{}/{}", MANIFEST.model.repository, MANIFEST.model.revision, pinned.path);
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier);
-    let config = ureq::Agent::config_builder()
-        .tls_config(tls.build())
-        .timeout_connect(Some(Duration::from_secs(15)))
-        .timeout_recv_response(Some(Duration::from_secs(60)))
-        .timeout_recv_body(Some(Duration::from_secs(1800)));
-    progress.start("Downloading the model", pinned.bytes);
-    let response = config.build().new_agent().get(&url).call().map_err(ureq::Error::into_io);
-    let installed = response.and_then(|response| pinned.install(response.into_body().into_reader(), path, progress));
-    progress.finish();
-    installed.map_err(|cause| {
-        Error::Infrastructure(format!(
-            "cannot download {url}: {cause}; set HF_ENDPOINT to a mirror or AQE_MODEL_DIR to a copy, or pass --no-embed"
-        ))
-    })
 }

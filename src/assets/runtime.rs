@@ -9,7 +9,7 @@ use super::cache::{Fetch, ensure};
 use super::{MANIFEST, Pinned, Platform};
 use crate::error::{Error, Result};
 use crate::process;
-use crate::progress::{Progress, Silent};
+use crate::progress::Progress;
 use crate::project::{cache_dir, path_from_env};
 
 /// The path of the shared library.
@@ -68,5 +68,5 @@ fn fetch_with(line: &str, pinned: &Pinned, staging: &Path, library: &Path) -> Re
     if !finished.succeeded() {
         return Err(finished.last_words().into());
     }
-    Ok(pinned.install(File::open(staging.join(&pinned.path))?, library, &Silent)?)
+    Ok(pinned.install(File::open(staging.join(&pinned.path))?, library)?)
 }

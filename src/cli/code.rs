@@ -61,6 +61,8 @@ enum Command {
     Callees(CallArgs),
     /// List the URLs that the project serves, each with its handler
     Routes { path: Option<PathBuf> },
+    /// List the functions and classes that nothing but tests can reach
+    Unused { path: Option<PathBuf> },
     /// Show the files and tests that a change can affect
     Impact {
         #[arg(value_name = "FILE|DIR|SYMBOL")]
@@ -69,8 +71,11 @@ enum Command {
         #[arg(long, value_name = "REF")]
         git_since: Option<String>,
     },
-    /// Show all that the project says about a file
-    Context { file: PathBuf },
+    /// Show all that the project says about a file, or what one needs to test a symbol
+    Context {
+        #[arg(value_name = "FILE|SYMBOL")]
+        subject: String,
+    },
     /// Print the graph, as text, JSON, DOT or Mermaid
     Export { path: Option<PathBuf> },
 }
@@ -152,14 +157,18 @@ impl Code {
             Command::Routes { path } => {
                 open_scope(path).and_then(|(index, scope)| out.show(&index.routes(&scope)?, routes_text))
             }
+            Command::Unused { path } => {
+                open_scope(path).and_then(|(index, scope)| out.show(&index.unused(&scope)?, unused_text))
+            }
             Command::Impact { changed, git_since } => {
                 let (index, changed) = open_named(&changed)?;
                 out.show(&index.impact(&changed, git_since.as_deref())?, |impact| {
                     section("Files", &impact.files) + &section("Tests", &impact.tests)
                 })
             }
-            Command::Context { file } => {
-                open(&file).and_then(|(index, path)| out.show(&index.context(&path)?, context_text))
+            Command::Context { subject } => {
+                let (index, subject) = open_named(&[subject])?;
+                out.show(&index.context(&subject[0])?, context_text)
             }
             Command::Export { path } => {
                 let (index, scope) = open_scope(path)?;
@@ -180,7 +189,7 @@ pub(super) fn open_scope(path: Option<PathBuf>) -> Result<(Index, String)> {
 }
 
 /// For arguments that are paths or symbols. A path counts from the working folder if it exists there.
-pub(super) fn open_named(names: &[String]) -> Result<(Index, Vec<String>)> {
+fn open_named(names: &[String]) -> Result<(Index, Vec<String>)> {
     let on_disk = |name: &'_ String| Some(PathBuf::from(name.split("::").next()?)).filter(|path| path.exists());
     let (index, _) = open(&names.iter().find_map(on_disk).unwrap_or(".".into()))?;
     let from_root = |name: &String| {

@@ -2,7 +2,10 @@
 
 use super::output::section;
 use crate::graph::Confidence;
-use crate::index::{Call, CallKind, Calls, Context, Deps, Export, ExportedCall, Route, Routes, Stats};
+use crate::index::{
+    Brief, Call, CallKind, Calls, Context, Deps, Export, ExportedCall, Mock, Route, Routes, Source, Stats, Unused,
+    UnusedSymbol,
+};
 
 pub fn stats_text(stats: &Stats) -> String {
     let vectors = match &stats.model {
@@ -54,11 +57,22 @@ pub fn routes_text(routes: &Routes) -> String {
     )
 }
 
+pub fn unused_text(unused: &Unused) -> String {
+    let line = |symbol: &UnusedSymbol| match symbol.tests.is_empty() {
+        true => format!("{}, line {}\n", symbol.id, symbol.line),
+        false => format!("{}, line {}, used only by {}\n", symbol.id, symbol.line, symbol.tests.join(", ")),
+    };
+    or_else(unused.results.iter().map(line).collect(), "Nothing unused was found.")
+}
+
 fn or_else(lines: String, nothing: &str) -> String {
     if lines.is_empty() { format!("{nothing}\n") } else { lines }
 }
 
-pub fn context_text(Context { dependencies: it, similar_code }: &Context) -> String {
+pub fn context_text(Context { dependencies: it, similar_code, symbol }: &Context) -> String {
+    if let Some(brief) = symbol {
+        return brief_text(brief);
+    }
     let effects = it.effects.iter().map(|(symbol, effects)| {
         format!("{}: {}", if symbol.is_empty() { "(top level)" } else { symbol }, crate::Effect::listed(effects))
     });
@@ -78,6 +92,33 @@ pub fn context_text(Context { dependencies: it, similar_code }: &Context) -> Str
         ),
     ];
     sections.concat()
+}
+
+fn brief_text(brief: &Brief) -> String {
+    let indented = |text: &str| text.replace('\n', "\n    ");
+    let source = |source: &Source| format!("{}, line {}\n    {}", source.id, source.line, indented(&source.source));
+    let mock = |mock: &Mock| {
+        let facts = [
+            ("as", mock.patch.clone().unwrap_or_default()),
+            ("touches", crate::Effect::listed(&mock.effects)),
+            ("gives", mock.returns.join(" | ")),
+            ("of which it reads", mock.reads.join(", ")),
+        ];
+        let facts: String =
+            facts.iter().filter(|(_, text)| !text.is_empty()).map(|(name, text)| format!("; {name} {text}")).collect();
+        format!("{}{facts}\n    {}", mock.target, indented(&mock.call))
+    };
+    let heading = format!("{}, lines {}-{}", brief.id, brief.line, brief.end_line);
+    [
+        section(&heading, brief.signature.lines().chain(brief.doc.lines())),
+        section("Types", brief.types.iter().map(source)),
+        section("Routes", brief.routes.iter().map(|route| format!("{} {}", route.methods.join(","), route.route))),
+        section("Calls", brief.calls.iter().map(source)),
+        section("To mock", brief.mocks.iter().map(mock)),
+        section("Nearest test", brief.nearest_test.iter().map(source)),
+        section("Fixtures and helpers", brief.fixtures.iter().map(source)),
+    ]
+    .concat()
 }
 
 pub fn export_text(export: &Export) -> String {

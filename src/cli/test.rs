@@ -4,12 +4,13 @@ use std::path::{Path, PathBuf};
 
 use clap::{Args, Subcommand};
 
-use super::code::{open_scope, positive};
+use super::code::{open, open_scope, positive};
 use super::generate::Generate;
 use super::output::{Output, counted, section, with_reminders};
 use super::run::Run;
 use crate::assess::{self, Basis, Gaps, Verified, VerifyOptions};
 use crate::error::Result;
+use crate::language::Language;
 use crate::project::{Framework, Project};
 use crate::run::{self, History};
 
@@ -28,9 +29,9 @@ enum Command {
     /// Judge a test file: stability, coverage and surviving mutants
     Verify {
         test_file: PathBuf,
-        /// The file that it tests
-        #[arg(long, value_name = "FILE")]
-        target: PathBuf,
+        /// The file that it tests, or the one function or class
+        #[arg(long, value_name = "FILE|SYMBOL")]
+        target: String,
         #[arg(short, long, value_enum)]
         framework: Option<Framework>,
         /// The interpreter that the project uses
@@ -60,11 +61,9 @@ impl Test {
             Command::Generate(generate) => with_reminders("generating", || generate.run(out)),
             Command::Execute(run) => run.run(out),
             Command::Verify { test_file, target, framework, python, no_sandbox } => {
-                let (project, options) = (
-                    Project::discover(&test_file)?,
-                    VerifyOptions { framework, python, no_sandbox, ..VerifyOptions::default() },
-                );
-                let (test_file, target) = (project.existing(&test_file)?, project.existing(&target)?);
+                let project = Project::discover(&test_file)?;
+                let options = VerifyOptions { framework, python, no_sandbox, ..VerifyOptions::default() };
+                let (test_file, target) = (project.existing(&test_file)?, verified_target(&project, &target)?);
                 let verified = with_reminders("verifying", || assess::verify(&project, &test_file, &target, &options))?;
                 out.show(&verified, verified_text).map(|()| u8::from(verified.passed < verified.tests))
             }
@@ -77,7 +76,27 @@ impl Test {
     }
 }
 
+/// A project path, or a symbol's id.
+fn verified_target(project: &Project, target: &str) -> Result<String> {
+    let (path, name) = target.split_once("::").unwrap_or((target, ""));
+    if name.is_empty() && (Path::new(path).exists() || path.contains('/') || Language::of(path).is_some()) {
+        return project.existing(Path::new(path));
+    }
+    let symbol = if Path::new(path).exists() {
+        format!("{}::{name}", project.existing(Path::new(path))?)
+    } else {
+        target.into()
+    };
+    open(project.root())?.0.symbol_id(&symbol)
+}
+
 fn verified_text(it: &Verified) -> String {
+    let failures = |names: &[String]| {
+        let failures = it.failures.iter().filter(|failure| names.contains(&failure.name));
+        failures
+            .map(|failure| format!("{}\n    {}", failure.name, failure.error.trim().replace('\n', "\n    ")))
+            .collect::<Vec<_>>()
+    };
     let survivor = |survivor: &assess::Survivor| {
         format!(
             "line {}{}\n    {}",
@@ -99,8 +118,8 @@ fn verified_text(it: &Verified) -> String {
         it.mutation.mutants
     );
     [
-        section("Failed", &it.failed),
-        section("Unstable", &it.unstable),
+        section("Failed", failures(&it.failed)),
+        section("Unstable", failures(&it.unstable)),
         section("Surviving mutants", it.survivors.iter().map(survivor)),
         summary,
     ]

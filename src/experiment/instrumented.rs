@@ -15,9 +15,11 @@ pub struct InstrumentedFile {
     pub woven: Instrumented,
     /// The innermost symbol of each line.
     owners: Vec<SymbolId>,
+    /// The only symbol whose lines and mutants count.
+    focus: SymbolId,
 }
 
-#[derive(Debug, Default, Clone, Copy, PartialEq, serde::Serialize)]
+#[derive(Debug, Default, Clone, Copy, PartialEq, serde::Serialize, schemars::JsonSchema)]
 pub struct Coverage {
     pub line: f64,
     pub branch: f64,
@@ -56,7 +58,17 @@ impl InstrumentedFile {
         for ((first, last), symbol) in spans {
             owners.iter_mut().take(last as usize + 1).skip(first as usize).for_each(|owner| *owner = symbol);
         }
-        Ok(Self { path: path.into(), language, text, facts, woven, owners })
+        Ok(Self { path: path.into(), language, text, facts, woven, owners, focus: MODULE })
+    }
+
+    pub fn focused_on(self, qualname: &str) -> Result<Self> {
+        let missing = || Error::Input(format!("{} has no symbol {qualname}", self.path));
+        Ok(Self { focus: self.facts.find_symbol(qualname).ok_or_else(missing)?, ..self })
+    }
+
+    pub fn is_in_focus(&self, line: u32) -> bool {
+        self.focus == MODULE
+            || self.facts.symbol(self.focus).spans.iter().any(|&(first, last)| (first..=last).contains(&line))
     }
 
     pub fn symbol_at(&self, line: u32) -> SymbolId {
@@ -83,7 +95,9 @@ impl InstrumentedFile {
     pub fn coverage(&self, reached: impl IntoIterator<Item = u32>) -> Coverage {
         let mut is_reached = vec![false; self.woven.points.len()];
         reached.into_iter().for_each(|point| is_reached[point as usize] = true);
-        let points = || self.woven.points.iter().zip(is_reached.iter().copied());
+        let points = || {
+            self.woven.points.iter().zip(is_reached.iter().copied()).filter(|(point, _)| self.is_in_focus(point.line))
+        };
         let mut lines = std::collections::BTreeMap::new();
         points()
             .filter(|(point, _)| point.kind.is_statement())

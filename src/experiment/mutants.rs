@@ -11,7 +11,7 @@ const TESTS_PER_MUTANT: usize = 8;
 /// Most mutants die of their first test, so the later tests come in ever larger turns.
 const TURNS: [Range<usize>; 4] = [0..1, 1..2, 2..4, 4..TESTS_PER_MUTANT + 1];
 
-#[derive(Debug, Default, Clone, Copy, Serialize)]
+#[derive(Debug, Default, Clone, Copy, Serialize, schemars::JsonSchema)]
 pub struct Mutation {
     pub mutants: usize,
     pub killed: usize,
@@ -20,7 +20,7 @@ pub struct Mutation {
 /// The mutants in play, by their positions in [`InstrumentedFile::woven`].
 #[derive(Clone)]
 pub struct Mutants {
-    /// `None` for one that is left out of a sample.
+    /// `None` for one that is left out of a sample, or is out of focus.
     is_alive: Vec<Option<bool>>,
 }
 
@@ -42,13 +42,16 @@ pub struct Schedule {
 
 impl Mutants {
     pub fn all(file: &InstrumentedFile) -> Self {
-        Self { is_alive: vec![Some(true); file.woven.mutants.len()] }
+        Self {
+            is_alive: file.woven.mutants.iter().map(|mutant| file.is_in_focus(mutant.line).then_some(true)).collect(),
+        }
     }
 
     /// The same ones each time.
     pub fn sample(file: &InstrumentedFile, size: usize) -> Self {
         let (mut mutants, mut order) = (Self::all(file), Vec::from_iter(0..file.woven.mutants.len()));
         fastrand::Rng::with_seed(0).shuffle(&mut order);
+        order.retain(|&at| mutants.is_alive[at].is_some());
         order.into_iter().skip(size).for_each(|left_out| mutants.is_alive[left_out] = None);
         mutants
     }

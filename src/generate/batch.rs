@@ -18,6 +18,7 @@ pub fn sources(index: &Index, scopes: &[String], gaps: Option<usize>) -> Result<
     let Some(count) = gaps else { return Ok((files_in(index, scopes)?, Vec::new())) };
     let mut gaps = crate::assess::gaps(index, "", usize::MAX)?.results;
     gaps.retain(|gap| scopes.is_empty() || scopes.iter().any(|scope| crate::paths::is_within(&gap.path, scope)));
+    gaps.retain(|gap| Language::of(&gap.path).is_some());
     let (paths, ids): (std::collections::BTreeSet<_>, Vec<_>) =
         gaps.into_iter().take(count).map(|gap| (gap.path, gap.id)).unzip();
     if ids.is_empty() {
@@ -44,7 +45,10 @@ fn files_in(index: &Index, scopes: &[String]) -> Result<Vec<String>> {
                 .into_iter()
                 .map(|source| source.0)
                 .filter(|candidate| {
-                    crate::paths::is_within(candidate, scope) && !is_test_code(candidate) && !is_tooling(candidate)
+                    crate::paths::is_within(candidate, scope)
+                        && !is_test_code(candidate)
+                        && !is_tooling(candidate)
+                        && Language::of(candidate).is_some()
                 })
                 .collect(),
             false if Language::of(scope).is_none() => {

@@ -24,7 +24,7 @@ use crate::index::{Context, Index};
 use crate::project::Framework;
 
 /// A test file, and what was measured about it.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Generated {
     pub source: String,
@@ -54,7 +54,7 @@ pub struct Generated {
     pub explanation: Option<Explanation>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Explanation {
     pub uncovered: Vec<UncoveredBranch>,
     pub time: Vec<StageTime>,

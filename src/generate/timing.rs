@@ -4,7 +4,7 @@ use std::time::Instant;
 
 use serde::Serialize;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct StageTime {
     pub stage: &'static str,
     pub seconds: f64,

@@ -109,14 +109,10 @@ fn expr_digests(facts: &FileFacts, var_names: &[u64]) -> Vec<u64> {
         expr.for_each_operand(|operand| digests[operand as usize].hash(&mut hasher));
         match expr {
             Expr::Bool(value) => value.hash(&mut hasher),
-            Expr::Number(text)
-            | Expr::Str(text)
-            | Expr::Bytes(text)
-            | Expr::Free(text)
-            | Expr::Fixture(text)
-            | Expr::Attr(_, text) => {
+            Expr::Number(text) | Expr::Str(text) | Expr::Bytes(text) | Expr::Free(text) | Expr::Attr(_, text) => {
                 facts.str(*text).hash(&mut hasher);
             }
+            Expr::Fixture(name, class) => (facts.str(*name), &facts.symbol(*class).qualname).hash(&mut hasher),
             Expr::Var(var) => var_names[*var as usize].hash(&mut hasher),
             Expr::Def(id) | Expr::This(id) | Expr::Super(id) => facts.symbol(*id).qualname.hash(&mut hasher),
             Expr::Module(index) | Expr::Imported(index) => facts.imports[*index as usize].hash(&mut hasher),

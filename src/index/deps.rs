@@ -11,7 +11,7 @@ use crate::error::Result;
 use crate::graph::Target;
 use crate::syntax::ImportKind;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Deps {
     pub imports: Vec<String>,

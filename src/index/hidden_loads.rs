@@ -9,7 +9,7 @@ use super::Snapshot;
 use super::deps::FileGraph;
 use crate::error::Result;
 use crate::graph::{Target, is_standard_module};
-use crate::language::{is_test_code, is_test_file};
+use crate::language::{is_component, is_test_code, is_test_file};
 use crate::paths;
 use crate::syntax::{CallSite, Expr, FileFacts, ImportKind};
 
@@ -50,7 +50,7 @@ const ASSETS: [&str; 18] = [
     "css", "scss", "sass", "less", "styl", "json", "yaml", "yml", "txt", "svg", "png", "jpg", "jpeg", "gif", "webp",
     "ico", "woff", "woff2",
 ];
-const SCRIPT_ENDINGS: [&str; 11] =
+pub(super) const SCRIPT_ENDINGS: [&str; 11] =
     ["", ".js", ".jsx", ".ts", ".tsx", ".mjs", ".cjs", "/index.js", "/index.jsx", "/index.ts", "/index.tsx"];
 
 /// The files by each dotted name and file name under which a string could mean them.
@@ -102,7 +102,8 @@ impl Snapshot<'_> {
                 let mut is_known = |module| {
                     *installed.entry((paths::parent(path), module)).or_insert_with(|| self.is_outside(path, module))
                 };
-                if unresolved.any(|module| !is_known(module)) || COMPUTED_IMPORT.is_match(&text) {
+                // Markup may use a component that a plugin imports for it.
+                if is_component(path) || unresolved.any(|module| !is_known(module)) || COMPUTED_IMPORT.is_match(&text) {
                     loads.blind_importers.push(file);
                 }
             }

@@ -14,3 +14,11 @@ pub fn is_hook_name(name: &str) -> bool {
         || STARTS.iter().any(|start| name.starts_with(start))
         || NAMES.split_whitespace().any(|known| known == name)
 }
+
+/// Whether a decorator is known to change what it decorates, and to hand it to nobody.
+pub fn is_inert_decorator(name: &str) -> bool {
+    const INERT: &str = "staticmethod classmethod property cached_property setter getter deleter abstractmethod overload \
+        override final wraps cache lru_cache contextmanager asynccontextmanager dataclass total_ordering define frozen unique \
+        atomic login_required require_POST require_GET require_http_methods csrf_exempt Injectable";
+    INERT.split_whitespace().any(|known| known == name)
+}

@@ -19,7 +19,7 @@ use crate::project::git;
 use crate::search::Place;
 use crate::syntax::{ImportKind, MODULE};
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Impact {
     /// The changed files and all that depend on them, tests included.
     pub files: Vec<String>,
@@ -37,9 +37,7 @@ impl Index {
         self.query(|snapshot| {
             let (mut paths, mut symbols) = (from_git.clone(), Vec::new());
             for name in changed {
-                let is_path =
-                    name.contains('/') || Language::of(name).is_some() || self.project.root().join(name).exists();
-                if !is_path || name.contains("::") {
+                if !self.is_path(name) {
                     symbols.push(snapshot.symbol(name)?);
                 } else if snapshot.catalog().configs.iter().any(|(path, _)| path == name) || snapshot.is_missed(name)? {
                     paths.push(name.clone());
@@ -81,7 +79,9 @@ impl Snapshot<'_> {
             starts.extend(governed.map(|(file, _)| file));
         }
         starts.extend(
-            self.importers_of_deleted(&others().filter(|path| Language::of(path).is_some()).collect::<Vec<_>>())?,
+            self.importers_of_deleted(
+                &others().filter(|path| Language::of_indexed(path).is_some()).collect::<Vec<_>>(),
+            )?,
         );
         Ok(starts)
     }
@@ -162,7 +162,7 @@ impl Snapshot<'_> {
     /// Whether a file is gone and something still imports it.
     fn is_missed(&self, path: &str) -> Result<bool> {
         Ok(!self.project.root().join(path).exists()
-            && Language::of(path).is_some()
+            && Language::of_indexed(path).is_some()
             && !self.importers_of_deleted(&[path])?.is_empty())
     }
 

@@ -7,7 +7,7 @@ use crate::syntax::{self, Expr, ExprId, FileFacts};
 const MAX_DEPTH: usize = 5;
 const MAX_ITEMS: usize = 12;
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 #[serde(tag = "kind", content = "value", rename_all = "lowercase")]
 pub enum Literal {
     Unknown,
@@ -27,7 +27,7 @@ pub enum Literal {
     Function,
 }
 
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Argument {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub name: Option<String>,

@@ -42,9 +42,10 @@ impl Reached {
         let cut = |(file, path, text): &(usize, &str, String)| {
             (
                 *file,
-                Language::of(path)
-                    .filter(|_| !text.is_empty())
-                    .map_or(Some(Vec::new()), |language| syntax::parts(text, language)),
+                // A component has no parts, so all of it counts as reached.
+                Language::of(path).and_then(|language| {
+                    if text.is_empty() { Some(Vec::new()) } else { syntax::parts(text, language) }
+                }),
             )
         };
         let parts: BTreeMap<usize, Option<Vec<Part>>> =

@@ -23,6 +23,7 @@ mod snapshot;
 mod tested;
 mod texts;
 mod ties;
+mod unused;
 mod watch;
 mod whole;
 
@@ -31,7 +32,8 @@ use std::sync::{Arc, Mutex, OnceLock};
 pub use affected::Affected;
 pub use calls::{Call, CallOptions, Calls};
 pub use context::{
-    CallSite, Consumer, Context, KGDependencyContext, KGSimilarCodeContext, OutsideCall, SimilarSnippet,
+    Brief, CallSite, Consumer, Context, KGDependencyContext, KGSimilarCodeContext, Mock, OutsideCall, SimilarSnippet,
+    Source,
 };
 pub use deps::Deps;
 pub use export::{Export, ExportedCall, ExportedSymbol};
@@ -42,6 +44,7 @@ pub use search::{Hit, Hits, SearchOptions};
 use serde::Serialize;
 pub(crate) use snapshot::Snapshot;
 pub use ties::CallKind;
+pub use unused::{Unused, UnusedSymbol};
 pub use watch::Watcher;
 
 use crate::error::{Error, Result};
@@ -76,7 +79,7 @@ pub struct UpdateOptions {
     pub full: bool,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Stats {
     pub files: usize,
     pub nodes: u64,
@@ -88,7 +91,7 @@ pub struct Stats {
     pub skipped: Vec<Skipped>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Updated {
     #[serde(flatten)]
     pub stats: Stats,
@@ -158,6 +161,17 @@ impl Index {
 
     pub fn stats(&self) -> Result<Stats> {
         self.query(|snapshot| self.stats_of(snapshot))
+    }
+
+    /// The id of the symbol that an id, or a dotted suffix of one, names.
+    pub fn symbol_id(&self, symbol: &str) -> Result<String> {
+        self.query(|snapshot| snapshot.id(snapshot.symbol(symbol)?))
+    }
+
+    /// Whether an argument that may be a path or a symbol is a path.
+    pub(crate) fn is_path(&self, name: &str) -> bool {
+        let looks_so = name.contains('/') || crate::Language::of_indexed(name).is_some();
+        !name.contains("::") && (looks_so || self.project.root().join(name).exists())
     }
 
     /// Answers from a fresh snapshot. If the stored index turns out damaged, it is built again first.

@@ -12,7 +12,7 @@ use xxhash_rust::xxh3::xxh3_64;
 use super::configs::ConfigFiles;
 use crate::error::{Error, Result};
 use crate::graph::{self, FactsLookup, FileId, ImportResolver, Key, Layout, LinkView, Outline};
-use crate::language::Language;
+use crate::language::{Language, is_component};
 use crate::progress::Progress;
 use crate::project::{Listing, Project, Stamp, read_source};
 use crate::search::Document;
@@ -205,15 +205,17 @@ impl Update<'_> {
     }
 
     fn examine(&self, path: &str, stamp: Stamp, known: Option<&FileRecord>) -> Result<Examined> {
-        let language = Language::of(path).ok_or(Error::internal("an unknown language was listed"))?;
+        let language = Language::of_indexed(path).ok_or(Error::internal("an unknown language was listed"))?;
         let text = read_source(&self.project.root().join(path), language, self.project.settings().index.max_file_bytes);
         let hash = text.as_ref().map_or_else(|reason| !xxh3_64(reason.as_bytes()), |text| xxh3_64(text.as_bytes()));
         if let Some(record) = known.filter(|record| record.hash == hash) {
             return Ok(Examined::unchanged(record, stamp));
         }
         let parsed = text.and_then(|text| {
-            let extracted = std::panic::catch_unwind(|| syntax::extract(&text, language))
-                .map_err(|fault| Error::internal(crate::error::panic_message(&*fault)).to_string())?;
+            let extracted = std::panic::catch_unwind(|| {
+                if is_component(path) { syntax::extract_component(&text) } else { syntax::extract(&text, language) }
+            })
+            .map_err(|fault| Error::internal(crate::error::panic_message(&*fault)).to_string())?;
             Ok((extracted?, text))
         });
         let skipped = parsed.as_ref().err().cloned();

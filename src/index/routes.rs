@@ -14,7 +14,7 @@ pub struct Routes {
     pub results: Vec<Route>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, JsonSchema)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, serde::Deserialize, JsonSchema)]
 pub struct Route {
     /// Whole, in the framework's own spelling. `…` stands for a part that only the running program knows.
     pub route: String,

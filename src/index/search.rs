@@ -28,7 +28,7 @@ pub struct SearchOptions {
     pub language: Option<Language>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Hits {
     /// What answered, which is `lexical` in a project without vectors.
     pub mode: Mode,
@@ -37,7 +37,7 @@ pub struct Hits {
     pub results: Vec<Hit>,
 }
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub struct Hit {
     pub id: String,
@@ -106,9 +106,7 @@ impl Index {
     /// Code like that of a file or a symbol.
     pub fn similar(&self, file_or_symbol: &str, limit: usize) -> Result<Hits> {
         self.query(|snapshot| {
-            let is_path = !file_or_symbol.contains("::")
-                && (file_or_symbol.contains('/') || self.project.root().join(file_or_symbol).exists());
-            let file = is_path.then(|| snapshot.file(file_or_symbol)).transpose()?;
+            let file = self.is_path(file_or_symbol).then(|| snapshot.file(file_or_symbol)).transpose()?;
             let asked = file.map_or_else(
                 || snapshot.symbol(file_or_symbol).map(|symbol| vec![symbol]),
                 |file| symbols_of(snapshot, file),
@@ -161,9 +159,10 @@ pub(super) fn rounded(score: f32) -> f64 {
 
 fn accepted_files(snapshot: &Snapshot, options: &SearchOptions) -> Result<Vec<bool>> {
     let is_wanted = |path: &str| {
-        let language = Language::of(path).map(|own| if own == Language::Tsx { Language::TypeScript } else { own });
+        let language =
+            Language::of_indexed(path).map(|own| if own == Language::Tsx { Language::TypeScript } else { own });
         paths::is_within(path, &options.path)
-            && options.language.is_none_or(|wanted| [language, Language::of(path)].contains(&Some(wanted)))
+            && options.language.is_none_or(|wanted| [language, Language::of_indexed(path)].contains(&Some(wanted)))
     };
     let accepted: Vec<bool> = snapshot.paths().map(is_wanted).collect();
     if accepted.contains(&true) || (options.path.is_empty() && options.language.is_none()) {

@@ -148,7 +148,7 @@ impl Snapshot<'_> {
     pub fn text(&self, file: usize) -> String {
         let (path, limit) = (self.path(file), self.project.settings().index.max_file_bytes);
         let read = |language| read_source(&self.project.root().join(path), language, limit).ok();
-        Language::of(path).and_then(read).unwrap_or_default()
+        Language::of_indexed(path).and_then(read).unwrap_or_default()
     }
 
     pub fn outlines(&self) -> Result<&[Outline]> {
@@ -206,7 +206,7 @@ impl Snapshot<'_> {
             Some(skipped) => format!("it was skipped: {}", skipped.reason),
             None if !on_disk.exists() => "there is no such file; check the path".into(),
             None if on_disk.is_dir() => "name a Python, JavaScript or TypeScript file in it that is not ignored".into(),
-            None if Language::of(path).is_none() => "aqe reads Python, JavaScript and TypeScript only".into(),
+            None if Language::of_indexed(path).is_none() => "aqe reads Python, JavaScript and TypeScript only".into(),
             None => "an ignore file or index.exclude in aqe.toml names it".into(),
         }
     }

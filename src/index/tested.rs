@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Snapshot;
 use super::hidden_loads::{Names, names_of};
@@ -11,11 +11,12 @@ use super::texts::Texts;
 use super::ties::{CallKind, Routing};
 use super::whole::Whole;
 use crate::error::Result;
-use crate::graph::Outline;
+use crate::graph::{Outline, is_common_method};
 use crate::language::{is_named_as_test_helper, is_test_code};
 use crate::search::Place;
 use crate::syntax::{ImportKind, MODULE, SymbolKind};
 
+const MAX_NAMESAKES: usize = 4;
 /// Packages that only tests and their helpers import.
 const TEST_TOOLS: [&str; 14] = [
     "pytest",
@@ -67,9 +68,18 @@ impl Snapshot<'_> {
         if ties.any(|tie| tie.kind == Some(CallKind::Request)) {
             waiting.extend(whole.places().filter(|&place| search.serves_any_request(place)));
         }
-        let mut reached = FxHashSet::default();
+        let (mut reached, attributes) = (FxHashSet::default(), whole.unresolved_attributes());
+        let mut methods: FxHashMap<&str, Vec<Place>> = FxHashMap::default();
+        for method in whole.places().filter(|&place| whole.symbol(place).kind == SymbolKind::Method) {
+            methods.entry(whole.symbol(method).name()).or_default().push(method);
+        }
+        // Where the object is unknown, a rare name is evidence enough.
+        methods.retain(|name, named| named.len() <= MAX_NAMESAKES && !is_common_method(name));
         while let Some(place) = waiting.pop() {
             if reached.insert(place) {
+                waiting.extend(
+                    attributes.get(&place).into_iter().flatten().filter_map(|name| methods.get(name)).flatten(),
+                );
                 waiting.push((place.0, MODULE));
                 waiting.extend(search.run_by(place));
                 let imported = imports.0[place.0 as usize].iter().filter(|_| place.1 == MODULE);
@@ -110,7 +120,8 @@ impl Search<'_> {
             }
             SymbolKind::Class | SymbolKind::Value => found.extend(whole.inner(place).iter().filter(|&&method| {
                 let name = whole.symbol(method).name();
-                !self.routing.answers(method) && (is_hook_name(name) || self.texts.template_words.contains(name))
+                !self.routing.answers(method)
+                    && (is_hook_name(name) || whole.is_registered(method) || self.texts.template_words.contains(name))
             })),
             _ => {}
         }

@@ -156,7 +156,11 @@ impl Tie {
 }
 
 fn all_edges(links: &Links) -> impl Iterator<Item = (&Edge, Option<CallKind>)> {
-    let lists =
-        [(&links.edges, Some(CallKind::Call)), (&links.references, Some(CallKind::Reference)), (&links.mentions, None)];
+    let lists = [
+        (&links.edges, Some(CallKind::Call)),
+        (&links.wide, Some(CallKind::Call)),
+        (&links.references, Some(CallKind::Reference)),
+        (&links.mentions, None),
+    ];
     lists.into_iter().flat_map(|(edges, kind)| edges.iter().map(move |edge| (edge, kind)))
 }

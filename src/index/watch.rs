@@ -77,7 +77,8 @@ impl Watcher {
             let kept: BTreeSet<PathBuf> =
                 project.unignored().map(ignore::DirEntry::into_path).filter(|path| path.is_file()).collect();
             let is_source = |path: &&PathBuf| {
-                kept.contains(*path) || (!path.exists() && path.to_str().and_then(crate::Language::of).is_some())
+                kept.contains(*path)
+                    || (!path.exists() && path.to_str().and_then(crate::Language::of_indexed).is_some())
             };
             let paths: Vec<String> =
                 changed.iter().filter(is_source).filter_map(|path| project.relative(path).ok()).collect();

@@ -1,12 +1,14 @@
 //! The whole graph in memory, for the questions that start from everywhere.
 
 use rayon::prelude::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Snapshot;
 use super::hidden_loads::{Names, named_in};
+use super::hooks::is_inert_decorator;
 use super::ties::Tie;
 use crate::error::Result;
+use crate::graph::Confidence;
 use crate::search::Place;
 use crate::syntax::{Expr, FileFacts, MODULE, Symbol};
 
@@ -61,10 +63,36 @@ impl<'w> Whole<'w> {
         self.inner.get(&place).map_or(&[], Vec::as_slice)
     }
 
-    /// The last names of a symbol's decorators.
-    pub fn decorators(&self, place: Place) -> impl Iterator<Item = &str> {
+    /// Whether a decorator may hand the symbol to something that calls it.
+    pub fn is_registered(&self, place: Place) -> bool {
         let facts = &self.facts[place.0 as usize];
-        self.symbol(place).decorators.iter().map(|&decorator| facts.last_name(decorator).unwrap_or_default())
+        self.symbol(place)
+            .decorators
+            .iter()
+            .any(|&decorator| !facts.last_name(decorator).is_some_and(is_inert_decorator))
+    }
+
+    /// For each symbol, the attributes that it reads or calls without the graph knowing what they are.
+    pub fn unresolved_attributes(&self) -> FxHashMap<Place, Vec<&str>> {
+        let mut found: FxHashMap<Place, Vec<&str>> = FxHashMap::default();
+        for (facts, file) in self.facts.iter().zip(0..) {
+            let called = facts.calls.iter().filter_map(|site| Some((site.within, facts.call(site.expr)?.0)));
+            let read = facts.references.iter().map(|reference| (reference.within, reference.expr));
+            let destructured = facts.vars.iter().flat_map(|var| var.values.iter().map(|&value| (var.owner, value)));
+            for (within, expr) in called.chain(read).chain(destructured) {
+                if let Expr::Attr(base, name) = *facts.expr(expr)
+                    && !matches!(facts.expr(base), Expr::Module(_))
+                {
+                    found.entry((file, within)).or_default().push(facts.str(name));
+                }
+            }
+        }
+        for (&place, names) in &mut found {
+            let sure = self.ties_from(place).iter().filter(|tie| tie.confidence == Confidence::Exact);
+            let resolved: FxHashSet<&str> = sure.map(|tie| self.symbol(tie.to).name()).collect();
+            names.retain(|name| !resolved.contains(name));
+        }
+        found
     }
 
     /// The symbols that a file names in strings, as settings name their middleware.

@@ -1,5 +1,7 @@
 //! The MCP server: arguments in, the command line's JSON out.
 
+mod answers;
+mod size;
 mod tools;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -10,7 +12,6 @@ use std::time::Duration;
 use rmcp::model::*;
 use rmcp::service::RequestContext;
 use rmcp::{ErrorData, RoleServer, ServerHandler, ServiceExt};
-use serde_json::Value as Json;
 
 use crate::error::{Error, Result, panic_message};
 use crate::index::Index;
@@ -18,11 +19,9 @@ use crate::locked;
 use crate::progress::Progress;
 use crate::project::Project;
 
-/// An answer is cut down to about this size, so that it does not fill an agent's context.
-const MAX_ANSWER_BYTES: usize = 80_000;
 const HEARTBEAT: Duration = Duration::from_millis(500);
 const INSTRUCTIONS: &str = "A graph of this project's Python and JS/TS code that is always current. Paths count from the project's root. \
-    To test code: test_gaps, then test_generate, or write tests from code_context and judge them with test_verify.";
+    To test code: test_gaps, then test_generate, or write a test from the code_context of a symbol and judge them with test_verify.";
 
 struct Server {
     index: Arc<Index>,
@@ -72,8 +71,11 @@ impl ServerHandler for Server {
         request: CallToolRequestParams,
         context: RequestContext<RoleServer>,
     ) -> Result<CallToolResponse, ErrorData> {
+        if !tools::exists(&request.name) {
+            return Err(ErrorData::invalid_params(format!("there is no tool {}", request.name), None));
+        }
         let (index, stage, cancel) = (self.index.clone(), self.stage.clone(), Arc::new(AtomicBool::new(false)));
-        let call = tools::Call { index, progress: stage, cancel: cancel.clone() };
+        let call = answers::Call { index, progress: stage, cancel: cancel.clone() };
         let answer = move || call.answer(&request.name, request.arguments.unwrap_or_default().into());
         let guarded = || {
             catch_unwind(AssertUnwindSafe(answer)).unwrap_or_else(|panic| Err(Error::internal(panic_message(&*panic))))
@@ -98,8 +100,8 @@ impl ServerHandler for Server {
         };
         Ok(answered
             .map_or_else(
-                |error| CallToolResult::error(vec![ContentBlock::text(error.to_string())]),
-                |json| CallToolResult::structured(bounded(json)),
+                |error| CallToolResult::error(vec![ContentBlock::text(size::bounded_text(error.to_string()))]),
+                |json| CallToolResult::structured(size::bounded(json)),
             )
             .into())
     }
@@ -123,26 +125,4 @@ impl Progress for Stage {
     fn advance(&self, steps: u64) {
         locked(&self.0).1 += steps;
     }
-}
-
-/// Halves the limits on lists and texts until the answer fits, and then marks it `truncated`.
-fn bounded(mut answer: Json) -> Json {
-    fn cut(json: &mut Json, most: usize) {
-        match json {
-            Json::Array(items) => {
-                items.truncate(most);
-                items.iter_mut().for_each(|item| cut(item, most));
-            }
-            Json::Object(fields) => fields.values_mut().for_each(|field| cut(field, most)),
-            Json::String(text) => text.truncate(text.floor_char_boundary(400 * most)),
-            _ => {}
-        }
-    }
-    let mut most = 1024;
-    while most > 1 && answer.to_string().len() > MAX_ANSWER_BYTES {
-        most /= 2;
-        cut(&mut answer, most);
-        answer["truncated"] = true.into();
-    }
-    answer
 }

@@ -1,35 +1,36 @@
-//! The tools, with arguments named like the command line's flags.
+//! The tools as a client sees them, with arguments named like the command line's flags.
 
 use std::sync::Arc;
-use std::sync::atomic::AtomicBool;
-use std::time::Duration;
 
-use rmcp::model::{Tool, ToolAnnotations};
-use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use rmcp::model::{JsonObject, Tool, ToolAnnotations};
+use schemars::generate::SchemaSettings;
+use schemars::transform::RecursiveTransform;
+use schemars::{JsonSchema, Schema};
+use serde::Deserialize;
 use serde_json::{Value as Json, json};
 
-use crate::assess::{self, VerifyOptions};
+use super::answers::{Call, GeneratedFiles, RunAnswer};
+use crate::assess::{Gaps, Verified};
 use crate::error::{Error, Result};
-use crate::generate::{self, GenerateOptions, TestType};
-use crate::index::{Index, SearchOptions, UpdateOptions};
+use crate::generate::TestType;
+use crate::index::{Calls, Context, Deps, Hits, Impact, Routes, Unused, Updated};
 use crate::language::Language;
-use crate::progress::Progress;
-use crate::project::{Framework, OutputFile};
-use crate::run::{self, Changes, Event, RunOptions};
+use crate::project::Framework;
 use crate::search::Mode;
 
-/// Declares each tool once: its name, whether it only reads, its description and its arguments.
+/// Declares each tool once: its name, whether it only reads, its description, its answer and its arguments.
 macro_rules! tools {
-    ($($name:ident, $reads:literal, $about:literal, $arguments:ident { $($(#[$meta:meta])* $field:ident: $kind:ty),* })*) => {
-        $(
-            #[derive(Deserialize, JsonSchema)]
-            #[serde(deny_unknown_fields)]
-            struct $arguments { $($(#[$meta])* $field: $kind),* }
-        )*
-
+    ($($name:ident, $reads:literal, $about:literal, $answer:ty, $arguments:ty;)*) => {
         pub fn all() -> Vec<Tool> {
-            vec![$(Tool::new(stringify!($name), $about, serde_json::Map::new()).with_input_schema::<$arguments>().annotate(ToolAnnotations::new().read_only($reads))),*]
+            vec![$(
+                Tool::new(stringify!($name), $about, schema::<$arguments>(SchemaSettings::draft2020_12()))
+                    .with_raw_output_schema(answer_schema::<$answer>())
+                    .annotate(ToolAnnotations::new().read_only($reads))
+            ),*]
+        }
+
+        pub fn exists(tool: &str) -> bool {
+            [$(stringify!($name)),*].contains(&tool)
         }
 
         impl Call {
@@ -45,206 +46,138 @@ macro_rules! tools {
 }
 
 tools! {
-    code_index, true, "Embed the project's code for search. The graph needs no such step.",
-    IndexArguments { path: Option<String>, #[serde(default)] no_embed: bool, #[serde(default)] include_tests: bool, #[serde(default)] full: bool }
-    code_search, true, "Find functions and classes by meaning, words or exact name.",
-    SearchArguments { query: String, limit: Option<usize>, mode: Option<Mode>, path: Option<String>, language: Option<Language> }
-    code_similar, true, "Find code like that of a file (path) or a symbol.",
-    SimilarArguments { path: Option<String>, symbol: Option<String>, limit: Option<usize> }
-    code_deps, true, "What a file or folder imports, what imports it, and its import cycles.",
-    DepsArguments { path: String, depth: Option<usize> }
-    code_callers, true, "What calls a symbol, given as path::Class.method or a dotted suffix of that.",
-    CallersArguments { symbol: String, depth: Option<usize> }
-    code_callees, true, "What a symbol calls.",
-    CalleesArguments { symbol: String, depth: Option<usize> }
-    code_impact, true, "The files and tests that a change to a path or symbol, or since a git reference, can affect.",
-    ImpactArguments { path: Option<Paths>, symbol: Option<String>, git_since: Option<String> }
-    code_context, true, "All that the project says about a file: importers, call sites with arguments, effects and similar code.",
-    ContextArguments { path: String }
-    test_generate, false, "Generate passing tests for a file or folder. With write, they are saved where the project keeps tests.",
-    GenerateArguments {
-        path: Option<Paths>, gaps: Option<usize>, framework: Option<Framework>, r#type: Option<TestType>, #[serde(default)] write: bool,
-        output: Option<String>, #[serde(default)] no_kg: bool, #[serde(default)] explain: bool, seed: Option<u64>, budget: Option<f64>
+    code_index, true, "Embed the project's code for search. The graph needs no such step.", Updated, IndexArguments;
+    code_search, true, "Find functions and classes by meaning, words or exact name.", Hits, SearchArguments;
+    code_similar, true, "Find code like that of a file (path) or a symbol.", Hits, SimilarArguments;
+    code_deps, true, "What a file or folder imports, what imports it, and its import cycles.", Deps, DepsArguments;
+    code_callers, true, "What calls a symbol or a library's function, passes it on, or requests its URL.", Calls, CallArguments;
+    code_callees, true, "What a symbol calls, passes on or requests.", Calls, CallArguments;
+    code_routes, true, "The URLs that the project serves, each with its handler.", Routes, ScopeArguments;
+    code_unused, true, "The functions and classes that nothing but tests can reach.", Unused, ScopeArguments;
+    code_impact, true, "The files and tests that a change to a path or symbol, or since a git reference, can affect.", Impact, ImpactArguments;
+    code_context, true, "For a symbol, what one needs to write its test: signature, types, real calls, what to mock, the nearest test and fixtures. \
+        For a file (path): importers, call sites with arguments, effects and similar code.", Context, ContextArguments;
+    test_generate, false, "Generate passing tests for a file or folder. With write, they are saved where the project keeps tests.", GeneratedFiles, GenerateArguments;
+    test_verify, true, "Judge a test file: why tests fail, their stability, coverage and surviving mutants.", Verified, VerifyArguments;
+    test_gaps, true, "Untested functions, the riskiest first.", Gaps, GapsArguments;
+    test_run, false, "Run the tests. The answer counts them all, and lists those that did not pass.", RunAnswer, RunArguments;
+}
+
+/// Declares the arguments of tools, so that none can lack its description.
+macro_rules! arguments {
+    ($($name:ident { $($(#[serde($default:ident)])? $field:ident: $kind:ty = $about:literal,)* })*) => {$(
+        #[derive(Deserialize, JsonSchema)]
+        #[serde(deny_unknown_fields)]
+        pub struct $name { $($(#[serde($default)])? #[doc = $about] pub $field: $kind,)* }
+    )*};
+}
+
+arguments! {
+    IndexArguments {
+        path: Option<String> = "The file or folder to embed. By default the whole project.",
+        #[serde(default)] no_embed: bool = "Build only the graph and the lexical index.",
+        #[serde(default)] include_tests: bool = "Embed tests too.",
+        #[serde(default)] full: bool = "Discard the index first.",
     }
-    test_verify, true, "Judge a test file (path) against the file that it tests (target): stability, coverage and surviving mutants.",
-    VerifyArguments { path: String, target: String, framework: Option<Framework> }
-    test_gaps, true, "Untested functions, the riskiest first.",
-    GapsArguments { path: Option<String>, limit: Option<usize> }
-    test_run, false, "Run the tests. `changed` is true or a git reference; timeouts are in milliseconds.",
+    SearchArguments {
+        query: String = "A description, some words or an exact name.",
+        limit: Option<usize> = "How many results to give. By default 10.",
+        mode: Option<Mode> = "Rank by meaning, by words, or by default by both.",
+        path: Option<String> = "Search only this file or folder.",
+        language: Option<Language> = "Search only this language.",
+    }
+    SimilarArguments {
+        path: Option<String> = "The file to compare with. Give this or symbol.",
+        symbol: Option<String> = "An id such as src/cart.py::Cart.add, or a dotted suffix of one.",
+        limit: Option<usize> = "How many results to give. By default 5.",
+    }
+    DepsArguments {
+        path: String = "A file or folder.",
+        depth: Option<usize> = "How many imports to follow. By default 1.",
+    }
+    CallArguments {
+        symbol: String = "An id such as src/cart.py::Cart.add, or a dotted suffix of one. Callers may be asked of a library's function too, such as bcrypt.hash.",
+        depth: Option<usize> = "How many links to follow. By default 1.",
+        #[serde(default)] no_tests: bool = "Leave out test code.",
+    }
+    ScopeArguments {
+        path: Option<String> = "Only in this file or folder.",
+    }
+    ImpactArguments {
+        path: Option<Paths> = "The changed files or folders.",
+        symbol: Option<String> = "A changed symbol: an id or a dotted suffix of one.",
+        git_since: Option<String> = "A git reference. All that differs from the merge base with it counts as changed.",
+    }
+    ContextArguments {
+        path: Option<String> = "A file. Give this or symbol.",
+        symbol: Option<String> = "An id such as src/cart.py::Cart.add, or a dotted suffix of one.",
+    }
+    GenerateArguments {
+        path: Option<Paths> = "The source files or folders.",
+        gaps: Option<usize> = "Generate for this many of the riskiest untested functions.",
+        framework: Option<Framework> = "By default the one that the project uses.",
+        r#type: Option<TestType> = "By default unit, which mocks the direct dependencies that reach the outside world.",
+        #[serde(default)] write: bool = "Save each file where the project keeps its tests. A person's tests are never replaced.",
+        output: Option<String> = "Save the tests of one file under this path, which must not exist.",
+        #[serde(default)] no_kg: bool = "Use nothing from the index.",
+        #[serde(default)] explain: bool = "Say why each uncovered branch stayed so, and where the time went.",
+        seed: Option<u64> = "The same seed gives the same tests.",
+        budget: Option<f64> = "The most seconds to search for one file.",
+    }
+    VerifyArguments {
+        path: String = "The test file.",
+        target: String = "The file that it tests, or one symbol: an id or a dotted suffix of one.",
+        framework: Option<Framework> = "By default the one that the project uses.",
+    }
+    GapsArguments {
+        path: Option<String> = "Only in this file or folder.",
+        limit: Option<usize> = "How many results to give. By default 20.",
+    }
     RunArguments {
-        path: Option<Paths>, framework: Option<Framework>, parallel: Option<usize>, coverage: Option<bool>, #[serde(default)] no_coverage: bool,
-        retry: Option<u8>, timeout: Option<u32>, stage_timeout: Option<u32>, #[serde(default)] bail: bool, filter: Option<String>,
-        tag: Option<String>, changed: Option<Changed>, shard: Option<String>, #[serde(default)] dry_run: bool, #[serde(default)] simulate: bool
+        path: Option<Paths> = "Test files, folders or globs. By default what the framework collects.",
+        framework: Option<Framework> = "By default each one that the project uses.",
+        parallel: Option<usize> = "How many workers. By default one for each core.",
+        coverage: Option<bool> = "Whether to measure coverage. By default yes, where the tool for it is installed.",
+        #[serde(default)] no_coverage: bool = "The same as coverage: false.",
+        retry: Option<u8> = "How often to try a failed test again. By default 2.",
+        timeout: Option<u32> = "Milliseconds for one test. By default 30000.",
+        stage_timeout: Option<u32> = "Milliseconds for all tests of one framework and package.",
+        #[serde(default)] bail: bool = "Stop at the first failure.",
+        filter: Option<String> = "A regular expression for the file and name of the tests to run.",
+        tag: Option<String> = "A pytest marker, or an @tag in a title.",
+        changed: Option<Changed> = "Run only what changes can affect: true for those since the default branch, or a git reference.",
+        shard: Option<String> = "One share of the suite, such as 2/4.",
+        #[serde(default)] dry_run: bool = "List what would run, and run nothing.",
+        #[serde(default)] simulate: bool = "For demos: run nothing, and draw the results.",
     }
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged)]
-enum Paths {
+pub enum Paths {
     One(String),
     Several(Vec<String>),
 }
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(untagged)]
-enum Changed {
+pub enum Changed {
     Flag(bool),
     Since(String),
 }
 
-pub struct Call {
-    pub index: Arc<Index>,
-    pub progress: Arc<dyn Progress>,
-    pub cancel: Arc<AtomicBool>,
+fn schema<T: JsonSchema>(settings: SchemaSettings) -> JsonObject {
+    // Validators warn of formats such as `uint32`, which are Rust's own.
+    let plain = settings.with_transform(RecursiveTransform(|schema: &mut Schema| _ = schema.remove("format")));
+    let mut schema = plain.into_generator().into_root_schema_for::<T>();
+    ["$schema", "title"].iter().for_each(|key| _ = schema.remove(*key));
+    schema.insert("type".into(), "object".into());
+    schema.as_object().cloned().unwrap_or_default()
 }
 
-impl Call {
-    /// Refuses a path that leads outside the project, through links too.
-    fn path(&self, path: Option<&str>) -> Result<String> {
-        self.index.project().relative(&self.index.project().root().join(path.unwrap_or_default()))
-    }
-
-    fn paths(&self, paths: Option<Paths>) -> Result<Vec<String>> {
-        match paths {
-            Some(Paths::Several(paths)) => paths.iter().map(|path| self.path(Some(path))).collect(),
-            Some(Paths::One(path)) => Ok(vec![self.path(Some(&path))?]),
-            None => Ok(Vec::new()),
-        }
-    }
-
-    fn code_index(
-        &self,
-        IndexArguments { path, no_embed, include_tests, full }: IndexArguments,
-    ) -> Result<impl Serialize> {
-        self.index.update(&UpdateOptions { scope: self.path(path.as_deref())?, no_embed, include_tests, full })
-    }
-
-    fn code_search(&self, it: SearchArguments) -> Result<impl Serialize> {
-        let options = SearchOptions {
-            limit: count(it.limit, 10),
-            mode: it.mode.unwrap_or_default(),
-            path: self.path(it.path.as_deref())?,
-            language: it.language,
-        };
-        self.index.search(&it.query, &options)
-    }
-
-    fn code_similar(&self, it: SimilarArguments) -> Result<impl Serialize> {
-        let subject = it.path.map(|path| self.path(Some(&path))).transpose()?.or(it.symbol);
-        self.index.similar(&subject.ok_or_else(|| Error::Input("give a path or a symbol".into()))?, count(it.limit, 5))
-    }
-
-    fn code_deps(&self, it: DepsArguments) -> Result<impl Serialize> {
-        self.index.deps(&self.path(Some(&it.path))?, count(it.depth, 1))
-    }
-
-    fn code_callers(&self, it: CallersArguments) -> Result<impl Serialize> {
-        self.index.callers(&it.symbol, count(it.depth, 1))
-    }
-
-    fn code_callees(&self, it: CalleesArguments) -> Result<impl Serialize> {
-        self.index.callees(&it.symbol, count(it.depth, 1))
-    }
-
-    fn code_impact(&self, it: ImpactArguments) -> Result<impl Serialize> {
-        self.index.impact(&[self.paths(it.path)?, Vec::from_iter(it.symbol)].concat(), it.git_since.as_deref())
-    }
-
-    fn code_context(&self, it: ContextArguments) -> Result<impl Serialize> {
-        self.index.context(&self.path(Some(&it.path))?)
-    }
-
-    fn test_generate(&self, it: GenerateArguments) -> Result<Json> {
-        let project = self.index.project();
-        let (sources, only) = generate::sources(&self.index, &self.paths(it.path)?, it.gaps)?;
-        let test_path = it.output.map(|path| self.path(Some(&path))).transpose()?;
-        let output = test_path.as_ref().map(|path| OutputFile::claim(&project.root().join(path)));
-        if test_path
-            .as_ref()
-            .is_some_and(|path| sources.len() > 1 || project.root().join(path).symlink_metadata().is_ok())
-        {
-            return Err(Error::Input("output takes the tests of one file, and must not exist".into()));
-        }
-        let defaults = GenerateOptions::of(project, it.seed, it.budget)?;
-        let options = GenerateOptions {
-            framework: it.framework,
-            test_type: it.r#type.unwrap_or_default(),
-            test_path,
-            no_kg: it.no_kg,
-            explain: it.explain,
-            only,
-            cancel: self.cancel.clone(),
-            ..defaults
-        };
-        let (mut files, mut errors) = (Vec::new(), Vec::new());
-        let save = |file: &generate::Generated| match &output {
-            Some(output) if file.tests > 0 => output.write(&file.code),
-            None if file.tests > 0 && it.write => generate::write(project, file),
-            _ => Ok(()),
-        };
-        generate::generate_all(&self.index, &sources, &options, &*self.progress, &mut |_, generated| match generated
-            .and_then(|file| save(&file).map(|()| file))
-        {
-            Ok(file) => files.push(file),
-            Err(error) => errors.push(error),
-        });
-        match errors.first() {
-            Some(error) if files.is_empty() => Err(error.clone()),
-            _ => Ok(json!({"files": files, "errors": errors.iter().map(Error::to_string).collect::<Vec<_>>()})),
-        }
-    }
-
-    fn test_verify(&self, it: VerifyArguments) -> Result<impl Serialize> {
-        self.progress.start("Trying mutants", 0);
-        let options =
-            VerifyOptions { framework: it.framework, cancel: self.cancel.clone(), ..VerifyOptions::default() };
-        assess::verify(self.index.project(), &self.path(Some(&it.path))?, &self.path(Some(&it.target))?, &options)
-    }
-
-    fn test_gaps(&self, it: GapsArguments) -> Result<impl Serialize> {
-        assess::gaps(&self.index, &self.path(it.path.as_deref())?, count(it.limit, 20))
-    }
-
-    fn test_run(&self, it: RunArguments) -> Result<Json> {
-        let milliseconds = |given: Option<u32>| given.map(|count| Duration::from_millis(count.max(1).into()));
-        let options = RunOptions {
-            suites: self.paths(it.path)?,
-            framework: it.framework,
-            parallel: it.parallel.map(|workers| workers.clamp(1, 256)),
-            coverage: if it.no_coverage { Some(false) } else { it.coverage },
-            retry: it.retry.map(u32::from),
-            timeout: milliseconds(it.timeout),
-            stage_timeout: milliseconds(it.stage_timeout),
-            bail: it.bail,
-            filter: it.filter,
-            tags: Vec::from_iter(it.tag),
-            changes: match it.changed {
-                Some(Changed::Since(reference)) => Changes::Since(Some(reference)),
-                Some(Changed::Flag(true)) => Changes::Since(None),
-                _ => Changes::Ignored,
-            },
-            shard: it.shard.map(|text| text.parse()).transpose().map_err(Error::Input)?,
-            simulate: it.simulate,
-            cancel: self.cancel.clone(),
-            ..RunOptions::default()
-        };
-        self.progress.start("Tests finished", 0);
-        let mut notes = Vec::new();
-        let mut listen = |event: &Event| match event {
-            Event::TestFinished(_) => self.progress.advance(1),
-            Event::Note(message) | Event::Error { message, .. } => notes.push(message.clone()),
-            _ => {}
-        };
-        let mut answer = if it.dry_run {
-            json!(run::dry_run(&self.index, &options, &mut listen)?)
-        } else {
-            json!(run::run(&self.index, &options, &mut listen)?)
-        };
-        answer["notes"] = notes.into();
-        Ok(answer)
-    }
-}
-
-fn count(asked: Option<usize>, usual: usize) -> usize {
-    asked.unwrap_or(usual).clamp(1, 1000)
+fn answer_schema<T: JsonSchema>() -> Arc<JsonObject> {
+    let mut schema = schema::<T>(SchemaSettings::draft2020_12().for_serialize());
+    schema.entry("properties").or_insert(json!({}))["truncated"] =
+        json!({"type": "boolean", "description": "Set where lists and texts were cut to make the answer fit."});
+    Arc::new(schema)
 }

@@ -24,7 +24,7 @@ pub struct Listing {
     pub skipped: Vec<Skipped>,
 }
 
-#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[derive(Debug, Clone, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Skipped {
     pub path: String,
     pub reason: String,
@@ -130,7 +130,7 @@ impl Project {
 
     fn classify_file(&self, entry: &DirEntry) -> Option<Found> {
         let name = entry.file_name().to_string_lossy();
-        let is_source = Language::of(&name).is_some();
+        let is_source = Language::of_indexed(&name).is_some();
         if entry.path_is_symlink() && (is_source || entry.path().is_dir()) {
             return Some(self.skip(entry.path(), "symbolic link"));
         }

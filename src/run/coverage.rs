@@ -13,7 +13,7 @@ pub struct Coverage {
     pub files: BTreeMap<String, BTreeMap<u32, u64>>,
 }
 
-#[derive(Debug, Clone, Copy, Serialize, Deserialize)]
+#[derive(Debug, Clone, Copy, Serialize, Deserialize, schemars::JsonSchema)]
 pub struct Share {
     pub pct: f64,
     pub lines: usize,

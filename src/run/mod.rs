@@ -85,7 +85,7 @@ pub enum Changes {
 }
 
 /// What a run would do.
-#[derive(Debug, Default, Serialize)]
+#[derive(Debug, Default, Serialize, schemars::JsonSchema)]
 pub struct DryRun {
     pub files: Vec<PlannedFile>,
     pub unit: usize,
@@ -93,7 +93,7 @@ pub struct DryRun {
     pub e2e: usize,
 }
 
-#[derive(Debug, Serialize)]
+#[derive(Debug, Serialize, schemars::JsonSchema)]
 pub struct PlannedFile {
     pub file: String,
     pub framework: Framework,

@@ -182,6 +182,12 @@ impl Builder {
 
     pub fn record_call(&mut self, call: Expr, line: u32) -> ExprId {
         let expr = self.add(call);
+        let around = self.facts.symbol(self.symbol());
+        if around.kind == SymbolKind::Method
+            && self.facts.method_call(expr).is_some_and(|(_, name)| name == around.name())
+        {
+            self.symbol_mut(self.symbol()).traits.passes_on = true;
+        }
         self.facts.calls.push(CallSite { expr, within: self.symbol(), line });
         expr
     }

@@ -88,6 +88,8 @@ pub struct Traits {
     /// Has no body worth running: it is there to be overridden.
     pub placeholder: bool,
     pub fixture: bool,
+    /// Calls a method of its own name, as an override does that extends another.
+    pub passes_on: bool,
 }
 
 #[derive(Debug, Clone, Serialize, Deserialize)]
@@ -193,8 +195,8 @@ pub enum Expr {
     /// `self` or `this` in a method of this class.
     This(SymbolId),
     Super(SymbolId),
-    /// The pytest fixture of this name.
-    Fixture(StrId),
+    /// The pytest fixture of this name, as this class or the module sees it.
+    Fixture(StrId, SymbolId),
     /// A parameter of a callback, typed by the function that it is passed to.
     CallbackParam {
         callee: ExprId,
@@ -263,7 +265,8 @@ impl FileFacts {
     /// The argument of a call that stands at this position, or has this keyword.
     pub fn argument(&self, call: ExprId, position: usize, keyword: &str) -> Option<ExprId> {
         let placed = self.call(call)?.1.get(position).filter(|argument| argument.keyword.is_none());
-        placed.map(|argument| argument.value).or_else(|| self.keyword_argument(call, keyword))
+        let placed = placed.map(|argument| argument.value).filter(|&value| *self.expr(value) != Expr::Spread);
+        self.keyword_argument(call, keyword).or(placed)
     }
 
     pub fn keyword_argument(&self, call: ExprId, keyword: &str) -> Option<ExprId> {

@@ -2,6 +2,9 @@
 
 mod builder;
 mod checks;
+mod components;
+mod dialects;
+mod excerpts;
 mod facts;
 pub mod instrument;
 mod parts;
@@ -11,6 +14,7 @@ mod text;
 mod tree;
 
 pub use checks::count_checks;
+pub use excerpts::{Excerpt, excerpt};
 pub use facts::*;
 pub use parts::{Part, parts};
 pub use tree::use_fast_allocator;
@@ -20,7 +24,19 @@ use crate::language::Language;
 /// The facts of a file, as far as it parses, or why it was refused.
 pub fn extract(text: &str, language: Language) -> Result<FileFacts, String> {
     let tree = tree::Tree::parse(text, language)?;
-    Ok(if language.is_python() { python::extract(tree.root()) } else { script::extract(tree.root()) })
+    if language.is_python() {
+        return Ok(python::extract(tree.root()));
+    }
+    match tree.has_errors.then(|| dialects::standard_form(text, language)).flatten() {
+        Some((text, language)) => Ok(script::extract(tree::Tree::parse(&text, language)?.root(), &[])),
+        None => Ok(script::extract(tree.root(), &[])),
+    }
+}
+
+/// The same for a Vue or Svelte file: its scripts, and the names that its markup takes from them.
+pub fn extract_component(text: &str) -> Result<FileFacts, String> {
+    let component = components::Component::of(text);
+    Ok(script::extract(tree::Tree::parse(&component.scripts, component.language)?.root(), &component.names))
 }
 
 /// Runs `work` on a rayon pool whose stacks hold the deepest tree that is accepted.

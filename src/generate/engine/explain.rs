@@ -12,7 +12,7 @@ use crate::generate::source::Source;
 use crate::generate::value::Value;
 use crate::syntax::instrument::PointKind;
 
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct UncoveredBranch {
     /// That of the function.
     pub id: String,

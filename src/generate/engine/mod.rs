@@ -96,7 +96,7 @@ pub struct Outcome {
 }
 
 /// A crash on input that the function's own types allow.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Suspect {
     pub id: String,
     pub call: String,

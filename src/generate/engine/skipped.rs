@@ -13,7 +13,7 @@ use crate::generate::source::Source;
 use crate::syntax::{MODULE, SymbolId, SymbolKind};
 
 /// A function that got no test.
-#[derive(Debug, Clone, Serialize)]
+#[derive(Debug, Clone, Serialize, schemars::JsonSchema)]
 pub struct Skipped {
     pub id: String,
     pub reason: String,

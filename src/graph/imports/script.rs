@@ -50,8 +50,28 @@ impl Resolver {
         let contents = self.disk.0.as_ref()?;
         match found {
             Ok(found) => contents.real(found.path()),
-            Err(_) => self.unbuilt_package(contents, specifier),
+            Err(_) => {
+                self.unbuilt_package(contents, specifier).or_else(|| self.by_convention(contents, importer, specifier))
+            }
         }
+    }
+
+    /// The aliases that SvelteKit, Nuxt and Vue's templates set up in files which are generated or are code.
+    fn by_convention(&self, contents: &Contents, importer: &str, specifier: &str) -> Option<String> {
+        let (folders, rest): (&[&str], _) = match specifier.split_once('/').unwrap_or((specifier, "")) {
+            ("$lib", rest) => (&["src/lib"], rest),
+            ("@" | "~", rest) => (&["src", "app", "."], rest),
+            _ => return None,
+        };
+        let package =
+            paths::ancestors(importer).find(|folder| contents.files.contains(&paths::join(folder, "package.json")))?;
+        let manifest = contents.configs.read(&paths::join(package, "package.json"))?;
+        let base = Path::new("/").join(package);
+        let resolve = |folder| contents.real(self.plain.resolve(&base, &format!("./{folder}/{rest}")).ok()?.path());
+        folders
+            .iter()
+            .filter(|_| ["\"@sveltejs/kit\"", "\"vue\"", "\"nuxt\""].iter().any(|name| manifest.contains(name)))
+            .find_map(resolve)
     }
 
     /// A workspace package whose manifest points at build output that is not there: take its source.
@@ -86,7 +106,7 @@ fn strings_in<'a>(value: &'a serde_json::Value, found: &mut Vec<&'a str>) {
 /// Which endings an import may leave out, or write in place of the real one.
 pub fn script_resolution() -> ResolveOptions {
     let ResolveOptions { mut extensions, mut extension_alias, .. } = options(None);
-    extensions.retain(|extension| extension != ".d.ts");
+    extensions.retain(|extension| extension != ".d.ts" && extension != ".vue");
     extension_alias.iter_mut().for_each(|(_, meant)| meant.retain(|ending| ending != ".d.ts"));
     ResolveOptions { extensions, extension_alias, ..ResolveOptions::default() }
 }
@@ -98,7 +118,7 @@ fn options(tsconfig: Option<TsconfigDiscovery>) -> ResolveOptions {
     ResolveOptions {
         tsconfig,
         cwd: Some("/".into()),
-        extensions: list(".ts .tsx .js .jsx .mjs .cjs .mts .cts .d.ts"),
+        extensions: list(".ts .tsx .js .jsx .mjs .cjs .mts .cts .d.ts .vue"),
         extension_alias: aliases.map(|(written, meant)| (written.into(), list(meant))).into(),
         condition_names: list("source import require node"),
         main_fields: list("source module main types"),

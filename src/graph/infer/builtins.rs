@@ -45,6 +45,10 @@ impl<'a> Inference<'a> {
             "dict" | "collections.defaultdict" | "collections.OrderedDict" => {
                 Value::Map(Values::default(), Values::default()).into()
             }
+            "django.shortcuts.get_object_or_404" | "django.db.models.ForeignKey" | "django.db.models.OneToOneField" => {
+                let is_class = |model: &&Value| matches!(model, Value::Class(..));
+                nth(self, 0).iter().filter(is_class).map(|model| self.instance_of(model)).collect()
+            }
             "type" => nth(self, 0).iter().map(|object| self.attr(object, "__class__")).collect(),
             "getattr" => match arguments.get(1).map(|name| self.reader.facts(file).expr(name.value)) {
                 Some(&Expr::Str(name)) => {

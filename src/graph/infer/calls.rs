@@ -92,7 +92,11 @@ impl<'a> Inference<'a> {
         self.answer(Question::Returns(function), |this| {
             let symbol = this.reader.symbol(function);
             let declared = this.eval_all(function.file, &symbol.declared_returns).known();
-            if declared.is_empty() { this.eval_all(function.file, &symbol.returns) } else { declared }
+            if declared.is_empty() || this.origins.are_traced {
+                this.eval_all(function.file, &symbol.returns)
+            } else {
+                declared
+            }
         })
     }
 

@@ -4,6 +4,7 @@ mod builtins;
 mod calls;
 mod classes;
 mod duck;
+mod fixtures;
 mod modules;
 mod origins;
 mod value;
@@ -33,6 +34,8 @@ pub struct Inference<'a> {
     descendants: FxHashMap<Sym, Rc<[Sym]>>,
     duck: duck::Evidence<'a>,
     origins: origins::Origins<'a>,
+    /// The class of tests whose fixtures are being evaluated.
+    class_under_test: Option<Sym>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -56,6 +59,7 @@ impl<'a> Inference<'a> {
             descendants: FxHashMap::default(),
             duck: duck::Evidence::default(),
             origins: origins::Origins::default(),
+            class_under_test: None,
             reader,
         }
     }
@@ -114,7 +118,7 @@ impl<'a> Inference<'a> {
             Expr::Imported(index) => self.imported_name(file, *index),
             Expr::This(class) => Value::Instance(sym(*class), Reach::Receiver).into(),
             Expr::Super(class) => Value::Super(sym(*class)).into(),
-            Expr::Fixture(name) => self.fixture(file, facts.str(*name)),
+            Expr::Fixture(name, scope) => self.fixture(sym(*scope), facts.str(*name)),
             Expr::CallbackParam { callee, argument, position } => {
                 self.callback_param(file, *callee, *argument, *position)
             }

@@ -1,9 +1,10 @@
-//! Names that come from other files: imports, re-exports and pytest's fixtures.
+//! Names that come from other files: imports and re-exports.
 
 use super::{Inference, Question, Value, Values};
 use crate::graph::imports::Target;
 use crate::graph::layout::FileId;
 use crate::graph::link_view::Sym;
+use crate::language::is_component;
 use crate::paths;
 use crate::syntax::{Expr, ExprId, MODULE, PARENT_PACKAGE, WHOLE_EXPORT};
 
@@ -38,6 +39,9 @@ impl<'a> Inference<'a> {
         let exported = file.map(|file| self.export(file, name)).unwrap_or_default();
         match (file, folder) {
             (_, Some(folder)) if exported.clone().known().is_empty() => self.python_module(&paths::join(folder, name)),
+            (Some(file), _) if name == "default" && is_component(self.reader.layout.path(file)) => {
+                module.clone().into()
+            }
             // The default import of a CommonJS module is the module.
             (Some(_), _) if exported.is_empty() && name == "default" => module.clone().into(),
             _ => exported,
@@ -98,35 +102,6 @@ impl<'a> Inference<'a> {
             _ => Values::default(),
         };
         if found.is_empty() { Value::external(name).into() } else { found }
-    }
-
-    /// What pytest passes for a parameter: the result of the nearest fixture of that name.
-    pub(super) fn fixture(&mut self, file: FileId, name: &'a str) -> Values<'a> {
-        for fixture in self.fixtures_named(file, name) {
-            let returned = self.returns(fixture);
-            let is_generator = self.reader.symbol(fixture).traits.generator;
-            let given: Values =
-                if is_generator { returned.iter().map(|yielded| self.element(yielded)).collect() } else { returned };
-            // A fixture may ask for the one that it overrides, and then finds itself empty.
-            if !given.clone().known().is_empty() {
-                return given;
-            }
-        }
-        Value::Unknown.into()
-    }
-
-    /// The fixtures of this name that `file` can ask for, nearest first.
-    pub fn fixtures_named(&mut self, file: FileId, name: &'a str) -> Vec<Sym> {
-        let conftests =
-            paths::ancestors(self.reader.layout.path(file)).map(|folder| paths::join(folder, "conftest.py"));
-        let providers: Vec<FileId> =
-            std::iter::once(file).chain(conftests.filter_map(|path| self.reader.file(&path))).collect();
-        let offered: Values = providers.into_iter().map(|provider| self.export(provider, name)).collect();
-        let as_fixture = |value: &Value| match *value {
-            Value::Function(function, _) => self.reader.symbol(function).traits.fixture.then_some(function),
-            _ => None,
-        };
-        offered.iter().filter_map(as_fixture).collect()
     }
 
     /// Each module that an expression takes a name from, following re-exports to the end.

@@ -13,10 +13,14 @@ use crate::syntax::{Expr, ExprId, MODULE, Name};
 /// A method with more overrides than this in tests is a hook that every test fills in.
 const MAX_TEST_OVERRIDES: usize = 8;
 
+/// A call with more overrides than this to choose from is a call of the method that they override.
+const MAX_OVERRIDES: usize = 12;
+
 /// What one callee expression can reach.
 #[derive(Default)]
 struct Callees {
     inside: Vec<(Sym, Confidence)>,
+    overrides_of_many: Vec<Sym>,
     outside: Option<(Name, Effect)>,
     /// Indexes [`super::Links::library`].
     library: Option<usize>,
@@ -30,17 +34,14 @@ impl<'a> Linker<'a> {
         for site in &facts.calls {
             let call = facts.call(site.expr);
             let callee = call.map_or(site.expr, |(callee, _)| callee);
-            let callees = known.entry(callee).or_insert_with(|| self.callees(callee));
-            for &(target, confidence) in callees.inside.iter().filter(|_| call.is_some()) {
+            let callees =
+                known.entry(callee).or_insert_with(|| self.callees(callee, Sym { file: self.file, id: site.within }));
+            let wide = callees.overrides_of_many.iter().map(|&method| ((method, Confidence::Inferred), true));
+            for ((target, confidence), is_wide) in callees.inside.iter().map(|&callee| (callee, false)).chain(wide) {
                 let target = self.target(target);
-                if seen.insert((site.within, target, site.line, site.expr)) {
-                    self.links.edges.push(Edge {
-                        from: site.within,
-                        target,
-                        line: site.line,
-                        call: site.expr,
-                        confidence,
-                    });
+                if call.is_some() && seen.insert((site.within, target, site.line, site.expr)) {
+                    let edges = if is_wide { &mut self.links.wide } else { &mut self.links.edges };
+                    edges.push(Edge { from: site.within, target, line: site.line, call: site.expr, confidence });
                 }
             }
             if let Some(calls) = callees.library.filter(|_| call.is_some()).map(|at| &mut self.links.library[at]) {
@@ -61,7 +62,7 @@ impl<'a> Linker<'a> {
         }
     }
 
-    fn callees(&mut self, callee: ExprId) -> Callees {
+    fn callees(&mut self, callee: ExprId, caller: Sym) -> Callees {
         let facts = self.inference.reader.facts(self.file);
         let values = self.inference.eval(self.file, callee);
         let mut callees = Callees::default();
@@ -73,7 +74,12 @@ impl<'a> Linker<'a> {
         }
         callees.library = values.iter().find_map(|value| self.library_function(value, callee));
         if let Expr::Attr(receiver, name) = *facts.expr(callee) {
-            let possible = self.dispatched(receiver, facts.str(name), &mut callees);
+            let mut possible = self.dispatched(receiver, facts.str(name), &mut callees);
+            if self.is_own_object(receiver, caller) {
+                possible.retain(|&method| self.inherits(method, caller));
+            } else if possible.len() > MAX_OVERRIDES && !callees.inside.is_empty() {
+                callees.overrides_of_many = std::mem::take(&mut possible);
+            }
             let is_new = |method: &Sym| !callees.inside.iter().any(|(known, _)| known == method);
             let possible: Vec<_> =
                 possible.into_iter().filter(is_new).map(|method| (method, Confidence::Inferred)).collect();
@@ -161,6 +167,30 @@ impl<'a> Linker<'a> {
             possible = self.inference.duck_typed(receiver, name);
         }
         possible
+    }
+
+    /// Whether it is the `self` or `this` of the calling method.
+    fn is_own_object(&mut self, receiver: ExprId, caller: Sym) -> bool {
+        let facts = self.inference.reader.facts(self.file);
+        let Expr::Var(var) = *facts.expr(receiver) else { return false };
+        facts.var(var).owner == caller.id && matches!(facts.last_name(receiver), Some("self" | "cls" | "this"))
+    }
+
+    /// Whether `caller` can run on an object of the class that has this override. It cannot if that class replaces it.
+    fn inherits(&mut self, method: Sym, caller: Sym) -> bool {
+        let reader = &mut self.inference.reader;
+        let (class, own) = (Sym { id: reader.symbol(method).parent, ..method }, reader.symbol(caller));
+        let lineage = self.inference.lineage(class);
+        let Some(nearer) = lineage.classes.iter().position(|&owner| owner == Sym { id: own.parent, ..caller }) else {
+            return true;
+        };
+        let reader = &mut self.inference.reader;
+        // A constructor hands on to its base by a call that has no name.
+        own.name() == "constructor"
+            || reader
+                .methods_in(&lineage.classes[..nearer], own.name())
+                .into_iter()
+                .all(|other| reader.symbol(other).traits.passes_on)
     }
 
     fn is_abstract(&mut self, class: Sym, name: &'a str) -> bool {

@@ -36,6 +36,8 @@ pub struct Links {
     pub targets: Vec<SymbolRef>,
     /// The calls.
     pub edges: Vec<Edge>,
+    /// The overrides behind each call that has very many. Such a call is in `edges` with the method that they override.
+    pub wide: Vec<Edge>,
     /// Where a symbol is passed, stored or returned.
     pub references: Vec<Edge>,
     /// Where one is a type, a base class or a decorator, or stands before a dot. These have no line.

@@ -41,7 +41,7 @@ impl<'a> Linker<'a> {
         let facts = self.inference.reader.facts(self.file);
         let mut found = Vec::new();
         match *facts.expr(expr) {
-            Expr::Fixture(_) => {}
+            Expr::Fixture(..) => {}
             Expr::Attr(base, name) => {
                 for owner in self.inference.eval(self.file, base).iter() {
                     match *owner {
@@ -108,18 +108,8 @@ impl<'a> Linker<'a> {
     /// The nearest fixture of the name that is asked for: in the test's class, its file or a `conftest.py`.
     fn fixture_for(&mut self, site: &Reference) -> Option<Sym> {
         let facts = self.inference.reader.facts(self.file);
-        let Expr::Fixture(name) = *facts.expr(site.expr) else { return None };
-        let (asker, name) = (Sym { file: self.file, id: site.within }, facts.str(name));
-        let class = [site.within, facts.symbol(site.within).parent]
-            .into_iter()
-            .find(|&id| facts.symbol(id).kind == SymbolKind::Class);
-        let members =
-            class.map(|id| self.inference.member(Sym { id, ..asker }, Reach::Exact, name)).unwrap_or_default();
-        let own = members
-            .iter()
-            .filter_map(Value::class)
-            .filter(|&method| self.inference.reader.symbol(method).traits.fixture);
-        let own: Vec<Sym> = own.collect();
-        own.into_iter().chain(self.inference.fixtures_named(self.file, name)).find(|&fixture| fixture != asker)
+        let Expr::Fixture(name, scope) = *facts.expr(site.expr) else { return None };
+        let fixtures = self.inference.fixtures_named(Sym { file: self.file, id: scope }, facts.str(name));
+        fixtures.into_iter().find(|&fixture| fixture != Sym { file: self.file, id: site.within })
     }
 }

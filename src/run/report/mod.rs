@@ -1,16 +1,15 @@
 //! A finished run, and its forms.
 
 mod html;
+mod json;
 mod junit;
 mod text;
 
 use std::time::Duration;
 
 pub use html::html;
+pub(crate) use json::ReportJson;
 pub use junit::junit;
-use serde::ser::SerializeMap;
-use serde::{Serialize, Serializer};
-use serde_json::json;
 pub use text::text;
 
 use super::{Changes, Coverage, RunOptions, Status, TestResult};
@@ -101,49 +100,6 @@ impl Report {
             self.duration / 1000.0,
             self.coverage.total().map_or(String::new(), |total| format!("; {}% of lines covered", total.pct)),
         )
-    }
-}
-
-impl Serialize for Report {
-    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        #[derive(Serialize)]
-        struct Failure<'a> {
-            file: &'a str,
-            line: Option<u32>,
-            name: &'a str,
-            error: &'a str,
-            output: &'a str,
-        }
-        let failures: Vec<Failure> = self
-            .failures()
-            .map(|TestResult { file, line, name, error, output, .. }| Failure {
-                file,
-                line: *line,
-                name,
-                error,
-                output,
-            })
-            .collect();
-        let head = json!({
-            "runId": self.run_id,
-            "timestamp": self.timestamp,
-            "framework": self.framework(),
-            "parallel": self.parallel,
-            "duration": self.duration,
-            "exitCode": self.exit_code,
-            "simulated": self.simulated,
-            "numTotalTests": self.tests.len(),
-            "numPassedTests": self.count(&[Status::Passed, Status::Flaky]),
-            "numFailedTests": self.failures().count(),
-            "numSkippedTests": self.count(&[Status::Skipped]),
-            "numFlakyTests": self.count(&[Status::Flaky]),
-            "coverage": self.coverage.total().map(|total| json!({"total": total, "files": self.coverage.by_file()})),
-        });
-        let mut fields = serializer.serialize_map(None)?;
-        head.as_object().into_iter().flatten().try_for_each(|(key, value)| fields.serialize_entry(key, value))?;
-        fields.serialize_entry("failedTests", &failures)?;
-        fields.serialize_entry("tests", &self.tests)?;
-        fields.end()
     }
 }
 

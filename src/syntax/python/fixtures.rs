@@ -12,9 +12,8 @@ impl Lowering {
         let symbol = facts.symbol(test);
         let mut marks = symbol.decorators.iter().chain(&facts.symbol(symbol.parent).decorators);
         let Some((table, column)) = marks.find_map(|&mark| column_of(facts, mark, facts.str(name))) else {
-            let fixture = self.out.add(Expr::Fixture(name));
-            self.out.note(fixture, Role::Value, || line);
-            return Expr::Fixture(name);
+            let fixture = self.fixture(name, line);
+            return self.out.facts.expr(fixture).clone();
         };
         let Some(column) = column else { return Expr::Element(table) };
         let row = self.out.add(Expr::Element(table));
@@ -32,8 +31,13 @@ impl Lowering {
 
     pub(super) fn ask_for_fixture(&mut self, name: ExprId, line: u32) -> Option<ExprId> {
         let Expr::Str(name) = *self.out.facts.expr(name) else { return None };
-        let fixture = self.out.add(Expr::Fixture(name));
-        Some(self.out.note(fixture, Role::Value, || line))
+        Some(self.fixture(name, line))
+    }
+
+    fn fixture(&mut self, name: StrId, line: u32) -> ExprId {
+        let decorated_class = self.out.subject.filter(|&id| self.out.facts.symbol(id).kind == SymbolKind::Class);
+        let fixture = self.out.add(Expr::Fixture(name, decorated_class.or(self.enclosing_class()).unwrap_or(MODULE)));
+        self.out.note(fixture, Role::Value, || line)
     }
 
     /// pytest imports these modules, and offers their fixtures as if they stood here.

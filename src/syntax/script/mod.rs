@@ -11,13 +11,15 @@ pub(super) use expressions::string_value;
 use rustc_hash::FxHashSet;
 
 use super::builder::{Builder, ScopeKind};
+use super::components::MarkupName;
 use super::facts::*;
 use super::tree::Node;
 
-pub fn extract(root: Node) -> FileFacts {
+pub fn extract(root: Node, markup: &[MarkupName]) -> FileFacts {
     let exported = modules::exported_names(root);
     let mut lowering = Lowering { out: Builder::new(root, ScopeKind::Function), class: None, exported };
     lowering.children(root);
+    markup.iter().for_each(|name| lowering.markup_name(name));
     lowering.out.finish()
 }
 
@@ -76,6 +78,22 @@ impl Lowering {
             _ => return self.expression(node),
         }
         UNKNOWN
+    }
+
+    fn markup_name(&mut self, &MarkupName { ref name, line, is_called }: &MarkupName) {
+        let mut parts = name.split('.');
+        let start = parts.next().unwrap_or_default();
+        // A name that the scripts do not declare is a member of the component, as one of its `methods` is.
+        let mut expr =
+            if self.out.visible(start).is_some() { self.out.reference(start) } else { self.out.attr(UNKNOWN, start) };
+        for part in parts {
+            self.out.note(expr, Role::Mention, || line);
+            expr = self.out.attr(expr, part);
+        }
+        match is_called {
+            true => self.out.record_call(Expr::Call(expr, Box::default()), line),
+            false => self.out.note(expr, Role::Value, || line),
+        };
     }
 
     fn children(&mut self, node: Node) {

@@ -1,142 +1,38 @@
-//! `context`: all that the rest of the project says about one file.
+//! What the graph says about a file: who uses it and how, and what it reaches.
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use serde::{Deserialize, Serialize};
-
-use super::literal::{Argument, Literal};
-use super::search::{Likeness, rounded, symbols_of};
-use super::{Index, Snapshot};
+use super::{CallSite, Consumer, KGDependencyContext, OutsideCall};
 use crate::error::Result;
-use crate::graph::{Confidence, Effect, Target};
+use crate::graph::{Confidence, Target};
+use crate::index::Snapshot;
+use crate::index::literal::{Argument, Literal};
+use crate::index::search::symbols_of;
 use crate::language::is_test_code;
-use crate::search::{Mode, Place, matching_lines};
+use crate::search::Place;
 use crate::syntax::{Expr, ExprId, FileFacts, ImportKind};
 
 const MAX_SITES_PER_SYMBOL: usize = 12;
-const MAX_SNIPPETS: usize = 24;
+const MAX_LISTED_FOR_SYMBOL: usize = 6;
 
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct Context {
-    pub dependencies: KGDependencyContext,
-    pub similar_code: KGSimilarCodeContext,
-}
-
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct KGDependencyContext {
-    /// Paths for project files, and module names for the rest.
-    pub imports: Vec<String>,
-    pub imported_by: Vec<String>,
-    /// Ids outside the file.
-    pub callees: Vec<String>,
-    pub callers: Vec<String>,
-    /// Calls of the file's symbols, those that spell out the most first.
-    pub call_sites: Vec<CallSite>,
-    /// By qualified name, for the symbols that have any.
-    pub effects: BTreeMap<String, Vec<Effect>>,
-    pub outside_calls: Vec<OutsideCall>,
-    pub consumers: Vec<Consumer>,
-    /// By qualified name, the constants in the functions of other files that a symbol calls.
-    pub callee_constants: BTreeMap<String, Vec<Literal>>,
-}
-
-#[derive(Debug, Clone, PartialEq, Serialize, Deserialize)]
-pub struct CallSite {
-    /// The qualified name of what is called.
-    pub symbol: String,
-    pub caller: String,
-    pub line: u32,
-    pub arguments: Vec<Argument>,
-}
-
-/// A call in the file that reaches the outside world, directly or through another file.
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct OutsideCall {
-    /// The qualified name of the caller.
-    pub symbol: String,
-    pub line: u32,
-    /// The callee as the file spells it, if that starts at an import or a built-in.
-    pub written: Option<String>,
-    /// An id in the project, or a library's dotted name.
-    pub target: String,
-    pub effects: Vec<Effect>,
-    /// What a target in the project is seen to return.
-    pub results: Vec<Literal>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-pub struct Consumer {
-    pub path: String,
-    pub names: Vec<String>,
-}
-
-#[derive(Debug, Default, Clone, Serialize, Deserialize)]
-pub struct KGSimilarCodeContext {
-    /// `lexical` in a project without vectors.
-    pub mode: Mode,
-    pub snippets: Vec<SimilarSnippet>,
-}
-
-#[derive(Debug, Clone, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-pub struct SimilarSnippet {
-    pub file: String,
-    pub snippet: String,
-    pub score: f64,
-    pub id: String,
-    /// The qualified name of the file's symbol that it is like.
-    pub similar_to: String,
-    pub params: Vec<String>,
-    pub call_sites: Vec<CallSite>,
-}
-
-impl Index {
-    pub fn context(&self, path: &str) -> Result<Context> {
-        self.query(|snapshot| {
-            let file = snapshot.file(path)?;
-            Ok(Context {
-                dependencies: dependencies(snapshot, file)?,
-                similar_code: self.similar_code(snapshot, file)?,
-            })
-        })
-    }
-
-    fn similar_code(&self, snapshot: &Snapshot, file: usize) -> Result<KGSimilarCodeContext> {
-        let is_python = |file: usize| snapshot.path(file).ends_with(".py");
-        let accepted: Vec<bool> = snapshot
-            .paths()
-            .enumerate()
-            .map(|(other, path)| other != file && is_python(other) == is_python(file) && !is_test_code(path))
-            .collect();
-        let embedded = self.caught_up(snapshot, None)?;
-        let (mode, mut found) = self
-            .like(snapshot, embedded.as_deref(), &symbols_of(snapshot, file)?, 2, |place| accepted[place.0 as usize])?;
-        found.sort_by(|a, b| b.score.total_cmp(&a.score));
-        let mut seen = BTreeSet::new();
-        found.retain(|snippet| seen.len() < MAX_SNIPPETS && seen.insert(snippet.place));
-        let mut sites = call_sites(snapshot, &Vec::from_iter(seen))?;
-        let snippet = |Likeness { place, like, score }| {
-            let (other, entry) = (place.0 as usize, snapshot.entry(place)?);
-            let facts = snapshot.facts(other)?;
-            Ok(SimilarSnippet {
-                file: snapshot.path(other).into(),
-                snippet: matching_lines(&snapshot.text(other), entry.line, entry.end_line, &[]),
-                score: rounded(score),
-                id: snapshot.id(place)?,
-                similar_to: snapshot.entry(like)?.qualname.to_string(),
-                params: facts.symbol(place.1).params.iter().map(|param| facts.str(param.name).into()).collect(),
-                call_sites: sites.remove(&place).unwrap_or_default(),
-            })
-        };
-        Ok(KGSimilarCodeContext { mode, snippets: found.into_iter().map(snippet).collect::<Result<_>>()? })
+impl KGDependencyContext {
+    /// Without what a [`Brief`] says better, and with only the start of each list.
+    pub(super) fn shortened(self) -> Self {
+        let [imports, imported_by, callees, callers] = [self.imports, self.imported_by, self.callees, self.callers]
+            .map(|list| list.into_iter().take(MAX_LISTED_FOR_SYMBOL).collect());
+        let effects = self.effects.into_iter().take(MAX_LISTED_FOR_SYMBOL).collect();
+        Self { imports, imported_by, callees, callers, effects, ..Self::default() }
     }
 }
 
-fn dependencies(snapshot: &Snapshot, file: usize) -> Result<KGDependencyContext> {
-    let (path, deps, symbols) = (snapshot.path(file), snapshot.deps(&[file], 1)?, symbols_of(snapshot, file)?);
-    let (facts, links, effects) = (snapshot.facts(file)?, snapshot.links(file)?, snapshot.effects(&[file])?);
+/// Of the whole file, or `only` of those of its symbols.
+pub fn dependencies(snapshot: &Snapshot, file: usize, only: Option<&[Place]>) -> Result<KGDependencyContext> {
+    let (path, deps) = (snapshot.path(file), snapshot.deps(&[file], 1)?);
+    let symbols = only.map_or_else(|| symbols_of(snapshot, file), |only| Ok(only.to_vec()))?;
+    let (facts, mut links, effects) = (snapshot.facts(file)?, snapshot.links(file)?, snapshot.effects(&[file])?);
+    let is_wanted = |from| only.is_none_or(|only| only.contains(&(file as u32, from)));
+    links.edges.retain(|edge| is_wanted(edge.from));
+    links.outside.retain(|call| is_wanted(call.from));
     let qualname = |symbol| facts.symbol(symbol).qualname.to_string();
     let callers = snapshot.calls_to(&symbols)?.into_iter().filter(|call| call.0 != file);
     let mut context = KGDependencyContext {
@@ -216,12 +112,12 @@ fn dependencies(snapshot: &Snapshot, file: usize) -> Result<KGDependencyContext>
 }
 
 /// Its inputs are aqe's own inventions, so they say nothing about real use, and would make each run unlike the last.
-fn is_written_by_aqe(snapshot: &Snapshot, file: usize) -> bool {
+pub fn is_written_by_aqe(snapshot: &Snapshot, file: usize) -> bool {
     is_test_code(snapshot.path(file)) && snapshot.text(file).contains(crate::language::WRITTEN_TEST_MARK)
 }
 
 /// For each symbol, its distinct calls.
-fn call_sites(snapshot: &Snapshot, symbols: &[Place]) -> Result<BTreeMap<Place, Vec<CallSite>>> {
+pub fn call_sites(snapshot: &Snapshot, symbols: &[Place]) -> Result<BTreeMap<Place, Vec<CallSite>>> {
     let mut sites: BTreeMap<Place, Vec<(Confidence, CallSite)>> = BTreeMap::new();
     for calls in
         snapshot.calls_to(symbols)?.chunk_by(|a, b| a.0 == b.0).filter(|calls| !is_written_by_aqe(snapshot, calls[0].0))

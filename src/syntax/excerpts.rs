@@ -1,0 +1,58 @@
+//! Pieces of a file's text that are worth showing, cut along its syntax.
+
+use super::tree::{Node, Tree};
+use crate::language::Language;
+
+#[derive(Clone, Copy)]
+pub enum Excerpt<'e> {
+    /// The call of this name whose name stands on the line, or else any call there.
+    Call(&'e str),
+    /// The definition that starts on the line, up to its body.
+    Head,
+    /// The test around the line.
+    Test,
+}
+
+/// Its lines lose the indentation of the first.
+pub fn excerpt(text: &str, language: Language, line: u32, wanted: Excerpt) -> Option<String> {
+    let tree = Tree::parse(text, language).ok()?;
+    let mut around = tree.root().descendants().filter(|node| node.line() <= line && line <= node.end_line());
+    let range = match wanted {
+        Excerpt::Call(name) => {
+            let calls: Vec<(Node, Node)> = around
+                .filter_map(|node| Some((node, callee(node)?)))
+                .filter(|(_, callee)| callee.end_line() == line)
+                .collect();
+            calls.iter().find(|(_, callee)| callee.text().ends_with(name)).or(calls.first())?.0.range()
+        }
+        Excerpt::Head => {
+            let body = around
+                .find_map(|node| node.field("body").filter(|_| node.field("name").unwrap_or(node).line() == line))?;
+            let start: usize = text.split_inclusive('\n').take(line as usize - 1).map(str::len).sum();
+            let head = text.get(start..body.range().start)?;
+            start + head.len() - head.trim_start().len()..body.range().start
+        }
+        Excerpt::Test => around.filter(|&node| is_test(node)).last()?.range(),
+    };
+    let before = text[..range.start].rsplit('\n').next()?;
+    let indentation = &before[..before.len() - before.trim_start().len()];
+    let lines = text[range].trim_end().lines().map(|line| line.strip_prefix(indentation).unwrap_or(line));
+    Some(lines.collect::<Vec<_>>().join("\n"))
+}
+
+fn callee(node: Node) -> Option<Node> {
+    match node.kind() {
+        "call" | "call_expression" => node.field("function"),
+        "new_expression" => node.field("constructor"),
+        "jsx_opening_element" | "jsx_self_closing_element" => node.field("name"),
+        _ => None,
+    }
+}
+
+fn is_test(node: Node) -> bool {
+    match node.kind() {
+        "function_definition" => node.field_text("name").starts_with("test"),
+        "call_expression" => matches!(node.field_text("function").split(['.', '(']).next(), Some("it" | "test")),
+        _ => false,
+    }
+}
