@@ -7,3 +7,11 @@ macro_rules! shims {
     };
 }
 pub(crate) use shims;
+
+/// The settings for a shim, with the fields of `more` added.
+pub fn merged(mut settings: serde_json::Value, more: serde_json::Value) -> serde_json::Value {
+    if let (Some(all), serde_json::Value::Object(more)) = (settings.as_object_mut(), more) {
+        all.extend(more);
+    }
+    settings
+}

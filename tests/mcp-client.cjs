@@ -9,11 +9,18 @@ const { StdioClientTransport } = require("@modelcontextprotocol/sdk/client/stdio
 async function main() {
   const client = new Client({ name: "test", version: "1" });
   await client.connect(new StdioClientTransport({ command: process.argv[2], args: ["mcp"], env: process.env }));
-  const unused = new Set((await client.listTools()).tools.map((tool) => tool.name));
+  // From here on the client checks each answer against its tool's output schema.
+  const { tools } = await client.listTools();
+  for (const tool of tools) {
+    assert.ok(tool.outputSchema && "readOnlyHint" in tool.annotations, tool.name);
+    assert.ok(Object.values(tool.inputSchema.properties).every((parameter) => parameter.description), tool.name);
+  }
+  const unused = new Set(tools.map((tool) => tool.name));
   const ask = (name, values, options) => (unused.delete(name), client.callTool({ name, arguments: values }, undefined, options));
   const call = async (...passed) => {
     const answer = await ask(...passed);
     assert.ok(!answer.isError, answer.content[0].text);
+    assert.ok(Buffer.byteLength(answer.content[0].text) < 25000);
     return answer.structuredContent;
   };
   const ids = async (...passed) => (await call(...passed)).results.map((it) => it.id);
@@ -27,14 +34,23 @@ async function main() {
   assert.deepEqual(await ids("code_callers", { symbol: "gift_cart" }), ["shop/new.py"]);
   assert.deepEqual((await call("code_impact", { path: "shop/money.py" })).tests, ["tests/test_money.py"]);
   assert.deepEqual((await call("code_context", { path: "shop/cart.py" })).dependencies.effects.convert, ["network"]);
+  assert.equal((await call("code_context", { symbol: "convert" })).symbol.mocks[0].target, "shop/rates.py::fetch_rate");
+  fs.writeFileSync("web.py", "from flask import Flask\napp = Flask(__name__)\n@app.get('/')\ndef home(): pass\ndef _spare(): pass\n");
+  assert.deepEqual(await ids("code_routes", {}), ["web.py::home"]);
+  assert.deepEqual(await ids("code_unused", { path: "web.py" }), ["web.py::_spare"]);
   assert.ok((await ids("test_gaps", {})).includes("shop/cart.py::convert"));
 
   let reports = 0;
   const { files } = await call("test_generate", { path: "shop/cart.py", write: true }, { onprogress: () => reports++ });
   assert.ok(reports > 0);
   assert.equal((await call("test_verify", { path: files[0].path, target: "shop/cart.py" })).coverage.branch, 100);
-  assert.equal((await call("test_run", {})).numPassedTests, files[0].tests + 2);
+  assert.equal((await call("test_verify", { path: files[0].path, target: "shipping" })).source, "shop/cart.py::shipping");
+  fs.writeFileSync("tests/test_wrong.py", "def test_wrong(): assert 0\n");
+  const ran = await call("test_run", {});
+  assert.deepEqual([ran.numPassedTests, ran.tests.map((test) => test.name)], [files[0].tests + 2, ["test_wrong"]]);
+  assert.ok((await call("test_run", { dry_run: true })).unit > 0);
 
+  await assert.rejects(ask("code_missing", {}), { code: -32602 });
   assert.match((await ask("code_context", { path: "../outside.py" })).content[0].text, /outside the project/);
   assert.match((await ask("test_generate", { path: "shop/cart.py", no_sandbox: true })).content[0].text, /unknown field/);
 

@@ -264,13 +264,6 @@ impl Workspace {
     }
 }
 
-pub fn merged(mut settings: Json, more: Json) -> Json {
-    if let (Some(all), Json::Object(more)) = (settings.as_object_mut(), more) {
-        all.extend(more);
-    }
-    settings
-}
-
 /// Ignored, but needed to load the code.
 fn is_built(path: &Path) -> bool {
     let name = path.file_name().unwrap_or_default().to_string_lossy();

@@ -6,7 +6,7 @@ const NAMES: &str = "constructor toString toJSON valueOf render componentDidMoun
     handle add_arguments dispatch dispatch_request save delete clean ready authenticate to_python to_url to_representation \
     to_internal_value form_valid form_invalid get_queryset get_object get_context_data get_success_url get_form \
     get_form_class get_form_kwargs get_initial get_serializer_class get_permissions get_absolute_url has_permission \
-    has_object_permission test_func setUp tearDown setUpClass tearDownClass setUpTestData setup_method teardown_method";
+    has_object_permission test_func model_post_init setUp tearDown setUpClass tearDownClass setUpTestData setup_method teardown_method";
 const STARTS: [&str; 7] = ["clean_", "validate_", "perform_", "process_", "visit_", "do_", "on_"];
 
 pub fn is_hook_name(name: &str) -> bool {

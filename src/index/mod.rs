@@ -2,6 +2,7 @@
 
 mod affected;
 mod calls;
+mod classes;
 mod configs;
 mod context;
 mod deps;

@@ -5,6 +5,7 @@ use std::collections::BTreeSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Snapshot;
+use super::classes::Classes;
 use super::hidden_loads::{Names, names_of};
 use super::hooks::is_hook_name;
 use super::texts::Texts;
@@ -40,6 +41,9 @@ struct Search<'s> {
     routing: Routing,
     names: Names,
     texts: Texts,
+    classes: Classes<'s>,
+    /// All that some code of the project calls or names.
+    named: FxHashSet<Place>,
 }
 
 impl Snapshot<'_> {
@@ -60,14 +64,24 @@ impl Snapshot<'_> {
     /// The ids of all that a chain of calls, references and requests leads to from a test.
     pub(crate) fn reached_by_tests(&self) -> Result<BTreeSet<String>> {
         let whole = Whole::load(self)?;
-        let search =
-            Search { whole: &whole, routing: self.routing()?, names: names_of(self), texts: Texts::read(self.project) };
+        let ties = whole.places().flat_map(|place| whole.ties_from(place));
+        let named =
+            ties.filter(|tie| whole.symbol(tie.from).name() != whole.symbol(tie.to).name()).map(|tie| tie.to).collect();
+        let search = Search {
+            whole: &whole,
+            routing: self.routing()?,
+            names: names_of(self),
+            texts: Texts::read(self.project),
+            classes: Classes::of(&whole)?,
+            named,
+        };
         let imports = self.import_graph(ImportKind::Dynamic)?;
         let mut waiting: Vec<Place> = whole.places().filter(|&place| is_test_code(whole.path(place))).collect();
         let mut ties = waiting.iter().flat_map(|&place| whole.ties_from(place));
         if ties.any(|tie| tie.kind == Some(CallKind::Request)) {
             waiting.extend(whole.places().filter(|&place| search.serves_any_request(place)));
         }
+        waiting.extend(search.visited_admin_classes());
         let (mut reached, attributes) = (FxHashSet::default(), whole.unresolved_attributes());
         let mut methods: FxHashMap<&str, Vec<Place>> = FxHashMap::default();
         for method in whole.places().filter(|&place| whole.symbol(place).kind == SymbolKind::Method) {
@@ -105,6 +119,27 @@ impl Search<'_> {
         }
     }
 
+    /// Django's admin serves `@admin.register(Order)` under `/admin/shop/order/`, or the name `admin:shop_order_change`.
+    fn visited_admin_classes(&self) -> Vec<Place> {
+        let whole = self.whole;
+        let tests = whole.facts.iter().enumerate().filter(|(file, _)| is_test_code(whole.snapshot.path(*file)));
+        let urls = tests
+            .flat_map(|(_, facts)| &facts.strings)
+            .filter(|text| text.starts_with("/admin/") || text.starts_with("admin:"));
+        let visited: FxHashSet<&str> = urls.flat_map(|url| url.split(['/', '_', ':'])).collect();
+        let is_visited = |&class: &Place| {
+            let facts = &whole.facts[class.0 as usize];
+            let registered = whole
+                .symbol(class)
+                .decorators
+                .iter()
+                .filter(|&&decorator| facts.last_name(decorator) == Some("register"));
+            let mut models = registered.filter_map(|&decorator| facts.last_name(facts.argument(decorator, 0, "")?));
+            models.any(|model| visited.contains(model.to_lowercase().as_str()))
+        };
+        whole.places().filter(is_visited).collect()
+    }
+
     fn run_by(&self, place: Place) -> Vec<Place> {
         let (whole, file) = (self.whole, place.0 as usize);
         // What a script does at its top level is behind `if __name__ == "__main__"`.
@@ -118,11 +153,20 @@ impl Search<'_> {
             SymbolKind::Module if !is_test_code(whole.path(place)) => {
                 found.extend(whole.named_in_strings(file, &self.names))
             }
-            SymbolKind::Class | SymbolKind::Value => found.extend(whole.inner(place).iter().filter(|&&method| {
-                let name = whole.symbol(method).name();
-                !self.routing.answers(method)
-                    && (is_hook_name(name) || whole.is_registered(method) || self.texts.template_words.contains(name))
-            })),
+            SymbolKind::Class | SymbolKind::Value => {
+                // Most methods of a model are the project's own, and those of a view or a form its framework's.
+                let is_framework_class = self.classes.calling_bases(place).any(|base| !base.ends_with("Model"));
+                let runs_unasked = |&&method: &&Place| {
+                    let name = whole.symbol(method).name();
+                    is_hook_name(name)
+                        || whole.is_registered(method)
+                        || self.texts.template_words.contains(name)
+                        || (is_framework_class && !self.named.contains(&method))
+                };
+                found.extend(
+                    whole.inner(place).iter().filter(|method| !self.routing.answers(**method)).filter(runs_unasked),
+                );
+            }
             _ => {}
         }
         found

@@ -16,7 +16,7 @@ pub enum Excerpt<'e> {
 /// Its lines lose the indentation of the first.
 pub fn excerpt(text: &str, language: Language, line: u32, wanted: Excerpt) -> Option<String> {
     let tree = Tree::parse(text, language).ok()?;
-    let mut around = tree.root().descendants().filter(|node| node.line() <= line && line <= node.end_line());
+    let around = tree.root().descendants().filter(|node| node.line() <= line && line <= node.end_line());
     let range = match wanted {
         Excerpt::Call(name) => {
             let calls: Vec<(Node, Node)> = around
@@ -26,11 +26,12 @@ pub fn excerpt(text: &str, language: Language, line: u32, wanted: Excerpt) -> Op
             calls.iter().find(|(_, callee)| callee.text().ends_with(name)).or(calls.first())?.0.range()
         }
         Excerpt::Head => {
-            let body = around
-                .find_map(|node| node.field("body").filter(|_| node.field("name").unwrap_or(node).line() == line))?;
+            let is_definition = |node: &Node| node.field("body").is_some() || node.kind().ends_with("_signature");
+            let definition =
+                around.filter(is_definition).find(|&node| node.field("name").unwrap_or(node).line() == line)?;
+            let end = definition.field("body").map_or(definition.range().end, |body| body.range().start);
             let start: usize = text.split_inclusive('\n').take(line as usize - 1).map(str::len).sum();
-            let head = text.get(start..body.range().start)?;
-            start + head.len() - head.trim_start().len()..body.range().start
+            end - text.get(start..end)?.trim_start().len()..end
         }
         Excerpt::Test => around.filter(|&node| is_test(node)).last()?.range(),
     };

@@ -22,6 +22,22 @@ fn verify_shows_what_a_persons_pytest_file_misses() {
 }
 
 #[test]
+fn verify_takes_a_symbol_and_says_why_a_test_failed() {
+    let sample = Sample::of(
+        "--- m.py\ndef fee(total):\n    return 0 if total >= 50 else 5\ndef tax(total):\n    return total * 2
+--- test_m.py\nfrom m import tax\ndef test_tax(): assert tax(3) == 6\ndef test_wrong(): assert tax(2) == 5",
+    );
+    let verified = sample.aqe("test verify test_m.py --target tax -F json").exits(1, "").json();
+    assert_eq!((&verified["source"], &verified["coverage"]["line"]), (&"m.py::tax".into(), &100.0.into()));
+    assert!(verified["mutation"]["mutants"].as_u64() > Some(0) && verified["survivors"] == serde_json::json!([]));
+    assert_has(verified["failures"][0]["error"].as_str().unwrap(), &["assert 4 == 5"]);
+    assert_has(
+        &sample.aqe("test verify test_m.py --target m.py::fee").stdout,
+        &["assert 4 == 5", "which no test runs"],
+    );
+}
+
+#[test]
 fn verify_judges_all_three_script_frameworks() {
     for framework in ["jest", "mocha", "vitest"] {
         let import = if framework == "vitest" { "import { it } from 'vitest';" } else { "" };

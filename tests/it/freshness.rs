@@ -11,7 +11,14 @@ use crate::common::{Sample, column, eventually};
 
 const PATHS: [&str; 9] =
     ["a.py", "b.py", "pkg/__init__.py", "pkg/a.py", "src/b.py", "a.ts", "b.ts", "b/index.ts", "tsconfig.json"];
-const PYTHON: [&str; 10] = [
+const PYTHON: [&str; 17] = [
+    "from flask import Blueprint\nbp = Blueprint('n', __name__, url_prefix=P)",
+    "P = '/p'",
+    "@bp.route('/f')\ndef v(): redirect('/p/f')",
+    "def add(app):\n    app.add_url_rule('/g', view_func=f)",
+    "add(bp)",
+    "from django.urls import include, path\nurlpatterns = [path('c/', C.as_view()), path('a/', include('a'))]",
+    "T = [f, C]",
     "def f(): pass",
     "class C:\n    def m(self): return self.n()\n    def n(self): pass",
     "from a import *",
@@ -23,7 +30,11 @@ const PYTHON: [&str; 10] = [
     "def h(thing):\n    thing.m()",
     "__all__ = ['f']",
 ];
-const SCRIPT: [&str; 7] = [
+const SCRIPT: [&str; 11] = [
+    "import express from 'express'; export const app = express();",
+    "import { app, w } from './a'; app.get('/x', w);",
+    "export const w = memo(f);",
+    "export function add(app) { app.post('/y', f); }",
     "export function f() {}",
     "export class C { m() { this.n(); } n() {} }",
     "export * from './a';",
@@ -44,7 +55,7 @@ enum Change {
 fn change() -> impl Strategy<Value = Change> {
     let path = || 0..PATHS.len();
     prop_oneof![
-        6 => (path(), prop::collection::vec(0..70usize, 0..5)).prop_map(|(at, lines)| Change::Write(at, lines)),
+        6 => (path(), prop::collection::vec(0..187usize, 0..8)).prop_map(|(at, lines)| Change::Write(at, lines)),
         1 => (path(), path()).prop_map(|(from, to)| Change::Move(from, to)),
         1 => path().prop_map(Change::Delete),
     ]
@@ -52,11 +63,12 @@ fn change() -> impl Strategy<Value = Change> {
 
 fn export(sample: &Sample, state: &str) -> serde_json::Value {
     let project = Project::discover(&sample.root).unwrap().with_state_dir(sample.outside(state));
-    serde_json::to_value(Index::open(project).unwrap().export("").unwrap()).unwrap()
+    let index = Index::open(project).unwrap();
+    serde_json::json!([index.export("").unwrap(), index.routes("").unwrap(), index.unused("").unwrap()])
 }
 
 proptest! {
-    #![proptest_config(Config { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
+    #![proptest_config(Config { cases: 48, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() })]
 
     #[test]
     fn any_sequence_of_changes_gives_a_fresh_index(changes in prop::collection::vec(change(), 8..20)) {

@@ -2,6 +2,8 @@
 
 mod assess;
 mod common;
+mod context;
+mod download;
 mod freshness;
 mod generate_python;
 mod generate_script;
@@ -10,7 +12,9 @@ mod harm;
 mod layers;
 mod mcp;
 mod queries;
+mod references;
 mod robustness;
+mod routes;
 mod run_browsers;
 mod run_changes;
 mod run_options;
@@ -23,5 +27,6 @@ mod sandbox;
 mod snapshots;
 mod state;
 mod synthetic;
+mod unused;
 mod vectors;
 mod versions;

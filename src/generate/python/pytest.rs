@@ -8,13 +8,14 @@ use serde_json::{Value as Json, json};
 
 use super::Python;
 use crate::error::Result;
-use crate::experiment::workspace::{Surroundings, merged};
+use crate::experiment::workspace::Surroundings;
 use crate::generate::plan::TestFile;
 use crate::generate::runtime::{TestOutcome, Verdict};
 use crate::paths;
 use crate::process::{self, OnViolation};
 use crate::project::python::{PYTEST_FILES, pytest_option};
 use crate::project::read_text;
+use crate::shims::merged;
 
 const VERIFY_LIMIT: Duration = Duration::from_secs(180);
 

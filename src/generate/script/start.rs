@@ -14,7 +14,7 @@ use crate::error::{Error, Result};
 use crate::experiment::NodeTools;
 use crate::experiment::hostile::HostileTwin;
 use crate::experiment::machine::Machine;
-use crate::experiment::workspace::{Surroundings, merged};
+use crate::experiment::workspace::Surroundings;
 use crate::generate::plan::Needs;
 use crate::generate::probe::{Greeting, Lane, Pipes, ProbePool};
 use crate::generate::report::Report;
@@ -22,6 +22,7 @@ use crate::generate::runtime::Start;
 use crate::generate::value::Name;
 use crate::process::OnViolation;
 use crate::project::Framework;
+use crate::shims::merged;
 use crate::shims::shims;
 
 const SHIMS: [(&str, &str); 24] = shims!("node": "case.cjs", "channel.cjs", "clock.cjs", "confined.cjs", "counters.cjs",

@@ -65,9 +65,12 @@ impl<'e> Entries<'e> {
             let is_declared = facts.public_names.is_some() && path.ends_with("__init__.py");
             exporting.extend((is_declared || is_component(path)).then_some(file));
         }
-        for helper in snapshot.test_helpers()?.iter().filter(|path| !is_test_code(path)) {
-            exporting.extend(snapshot.catalog().position(helper));
-        }
+        // A helper among the product's files is there for the tests, so their use of it counts.
+        let helpers = snapshot.test_helpers()?;
+        let from_tests =
+            whole.places().filter(|&place| is_test_code(whole.path(place))).flat_map(|place| whole.ties_from(place));
+        symbols.extend(from_tests.map(|tie| tie.to).filter(|&place| helpers.contains(whole.path(place))));
+        exporting.extend(product.iter().filter(|&&file| !files[file].0 && snapshot.path(file).contains(".stories.")));
         for &file in product.iter().filter(|&&file| is_for_a_tool(snapshot.path(file), files[file].0)) {
             symbols.extend(whole.inner((file as u32, MODULE)));
         }
@@ -134,7 +137,7 @@ impl<'e> Entries<'e> {
 
 fn is_for_a_tool(path: &str, is_imported: bool) -> bool {
     let name = paths::file_name(path);
-    let is_settings = name.starts_with('.')
+    let is_settings = path.split('/').any(|part| part.starts_with('.'))
         || [".config.", ".conf.", "file.", "rc."].iter().any(|word| name.contains(word))
         || TOOL_FILES.contains(&name);
     name.contains(".d.")

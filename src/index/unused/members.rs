@@ -1,33 +1,18 @@
 //! Which symbols are used, or may be, because the class, object or module around them is.
 
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::entries::Entries;
 use crate::error::Result;
-use crate::graph::is_common_method;
+use crate::graph::{Links, is_common_method};
+use crate::index::classes::Classes;
 use crate::index::hooks::is_hook_name;
-use crate::index::ties::CallKind;
+use crate::index::ties::{CallKind, Tie};
 use crate::index::whole::Whole;
 use crate::language::is_test_code;
 use crate::search::Place;
-use crate::syntax::{MODULE, SymbolKind};
+use crate::syntax::{Expr, FileFacts, MODULE, SymbolKind};
 
-/// Base classes of libraries that call no method of their heirs.
-const PLAIN_BASES: [&str; 13] = [
-    "object",
-    "ABC",
-    "Protocol",
-    "Generic",
-    "NamedTuple",
-    "TypedDict",
-    "Enum",
-    "IntEnum",
-    "StrEnum",
-    "Exception",
-    "Error",
-    "ValueError",
-    "RuntimeError",
-];
 /// Base classes that note each of their heirs, as the tables of a database are noted.
 const REGISTERING_BASES: [&str; 8] =
     ["Model", "SQLModel", "DeclarativeBase", "Base", "Document", "AppConfig", "BaseCommand", "TestCase"];
@@ -35,33 +20,28 @@ const REGISTERING_BASES: [&str; 8] =
 pub struct Members<'m> {
     whole: &'m Whole<'m>,
     entries: &'m Entries<'m>,
-    project_bases: FxHashMap<Place, Vec<Place>>,
+    classes: Classes<'m>,
     /// Classes and modules that are handed to other code, which may call anything in them.
     handed_on: FxHashSet<Place>,
 }
 
 impl<'m> Members<'m> {
     pub fn new(whole: &'m Whole<'m>, entries: &'m Entries<'m>) -> Result<Self> {
-        let mut project_bases: FxHashMap<Place, Vec<Place>> = FxHashMap::default();
-        for (outline, file) in whole.snapshot.outlines()?.iter().zip(0..) {
-            for link in &outline.bases {
-                project_bases.entry((file, link.class)).or_default().extend(whole.snapshot.place(&link.base)?);
-            }
+        let (classes, mut handed_on) = (Classes::of(whole)?, FxHashSet::default());
+        handed_on.extend(entries.symbols.iter().filter(|place| place.1 != MODULE));
+        for file in (0..whole.facts.len()).filter(|&file| !is_test_code(whole.snapshot.path(file))) {
+            let given = made_for_libraries(&whole.facts[file], &whole.snapshot.links(file)?);
+            let ties = (0..whole.facts[file].symbols.len() as u32).flat_map(|id| whole.ties_from((file as u32, id)));
+            let hands_on = |tie: &&Tie| {
+                tie.kind == Some(CallKind::Reference)
+                    || tie.to.1 == MODULE
+                    || given.contains(whole.symbol(tie.to).name())
+            };
+            handed_on.extend(ties.filter(hands_on).map(|tie| tie.to));
         }
-        let ties =
-            whole.places().filter(|&place| !is_test_code(whole.path(place))).flat_map(|place| whole.ties_from(place));
-        let handed_on =
-            ties.filter(|tie| tie.kind == Some(CallKind::Reference) || tie.to.1 == MODULE).map(|tie| tie.to);
-        let mut members = Self {
-            whole,
-            entries,
-            project_bases,
-            handed_on: handed_on.chain(entries.symbols.iter().copied().filter(|place| place.1 != MODULE)).collect(),
-        };
         // Whoever has a class has the methods that it inherits.
-        let inherited: Vec<Place> = members.handed_on.iter().flat_map(|&class| members.lineage(class)).collect();
-        members.handed_on.extend(inherited);
-        Ok(members)
+        let handed_on = handed_on.into_iter().flat_map(|class| classes.lineage(class)).collect();
+        Ok(Self { whole, entries, classes, handed_on })
     }
 
     pub fn is_used_with_its_owner(&self, place: Place) -> bool {
@@ -75,7 +55,16 @@ impl<'m> Members<'m> {
             return true;
         }
         match self.whole.symbol(owner).kind {
-            SymbolKind::Module => self.is_noted_by_its_base(place) || self.entries.globals.contains(name),
+            SymbolKind::Module => {
+                // An interface may add to one of the same name elsewhere.
+                let may_merge = || {
+                    symbol.kind == SymbolKind::Interface
+                        && self.whole.snapshot.text(place.0 as usize).contains("declare ")
+                };
+                self.is_noted_by_its_base(place) || self.entries.globals.contains(name) || may_merge()
+            }
+            // Whoever called a method that only refuses would fail.
+            SymbolKind::Class if symbol.traits.placeholder && self.stands_alone(owner) => false,
             SymbolKind::Class => {
                 let is_offered = self.handed_on.contains(&owner) && !name.starts_with(['_', '#']);
                 is_offered
@@ -84,7 +73,7 @@ impl<'m> Members<'m> {
                     || is_hook_name(name)
                     || is_common_method(name)
                     || self.entries.texts.template_words.contains(name)
-                    || self.library_bases(owner).any(|base| !PLAIN_BASES.contains(&base))
+                    || self.classes.calling_bases(owner).next().is_some()
                     || self.overrides_another(place)
             }
             // A library may call any function of an object that it is given.
@@ -105,47 +94,39 @@ impl<'m> Members<'m> {
         }
     }
 
+    fn stands_alone(&self, class: Place) -> bool {
+        let has_base =
+            self.classes.lineage(class).len() > 1 || self.classes.library_bases(class).any(|base| base != "NamedTuple");
+        !has_base && !self.classes.has_heirs(class)
+    }
+
     fn is_noted_by_its_base(&self, class: Place) -> bool {
         let notes_heirs = |&base: &Place| {
             self.whole.facts[base.0 as usize].member(base.1, "__init_subclass__").is_some()
                 || self.entries.lists_subclasses
         };
-        self.library_bases(class).any(|base| REGISTERING_BASES.contains(&base))
-            || self.lineage(class)[1..].iter().any(notes_heirs)
+        self.classes.library_bases(class).any(|base| REGISTERING_BASES.contains(&base))
+            || self.classes.lineage(class)[1..].iter().any(notes_heirs)
     }
 
     /// To take an override away changes what its class does, or leaves it abstract.
     fn overrides_another(&self, method: Place) -> bool {
         let name = self.whole.symbol(method).name();
-        self.lineage(self.whole.parent(method))[1..]
+        self.classes.lineage(self.whole.parent(method))[1..]
             .iter()
             .any(|&(file, base)| self.whole.facts[file as usize].member(base, name).is_some())
     }
+}
 
-    fn lineage(&self, class: Place) -> Vec<Place> {
-        let (mut found, mut next) = (vec![class], 0);
-        while let Some(class) = found.get(next) {
-            let bases: Vec<Place> = self
-                .project_bases
-                .get(class)
-                .into_iter()
-                .flatten()
-                .copied()
-                .filter(|base| !found.contains(base))
-                .collect();
-            found.extend(bases);
-            next += 1;
-        }
-        found
-    }
-
-    /// The last names of the bases from outside the project, through all generations.
-    fn library_bases(&self, class: Place) -> impl Iterator<Item = &str> {
-        self.lineage(class).into_iter().flat_map(move |class| {
-            let (facts, known) =
-                (&self.whole.facts[class.0 as usize], self.project_bases.get(&class).map_or(&[][..], Vec::as_slice));
-            let names = self.whole.symbol(class).bases.iter().map(|&base| facts.last_name(base).unwrap_or_default());
-            names.filter(move |name| known.iter().all(|&base| self.whole.symbol(base).name() != *name))
-        })
-    }
+/// The names of the classes whose new objects a file gives to a library.
+fn made_for_libraries<'f>(facts: &'f FileFacts, links: &Links) -> FxHashSet<&'f str> {
+    let is_library =
+        |callee| facts.dotted(callee).is_some_and(|name| links.library.iter().any(|calls| calls.written == name));
+    let calls = facts.calls.iter().filter_map(|site| facts.call(site.expr)).filter(|(callee, _)| is_library(*callee));
+    let values = calls.flat_map(|(_, arguments)| arguments).flat_map(|argument| match facts.expr(argument.value) {
+        Expr::Var(var) => facts.var(*var).values.as_slice(),
+        Expr::List(items) | Expr::Tuple(items) => items,
+        _ => std::slice::from_ref(&argument.value),
+    });
+    values.filter(|&&value| facts.call(value).is_some()).filter_map(|&value| facts.last_name(value)).collect()
 }

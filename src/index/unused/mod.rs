@@ -38,14 +38,14 @@ impl Index {
     pub fn unused(&self, scope: &str) -> Result<Unused> {
         self.query(|snapshot| {
             snapshot.check_scope(scope)?;
-            let (whole, helpers) = (Whole::load(snapshot)?, snapshot.test_helpers()?);
+            let whole = Whole::load(snapshot)?;
             let used = used_symbols(snapshot, &whole)?;
             let is_listed = |&place: &Place| {
                 let path = whole.path(place);
                 !used.contains(&place)
                     && used.contains(&whole.parent(place))
                     && paths::is_within(path, scope)
-                    && !helpers.contains(path)
+                    && !is_test_code(path)
             };
             let mut tests: FxHashMap<Place, Vec<String>> =
                 whole.places().filter(is_listed).map(|place| (place, Vec::new())).collect();

@@ -26,6 +26,7 @@ use super::{Event, RunOptions};
 use crate::error::{Error, IoContext, Result};
 use crate::process::{self, Scratch};
 use crate::project::{Framework, Project};
+use crate::shims::merged;
 
 const DEFAULT_TIMEOUT: Duration = Duration::from_secs(30);
 const INSTALL_LIMIT: Duration = Duration::from_secs(900);
@@ -155,7 +156,7 @@ impl<'a> Adapter<'a> {
 
     /// One for each process. Each ends with an `end` event in the file `events`.
     pub fn commands(&self, job: &Job, events: &Path, coverage: &Path) -> Result<Vec<Command>> {
-        let mut settings = json!({
+        let settings = json!({
             "events": events,
             "root": self.project.root(),
             "folder": self.folder(),
@@ -169,7 +170,7 @@ impl<'a> Adapter<'a> {
             "isConfined": self.options.confinement.is_some(),
             "seed": self.seed,
         });
-        merge(&mut settings, self.driver.settings(self, job));
+        let settings = merged(settings, self.driver.settings(self, job));
         let path = events.with_extension("job");
         std::fs::write(&path, settings.to_string()).cannot("write", &path)?;
         let lanes = self.driver.lanes(self, job);
@@ -200,11 +201,5 @@ impl<'a> Adapter<'a> {
 
     fn shim(&self, name: &str) -> String {
         self.scratch.path().join(name).display().to_string()
-    }
-}
-
-fn merge(settings: &mut Json, more: Json) {
-    if let (Some(known), Json::Object(more)) = (settings.as_object_mut(), more) {
-        known.extend(more);
     }
 }

@@ -5,12 +5,12 @@ use std::process::Command;
 
 use serde_json::{Value as Json, json};
 
-use super::{Adapter, Driver, Job, merge, python};
+use super::{Adapter, Driver, Job, python};
 use crate::error::Result;
 use crate::paths;
 use crate::project::versions;
 use crate::run::plan::path_of;
-use crate::shims::shims;
+use crate::shims::{merged, shims};
 
 const SHIMS: [(&str, &str); 6] = shims!(
     "python": "aqe_pytest.py",
@@ -34,14 +34,13 @@ impl Driver for Pytest {
 
     fn settings(&self, adapter: &Adapter, job: &Job) -> Json {
         let kept = adapter.project.state_dir().ok().filter(|_| adapter.options.confinement.is_none());
-        let mut settings = json!({
+        let settings = json!({
             "arguments": adapter.options.arguments,
             "paths": named_paths(adapter),
             "bytecode": kept.unwrap_or(adapter.scratch.path().into()).join("bytecode"),
             "likely": adapter.stage.likely,
         });
-        merge(&mut settings, adapter.python_settings(job));
-        settings
+        merged(settings, adapter.python_settings(job))
     }
 
     fn shares_state(&self) -> bool {

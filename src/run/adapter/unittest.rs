@@ -5,10 +5,10 @@ use std::process::Command;
 
 use serde_json::{Value as Json, json};
 
-use super::{Adapter, Driver, Job, merge, python};
+use super::{Adapter, Driver, Job, python};
 use crate::error::Result;
 use crate::project::versions;
-use crate::shims::shims;
+use crate::shims::{merged, shims};
 
 const SHIMS: [(&str, &str); 3] =
     shims!("python": "aqe_unittest.py", "aqe_unittest_events.py", "aqe_unittest_django.py");
@@ -26,15 +26,14 @@ impl Driver for Unittest {
 
     fn settings(&self, adapter: &Adapter, job: &Job) -> Json {
         let named_tests = adapter.plan.named.iter().filter_map(|suite| suite.split_once("::"));
-        let mut settings = json!({
+        let settings = json!({
             "arguments": adapter.options.arguments,
             "start": adapter.stage.arguments,
             "namedTests": named_tests.collect::<Vec<_>>(),
             "isDjangoSite": adapter.project.is_django_site(&adapter.stage.folder),
             "isRepeat": job.is_repeat,
         });
-        merge(&mut settings, adapter.python_settings(job));
-        settings
+        merged(settings, adapter.python_settings(job))
     }
 
     fn shares_state(&self) -> bool {

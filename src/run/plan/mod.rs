@@ -12,7 +12,7 @@ use globset::{GlobBuilder, GlobMatcher};
 use super::{Event, RunOptions};
 use crate::error::{Error, Result};
 use crate::index::Index;
-use crate::language::{is_test_code, is_test_file};
+use crate::language::{is_component, is_test_code, is_test_file};
 use crate::paths;
 use crate::project::{Framework, Invocation, Listing, Project};
 
@@ -118,7 +118,8 @@ impl Plan {
             return Err(Error::Input(format!("--filter is no regular expression: {cause}")));
         }
         let listing = project.list()?;
-        let sources: Vec<String> = listing.sources.iter().map(|(path, _)| path.clone()).collect();
+        let sources: Vec<String> =
+            listing.sources.iter().map(|(path, _)| path.clone()).filter(|path| !is_component(path)).collect();
         let named = match options.suites.is_empty() {
             true => Vec::from_iter(package_around(project, &listing, &options.folder)),
             false => options.suites.clone(),

@@ -43,6 +43,23 @@ impl Lowering {
         self.out.made(id, value)
     }
 
+    /// `export const Dialog = Primitive.Root`, which gives a library's component a name of the project's.
+    pub(super) fn renamed_import(&mut self, name: &str, holder: Node, member: Node) -> ExprId {
+        let (value, imported) = (self.lower(member), self.out.visible(member.field_text("object")));
+        let facts = &self.out.facts;
+        let is_module = imported
+            .is_some_and(|var| facts.var(var).values.iter().any(|&value| matches!(facts.expr(value), Expr::Module(_))));
+        if !is_module
+            || !self.out.results.is_empty()
+            || !self.exported.contains(name)
+            || name == member.field_text("property")
+        {
+            return value;
+        }
+        let id = self.define(MODULE, name, SymbolKind::Value, holder);
+        self.out.made(id, value)
+    }
+
     /// `export const { useUser, useLogin } = configure(...)`.
     pub(super) fn destructured_exports(&mut self, declarator: Node, pattern: Node) {
         let is_top_level = self.out.symbol() == MODULE && self.out.results.is_empty();

@@ -6,7 +6,7 @@ use crate::graph::link::SymbolRef;
 use crate::graph::link_view::Sym;
 use crate::graph::web::declared::Handler;
 use crate::graph::web::frameworks::VERBS;
-use crate::syntax::{Name, SymbolKind};
+use crate::syntax::{Expr, Name, SymbolId, SymbolKind};
 
 const MAX_WRAPPERS: usize = 6;
 
@@ -41,7 +41,7 @@ impl<'a> Scan<'a, '_> {
     pub fn handler(&mut self, view: View, methods: Vec<Name>, call: Call) -> Handler {
         let (sym, line) = match view {
             View::Function(sym) | View::Class(sym, _) => (sym, None),
-            View::Other => (call.within, Some(call.line)),
+            View::Other => (self.owner_of(call), Some(call.line)),
         };
         let mut actions = Vec::new();
         if let View::Class(class, _) = view {
@@ -73,6 +73,23 @@ impl<'a> Scan<'a, '_> {
         let named =
             |&expr| Some((facts.last_name(expr).filter(|name| names.contains(name))?, At { file: sym.file, expr }));
         self.inference.reader.symbol(sym).decorators.iter().find_map(named)
+    }
+
+    /// A function without a name belongs to what the call is part of making: `export default Router().get(...)`.
+    fn owner_of(&self, call: Call) -> Sym {
+        let facts = self.facts(self.home());
+        let made = facts
+            .vars
+            .iter()
+            .flat_map(|var| &var.values)
+            .filter(|&&value| matches!(facts.expr(value), Expr::Either(_)));
+        let holds_call = |&id: &SymbolId| {
+            facts.symbol(id).parent == call.within.id
+                && (facts.symbol(id).line..=facts.symbol(id).end_line).contains(&call.line)
+        };
+        made.filter_map(|&value| facts.defined_by(value))
+            .find(holds_call)
+            .map_or(call.within, |id| Sym { id, ..call.within })
     }
 
     fn view_within(&mut self, at: At, wrappers: usize) -> Option<View> {

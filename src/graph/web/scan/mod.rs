@@ -6,6 +6,8 @@ mod routers;
 pub use handlers::View;
 pub use routers::{Found, chain};
 
+use rustc_hash::FxHashSet;
+
 use super::declared::{Entry, Target, Template, Web};
 use super::frameworks::FRAMEWORKS;
 use crate::graph::infer::{Assumed, Inference, Value, Values};
@@ -37,16 +39,25 @@ pub struct Call {
 pub struct Scan<'a, 'i> {
     pub inference: &'i mut Inference<'a>,
     pub web: Web,
+    /// Those that are being gone through for a caller, and all that have been.
     helpers: Vec<Sym>,
+    entered: FxHashSet<Sym>,
 }
 
 pub fn scan(inference: &mut Inference) -> Web {
-    let mut scan = Scan { inference, web: Web::default(), helpers: Vec::new() };
+    let mut scan = Scan { inference, web: Web::default(), helpers: Vec::new(), entered: FxHashSet::default() };
     let (file, facts) = (scan.home(), scan.facts(scan.home()));
     // Tracing origins is slow, so what is known already decides which calls need it.
     let sites: Vec<&CallSite> = facts.calls.iter().filter(|site| scan.may_concern_router(site.expr)).collect();
     scan.declare_routers();
-    sites.into_iter().for_each(|site| scan.visit(Call::at(file, site, site.line)));
+    let mut adders = vec![None; scan.web.entries.len()];
+    for call in sites.into_iter().map(|site| Call::at(file, site, site.line)) {
+        scan.visit(call);
+        adders.resize(scan.web.entries.len(), Some(call.within));
+    }
+    // What a helper adds for its callers says more than what it adds by itself.
+    let mut adders = adders.into_iter();
+    scan.web.entries.retain(|_| adders.next().flatten().is_none_or(|adder| !scan.entered.contains(&adder)));
     FRAMEWORKS.iter().enumerate().for_each(|(index, framework)| framework.scan_file(&mut scan, index));
     let path = scan.inference.reader.layout.path(file);
     if scan.inference.is_python && !is_test_code(path) && ["settings", "config"].iter().any(|word| path.contains(word))
@@ -170,12 +181,12 @@ impl<'a> Scan<'a, '_> {
         if let Some((_, method)) = receiver.filter(|_| !routers.is_empty()) {
             routers.iter().for_each(|router| FRAMEWORKS[router.framework].router_called(self, router, method, call));
         } else if let Some((callee, arguments)) = facts.call(call.at.expr) {
-            self.enter_helpers(call.at.to(callee), arguments);
+            self.enter_helpers(call.within, call.at.to(callee), arguments);
         }
     }
 
     /// A function that is handed a router adds its routes for the caller.
-    fn enter_helpers(&mut self, callee: At, arguments: &[Argument]) {
+    fn enter_helpers(&mut self, caller: Sym, callee: At, arguments: &[Argument]) {
         let passed: Vec<Values> = arguments.iter().map(|argument| self.eval(callee.to(argument.value))).collect();
         if self.helpers.len() == MAX_HELPERS || passed.iter().all(|values| self.routers_in(values).is_empty()) {
             return;
@@ -184,7 +195,7 @@ impl<'a> Scan<'a, '_> {
         let called: Values = callees.iter().map(|value| self.inference.callable_part(value)).collect();
         for value in callees.iter().chain(called.iter()) {
             let Value::Function(helper, receiver) = *value else { continue };
-            if self.helpers.contains(&helper) {
+            if helper == caller || self.helpers.contains(&helper) {
                 continue;
             }
             let (theirs, ours) = (self.facts(helper.file), self.facts(callee.file));
@@ -202,6 +213,7 @@ impl<'a> Scan<'a, '_> {
             }
             let earlier = self.inference.assume(assumptions);
             self.helpers.push(helper);
+            self.entered.insert(helper);
             for site in self.inference.reader.calls_in(helper) {
                 if self.may_concern_router_in(helper.file, site.expr) {
                     self.visit(Call::at(helper.file, site, if helper.file == self.home() { site.line } else { 0 }));
