@@ -180,6 +180,9 @@ impl Update<'_> {
             }
         }
         batch.append(self.link(&layout, &facts, &outlines, base_reads, &mut files));
+        // Freeing them takes as long as a part of saving, which uses one core.
+        let cells = facts.cells;
+        rayon::spawn(move || drop(cells));
         let configs = listing.configs.clone();
         let catalog = Catalog {
             generation: fastrand::u64(..),

@@ -3,14 +3,15 @@
 use std::fs::{self, File};
 use std::io::ErrorKind;
 use std::marker::PhantomData;
+use std::os::unix::fs::MetadataExt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use redb::backends::InMemoryBackend;
 use redb::{
-    Builder, CompactionMode, ConcurrencyMode, Database, DatabaseError, ReadTransaction, ReadableDatabase,
-    ReadableTable, StorageBackend, TableDefinition, TableError,
+    Builder, ConcurrencyMode, Database, DatabaseError, ReadTransaction, ReadableDatabase, ReadableTable,
+    StorageBackend, TableDefinition, TableError,
 };
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -97,7 +98,7 @@ impl Store {
 
     pub fn bytes(&self) -> u64 {
         match self {
-            Self::File(path) => fs::metadata(path).map_or(0, |file| file.len()),
+            Self::File(path) => fs::metadata(path).map_or(0, |file| file.len().min(512 * file.blocks())),
             Self::Memory(_) => 0,
         }
     }
@@ -142,10 +143,9 @@ impl Writer<'_> {
         let Store::File(path) = self.store else { return self.commit(batch) };
         let partial = path.with_extension("partial");
         remove(&partial)?;
-        let written = builder().create(&partial).map_err(classify).and_then(|mut database| {
-            batch.write(&database).map_err(classify)?;
-            database.compact(CompactionMode::Balanced).map_err(classify)
-        });
+        // The file is left as it has grown. Its unused end takes no room on disk, and compacting reads it all again.
+        let written =
+            builder().create(&partial).map_err(classify).and_then(|database| batch.write(&database).map_err(classify));
         written.inspect_err(|_| _ = fs::remove_file(&partial))?;
         fs::rename(&partial, path).cannot("write", path)
     }

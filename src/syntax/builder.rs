@@ -78,8 +78,9 @@ impl Builder {
         }
         self.drop_plain_references();
         self.pass_local_arguments();
-        let mut members: Vec<VarId> = self.members.into_values().collect();
-        members.sort_unstable_by_key(|&var| self.facts.member_key(var));
+        let hashed = |(&(owner, name), &var)| (member_hash(owner, self.facts.str(name)), var);
+        let mut members: Vec<(u16, VarId)> = self.members.iter().map(hashed).collect();
+        members.sort_unstable();
         FileFacts { members, ..self.facts }
     }
 

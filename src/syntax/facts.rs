@@ -31,8 +31,8 @@ pub struct FileFacts {
     pub symbols: Vec<Symbol>,
     pub vars: Vec<Var>,
     pub exprs: Vec<Expr>,
-    /// The variables that can be reached as `owner.name`, sorted by owner and name.
-    pub members: Vec<VarId>,
+    /// The variables that can be reached as `owner.name`, each behind a hash of those two, sorted.
+    pub(super) members: Vec<(u16, VarId)>,
     pub imports: Vec<Import>,
     /// Modules whose names this one takes over wholesale.
     pub star_imports: Vec<ExprId>,
@@ -250,8 +250,17 @@ impl FileFacts {
     }
 
     pub fn member(&self, owner: SymbolId, name: &str) -> Option<VarId> {
-        let found = self.members.binary_search_by(|&id| self.member_key(id).cmp(&(owner, name)));
-        found.ok().map(|at| self.members[at])
+        let hash = member_hash(owner, name);
+        let from = self.members[self.members.partition_point(|member| member.0 < hash)..].iter();
+        let is_wanted = |var: &Var| var.owner == owner && self.str(var.name) == name;
+        from.take_while(|member| member.0 == hash).map(|member| member.1).find(|&id| is_wanted(self.var(id)))
+    }
+
+    /// In the order of the source.
+    pub fn members_of(&self, owner: SymbolId) -> impl Iterator<Item = &Var> {
+        let is_member =
+            move |&(var, id): &(&Var, VarId)| var.owner == owner && self.member(owner, self.str(var.name)) == Some(id);
+        self.vars.iter().zip(0..).filter(is_member).map(|(var, _)| var)
     }
 
     /// The callee and arguments of a call expression.
@@ -340,10 +349,10 @@ impl FileFacts {
             _ => Some((module(value)?, None)),
         })
     }
+}
 
-    pub(super) fn member_key(&self, id: VarId) -> (SymbolId, &str) {
-        (self.var(id).owner, self.str(self.var(id).name))
-    }
+pub(super) fn member_hash(owner: SymbolId, name: &str) -> u16 {
+    xxhash_rust::xxh3::xxh3_64_with_seed(name.as_bytes(), owner.into()) as u16
 }
 
 impl Symbol {

@@ -72,8 +72,7 @@ pub fn fixtures(snapshot: &Snapshot, place: Place, test: Option<usize>) -> Resul
             }
             let mut source = snapshot.excerpt(file as u32, symbol.line, Excerpt::Head);
             if symbol.kind == SymbolKind::Class {
-                let members = facts.members.iter().map(|&var| facts.var(var)).filter(|var| var.owner == id);
-                source = members.fold(source, |source, var| format!("{source} .{}", facts.str(var.name)));
+                source = facts.members_of(id).fold(source, |source, var| format!("{source} .{}", facts.str(var.name)));
             }
             found.push(Source {
                 id: snapshot.id((file as u32, id))?,

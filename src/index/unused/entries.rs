@@ -93,9 +93,7 @@ impl<'e> Entries<'e> {
             }
         }
         // Words of pages say nothing about modules, whose names are not global.
-        let is_plain_script = |&&file: &&usize| {
-            !files[file].1 && whole.facts[file].members.iter().all(|&var| whole.facts[file].var(var).owner != MODULE)
-        };
+        let is_plain_script = |&&file: &&usize| !files[file].1 && whole.facts[file].members_of(MODULE).next().is_none();
         let plain: FxHashSet<&str> = product
             .iter()
             .filter(is_plain_script)

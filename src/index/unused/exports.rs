@@ -40,11 +40,7 @@ pub fn exported_by(whole: &Whole, file: usize) -> Result<Vec<Place>> {
             Some(names) => names.iter().any(|public| public == name),
             None => !is_python || !name.starts_with('_'),
         };
-        let vars = facts
-            .members
-            .iter()
-            .map(|&var| facts.var(var))
-            .filter(|var| var.owner == MODULE && is_public(facts.str(var.name)));
+        let vars = facts.members_of(MODULE).filter(|var| is_public(facts.str(var.name)));
         let values: Vec<ExprId> = vars.flat_map(|var| &var.values).flat_map(|&value| meanings(facts, value)).collect();
         found.extend(values.iter().filter_map(|&value| facts.defined_by(value)).map(|id| (file as u32, id)));
         // What it imports, it passes on or uses.
