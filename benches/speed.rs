@@ -65,6 +65,8 @@ fn indexing(criterion: &mut Criterion) {
         let warm = Index::open(index.project().clone()).unwrap().kept_warm().unwrap();
         time("search", &mut || drop(warm.search("cost of delivery", &SearchOptions::default()).unwrap()));
         time("callers", &mut || drop(warm.callers("copy0/shop/shop/cart.py::shipping", 1).unwrap()));
+        time("routes", &mut || drop(warm.routes("").unwrap()));
+        time("unused", &mut || drop(warm.unused("").unwrap()));
         time("context", &mut || drop(warm.context("copy0/shop/shop/cart.py").unwrap()));
     }
 }

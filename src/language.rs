@@ -65,10 +65,10 @@ pub fn is_named_as_test_helper(path: &str) -> bool {
         )
     };
     let name = crate::paths::file_name(path);
-    crate::paths::parent(path).split('/').any(|folder| is_telling(folder) || matches!(folder, "__fixtures__" | "cypress" | ".storybook"))
+    crate::paths::parent(path).split('/').any(|folder| is_telling(folder) || folder.starts_with("tests_") || folder.ends_with("_tests") || matches!(folder, "__fixtures__" | "cypress" | ".storybook"))
         // A library's `testing.py` is for its users.
         || name.split('.').any(|part| is_telling(part) && part != "testing")
-        || ["setupTests.", "jest.setup.", "vitest.setup."].iter().any(|start| name.starts_with(start))
+        || ["setupTests.", "mockServiceWorker.", "jest.setup.", "vitest.setup."].iter().any(|start| name.starts_with(start))
 }
 
 /// Stands in the last line of a test file that aqe has written.

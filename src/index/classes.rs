@@ -26,6 +26,7 @@ const PLAIN_BASES: [&str; 13] = [
 pub(super) struct Classes<'c> {
     whole: &'c Whole<'c>,
     project_bases: FxHashMap<Place, Vec<Place>>,
+    heirs: FxHashMap<Place, Vec<Place>>,
 }
 
 impl<'c> Classes<'c> {
@@ -36,7 +37,13 @@ impl<'c> Classes<'c> {
                 project_bases.entry((file, link.class)).or_default().extend(whole.snapshot.place(&link.base)?);
             }
         }
-        Ok(Self { whole, project_bases })
+        let (mut classes, mut heirs) =
+            (Self { whole, project_bases, heirs: FxHashMap::default() }, FxHashMap::<_, Vec<_>>::default());
+        for &heir in classes.project_bases.keys() {
+            classes.lineage(heir).into_iter().skip(1).for_each(|base| heirs.entry(base).or_default().push(heir));
+        }
+        classes.heirs = heirs;
+        Ok(classes)
     }
 
     /// The library's bases that may call the methods of this class.
@@ -44,8 +51,9 @@ impl<'c> Classes<'c> {
         self.library_bases(class).filter(|base| !PLAIN_BASES.contains(base))
     }
 
-    pub fn has_heirs(&self, class: Place) -> bool {
-        self.project_bases.values().any(|bases| bases.contains(&class))
+    /// The classes that inherit from it, directly or not.
+    pub fn heirs(&self, class: Place) -> &[Place] {
+        self.heirs.get(&class).map_or(&[], Vec::as_slice)
     }
 
     /// The class and its ancestors in the project.

@@ -199,7 +199,7 @@ fn pattern(text: &str) -> Regex {
     Regex::new(text).expect("a valid pattern")
 }
 
-fn loads_computed_names(facts: &FileFacts) -> bool {
+pub(super) fn loads_computed_names(facts: &FileFacts) -> bool {
     let is_computed = |site: &CallSite| {
         let first = facts.call(site.expr).and_then(|(_, arguments)| arguments.first());
         facts.last_name(site.expr) == Some("import_module")

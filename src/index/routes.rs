@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Serialize;
 
 use super::{Index, Snapshot};
-use crate::error::Result;
+use crate::error::{Error, Result};
 use crate::graph;
 use crate::language::is_test_code;
 use crate::paths;
@@ -31,6 +31,12 @@ impl Index {
     pub fn routes(&self, scope: &str) -> Result<Routes> {
         self.query(|snapshot| {
             snapshot.check_scope(scope)?;
+            if let Some(&file) = snapshot.route_table()?.cut_short.first() {
+                let path = snapshot.path(file);
+                return Err(Error::Input(format!(
+                    "{path} makes more than 200,000 routes; name it under index.exclude in aqe.toml"
+                )));
+            }
             let wants_tests = is_test_code(scope) || is_test_code(&paths::join(scope, "_"));
             let is_wanted = |route: &&graph::Route| {
                 let files = [snapshot.path(route.declared_in), &route.handler.symbol.path];

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeSet;
 
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serde::Serialize;
 
 use super::Snapshot;
@@ -70,17 +70,17 @@ impl Snapshot<'_> {
 
     /// Every call of these symbols: its file, its edge, and which of them it reaches.
     pub(crate) fn calls_to(&self, places: &[Place]) -> Result<Vec<(usize, Edge, Place)>> {
-        let edges = self.edges_to(places)?.into_iter().filter(|(.., kind)| *kind == Some(CallKind::Call));
-        Ok(edges.map(|(file, edge, to, _)| (file, edge, to)).collect())
+        let edges = self.edges_to(places)?.into_iter().filter(|(_, tie)| tie.kind == Some(CallKind::Call));
+        Ok(edges.map(|(edge, tie)| (tie.from.0 as usize, edge, tie.to)).collect())
     }
 
     /// All that leads to these symbols.
     pub(super) fn ties_to(&self, places: &[Place]) -> Result<Vec<Tie>> {
-        let edges = self.edges_to(places)?.into_iter();
-        let mut ties: Vec<Tie> = edges.map(|(file, edge, to, kind)| Tie::along(file, &edge, to, kind)).collect();
+        let mut ties: Vec<Tie> = self.edges_to(places)?.into_iter().map(|(_, tie)| tie).collect();
         let wanted = self.by_reference(places)?;
         let requests = self.requests(|route| route.symbols().any(|symbol| wanted.contains_key(symbol)))?;
-        ties.extend(requests.into_iter().filter(|tie| wanted.values().any(|&place| place == tie.to)));
+        let places: FxHashSet<&Place> = places.iter().collect();
+        ties.extend(requests.into_iter().filter(|tie| places.contains(&tie.to)));
         Ok(ties)
     }
 
@@ -97,32 +97,29 @@ impl Snapshot<'_> {
         let mut ties = Vec::new();
         for request in table.requests_to(wanted) {
             for symbol in table.routes[request.route].answering(request.method.as_deref()) {
-                ties.extend(self.place(symbol)?.map(|to| Tie::requested(&request, to)));
+                ties.extend(self.place(symbol)?.map(|to| Tie::requested(request, to)));
             }
         }
-        // Each handler that redirects, with where that leads in the end.
         let mut redirects: Vec<(Place, Place)> = ties.iter().map(|tie| (tie.from, tie.to)).collect();
         for _ in 0..MAX_REDIRECTS {
-            redirects.retain(|(from, _)| !is_test_code(self.path(from.0 as usize)));
-            let sources = self.by_reference(&Vec::from_iter(redirects.iter().map(|&(from, _)| from)))?;
-            let mut earlier = Vec::new();
-            for request in table.requests_to(|route| route.symbols().any(|symbol| sources.contains_key(symbol))) {
+            // Each handler that may redirect, with where that leads in the end.
+            let mut ends: FxHashMap<SymbolRef, BTreeSet<Place>> = FxHashMap::default();
+            for (from, to) in redirects.drain(..).filter(|(from, _)| !is_test_code(self.path(from.0 as usize))) {
+                ends.entry(self.reference(from)?).or_default().insert(to);
+            }
+            for request in table.requests_to(|route| route.symbols().any(|symbol| ends.contains_key(symbol))) {
                 let answering = table.routes[request.route].answering(request.method.as_deref());
-                let handlers: Vec<Place> = answering.filter_map(|symbol| sources.get(symbol).copied()).collect();
-                for &(_, to) in redirects.iter().filter(|(from, _)| handlers.contains(from)) {
-                    let tie = Tie { confidence: Confidence::Inferred, ..Tie::requested(&request, to) };
+                for &to in answering.filter_map(|symbol| ends.get(symbol)).flatten() {
+                    let tie = Tie { confidence: Confidence::Inferred, ..Tie::requested(request, to) };
                     ties.extend(request.follows_redirects.then_some(tie));
-                    earlier.push((tie.from, to));
+                    redirects.push((tie.from, to));
                 }
             }
-            earlier.sort_unstable();
-            earlier.dedup();
-            redirects = earlier;
         }
         Ok(ties)
     }
 
-    fn edges_to(&self, places: &[Place]) -> Result<Vec<(usize, Edge, Place, Option<CallKind>)>> {
+    fn edges_to(&self, places: &[Place]) -> Result<Vec<(Edge, Tie)>> {
         let wanted = self.by_reference(places)?;
         let mut files: BTreeSet<usize> = places.iter().map(|place| place.0 as usize).collect();
         for symbol in wanted.keys() {
@@ -132,9 +129,9 @@ impl Snapshot<'_> {
         for file in files {
             let links = self.links(file)?;
             let reached: Vec<Option<&Place>> = links.targets.iter().map(|target| wanted.get(target)).collect();
-            found.extend(
-                all_edges(&links).filter_map(|(edge, kind)| Some((file, *edge, *reached[edge.target as usize]?, kind))),
-            );
+            found.extend(all_edges(&links).filter_map(|(edge, kind)| {
+                Some((*edge, Tie::along(file, edge, *reached[edge.target as usize]?, kind)))
+            }));
         }
         Ok(found)
     }

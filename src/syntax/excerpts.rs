@@ -7,8 +7,8 @@ use crate::language::Language;
 pub enum Excerpt<'e> {
     /// The call of this name whose name stands on the line, or else any call there.
     Call(&'e str),
-    /// The definition that starts on the line, up to its body.
-    Head,
+    /// The definition of this name that starts on the line, or else the first there, up to its body.
+    Head(&'e str),
     /// The test around the line.
     Test,
 }
@@ -25,10 +25,13 @@ pub fn excerpt(text: &str, language: Language, line: u32, wanted: Excerpt) -> Op
                 .collect();
             calls.iter().find(|(_, callee)| callee.text().ends_with(name)).or(calls.first())?.0.range()
         }
-        Excerpt::Head => {
+        Excerpt::Head(name) => {
             let is_definition = |node: &Node| node.field("body").is_some() || node.kind().ends_with("_signature");
-            let definition =
-                around.filter(is_definition).find(|&node| node.field("name").unwrap_or(node).line() == line)?;
+            let here: Vec<Node> = around
+                .filter(is_definition)
+                .filter(|&node| node.field("name").unwrap_or(node).line() == line)
+                .collect();
+            let definition = here.iter().find(|node| node.field_text("name") == name).or(here.first())?;
             let end = definition.field("body").map_or(definition.range().end, |body| body.range().start);
             let start: usize = text.split_inclusive('\n').take(line as usize - 1).map(str::len).sum();
             end - text.get(start..end)?.trim_start().len()..end

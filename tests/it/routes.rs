@@ -11,6 +11,7 @@ from django.urls import include, path, re_path
 from shop import views
 extra = [path("ping/", views.ping)]
 urlpatterns = [path("shop/", include("shop.urls")), re_path(r"^v(?P<n>\d+)/", include(extra))]
+urlpatterns = [path("", include(urlpatterns))]
 urlpatterns += [path("old/", views.old)]
 --- shop/__init__.py
 --- shop/urls.py
@@ -234,4 +235,21 @@ app.enableVersioning({ type: VersioningType.URI });";
         routes(&Sample::of(files)),
         ["GET /api/v1/zoo/cats/:id Crud.one", "POST /api/v2/zoo/cats Cats.create", "GET /health Health.check"]
     );
+}
+
+#[test]
+fn a_test_that_adds_to_the_patterns_takes_nothing_from_them() {
+    let sample = Sample::of(DJANGO);
+    let before = routes(&sample);
+    sample.add("--- shop/tests/urls.py\nfrom project.urls import urlpatterns as base, path\nurlpatterns = base + [path('more/', print)]");
+    assert_eq!(routes(&sample), before);
+}
+
+#[test]
+fn routes_without_end_are_refused() {
+    let doubled: String =
+        (0..40).map(|at| format!("p{} = [path('a/', include(p{at})), path('b/', include(p{at}))]\n", at + 1)).collect();
+    let sample =
+        Sample::of(&format!("--- urls.py\nfrom django.urls import include, path\np0 = []\n{doubled}urlpatterns = p40"));
+    sample.aqe("code routes").exits(2, "urls.py makes more than 200,000 routes");
 }

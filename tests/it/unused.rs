@@ -57,9 +57,9 @@ fn a_librarys_public_names_are_used() {
 #[test]
 fn an_export_is_no_use_and_a_lazy_import_is() {
     let files = "--- package.json\n{\"private\": true}
---- main.tsx\nimport { Table, type Row } from './table';\nconst rows: Row[] = [];\nrender(<Table page={() => import('./page')} />);
---- page.tsx\nexport default function Page() {}
---- table.tsx
+--- src/main.tsx\nimport { Table, type Row } from './table';\nconst rows: Row[] = [];\nrender(<Table page={() => import('./page')} />);
+--- src/page.tsx\nexport default function Page() {}
+--- src/table.tsx
 import { forwardRef } from 'react';
 interface Row {}
 const Table = forwardRef(() => null);
@@ -67,7 +67,7 @@ const Footer = forwardRef(() => <Cell />);
 Footer.displayName = 'Footer';
 function Cell() {}
 export { Table, Footer, Row };";
-    assert_eq!(unused(files), ["table.tsx::Footer", "table.tsx::Cell"]);
+    assert_eq!(unused(files), ["src/table.tsx::Footer", "src/table.tsx::Cell"]);
 }
 
 #[test]

@@ -2,14 +2,11 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::declared::{Entry, Handler, Mounted, Router, Site, Target};
+use super::declared::{Entry, Handler, MAX_STEPS, Mounted, Router, Site, Target};
 use super::frameworks::FRAMEWORKS;
 use super::table::{Route, RouteTable};
 use crate::graph::link::SymbolRef;
 use crate::language::is_test_code;
-
-/// Routers that mount each other many times over would make routes without end.
-const MAX_ROUTES: usize = 200_000;
 
 /// The routers of all files, and what leads to the one that is being gone through.
 pub struct Assembly<'t> {
@@ -20,12 +17,15 @@ pub struct Assembly<'t> {
     sites: Vec<(usize, &'t Site, String)>,
     way: Vec<(usize, &'t Router)>,
     routes: Vec<Route>,
+    /// Counted for each application alone, so that one cannot crowd out another.
+    steps: usize,
 }
 
 impl<'t> Assembly<'t> {
-    pub fn routes_of(table: &'t RouteTable) -> Vec<Route> {
+    /// With the files whose routes are too many to go through.
+    pub fn routes_of(table: &'t RouteTable) -> (Vec<Route>, Vec<usize>) {
         let (routers, entries, sites, way, routes) = Default::default();
-        let mut assembly = Self { table, routers, entries, sites, way, routes };
+        let mut assembly = Self { table, routers, entries, sites, way, routes, steps: 0 };
         let webs = || table.files.iter().map(|(_, web)| web).enumerate();
         for (file, web) in webs() {
             let site = web.site.as_ref().filter(|_| !is_test_code(&table.files[file].0));
@@ -42,14 +42,17 @@ impl<'t> Assembly<'t> {
                 web.entries.iter().filter_map(|entry| assembly.mounted(file, entry)).map(|(_, router)| &router.id);
             mounted.extend(inner.chain(&web.absorbed).filter(|router| counts(file, router)));
         }
+        let mut cut_short = Vec::new();
         for (file, web) in webs() {
             for router in web.routers.iter().filter(|router| router.stands_alone) {
                 if mounted.insert(&router.id) {
                     assembly.add(file, router, &table.spelled(&router.prefix, file), &router.namespace);
                 }
+                cut_short
+                    .extend((std::mem::take(&mut assembly.steps) > MAX_STEPS || web.is_cut_short()).then_some(file));
             }
         }
-        assembly.routes
+        (assembly.routes, cut_short)
     }
 
     fn mounted(&self, file: usize, entry: &Entry) -> Option<(usize, &'t Router)> {
@@ -74,12 +77,13 @@ impl<'t> Assembly<'t> {
     }
 
     fn add(&mut self, file: usize, router: &'t Router, prefix: &str, namespace: &str) {
-        if self.routes.len() >= MAX_ROUTES || self.way.iter().any(|(_, outer)| outer.id == router.id) {
+        if self.steps > MAX_STEPS || self.way.iter().any(|(_, outer)| outer.id == router.id) {
             return;
         }
         self.way.push((file, router));
         let (table, framework) = (self.table, FRAMEWORKS[router.framework]);
         for (declared_in, entry) in self.entries.get(&router.id).cloned().unwrap_or_default() {
+            self.steps += 1;
             // What a test adds to the product's application is gone after that test.
             if is_test_code(&table.files[declared_in].0) && !is_test_code(&table.files[self.way[0].0].0) {
                 continue;
@@ -113,14 +117,7 @@ impl<'t> Assembly<'t> {
         let route = if path.starts_with('/') { path } else { format!("/{path}") };
         let (framework, site) = (outermost.framework, site.map(|(_, site, prefix)| (*site, prefix.as_str())));
         for route in FRAMEWORKS[framework].served_as(route, &handler, site) {
-            self.routes.push(Route {
-                route,
-                handler: handler.clone(),
-                application,
-                declared_in,
-                framework,
-                pattern: Default::default(),
-            });
+            self.routes.push(Route { route, handler: handler.clone(), application, declared_in, framework });
         }
     }
 }

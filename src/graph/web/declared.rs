@@ -10,6 +10,9 @@ pub const ANY: &str = "ANY";
 /// Stands for a part of a URL that the source does not spell out.
 pub const HOLE: char = '…';
 
+/// Routers that mount each other many times over would make routes without end.
+pub const MAX_STEPS: usize = 200_000;
+
 #[derive(Debug, Default, Clone, Serialize, Deserialize)]
 pub struct Web {
     pub routers: Vec<Router>,
@@ -21,6 +24,7 @@ pub struct Web {
     pub settings: Vec<(Name, String)>,
     pub site: Option<Site>,
     pub requests: Vec<Request>,
+    steps: usize,
 }
 
 /// Anything that routes are added to: an application, a blueprint, a list of patterns, a controller.
@@ -112,6 +116,18 @@ pub enum Piece {
     Setting(Name),
     /// The URL of the route with this name.
     Route(Name),
+}
+
+impl Web {
+    /// Whether the file may go through one more pattern or helper.
+    pub fn take_step(&mut self) -> bool {
+        self.steps += 1;
+        !self.is_cut_short()
+    }
+
+    pub fn is_cut_short(&self) -> bool {
+        self.steps > MAX_STEPS
+    }
 }
 
 impl Mount {

@@ -3,6 +3,7 @@
 use std::sync::LazyLock;
 
 use regex::Regex;
+use rustc_hash::FxHashMap;
 
 use super::declared::HOLE;
 
@@ -25,10 +26,59 @@ pub enum Fit {
     Certain,
 }
 
-pub struct Pattern(Vec<String>);
+/// Many routes by their segments, so that a URL is compared with few of them.
+#[derive(Default)]
+pub struct Patterns {
+    all: Vec<Pattern>,
+    root: Node,
+}
+
+#[derive(Default)]
+struct Node {
+    /// The routes that end here, or go on with a parameter that takes the rest.
+    routes: Vec<usize>,
+    /// Segments with parameters share the key `None`.
+    next: FxHashMap<Option<String>, Node>,
+}
+
+struct Pattern(Vec<String>);
+
+impl Patterns {
+    pub fn of<'r>(routes: impl Iterator<Item = &'r str>) -> Self {
+        let mut patterns = Self::default();
+        for (at, pattern) in routes.map(Pattern::of).enumerate() {
+            let segments =
+                pattern.0.iter().take_while(|segment| !segment.contains(REST)).filter(|segment| !segment.is_empty());
+            let keys = segments.map(|segment| Some(segment.clone()).filter(|segment| !segment.contains(PARAMETERS)));
+            keys.fold(&mut patterns.root, |node, key| node.next.entry(key).or_default()).routes.push(at);
+            patterns.all.push(pattern);
+        }
+        patterns
+    }
+
+    /// The positions of the routes that a URL fits, in their order.
+    pub fn fits(&self, url: &str) -> Vec<(usize, Fit)> {
+        let Some(path) = path_of(url) else { return Vec::new() };
+        let segments: Vec<&str> = path.split('/').collect();
+        let (mut nodes, mut passed) = (vec![&self.root], self.root.routes.clone());
+        for &segment in segments.iter().filter(|segment| !segment.is_empty()) {
+            nodes = match segment.contains(HOLE) {
+                true => nodes.iter().flat_map(|node| node.next.values()).collect(),
+                false => nodes
+                    .iter()
+                    .flat_map(|node| [Some(segment.into()), None].map(|key| node.next.get(&key)))
+                    .flatten()
+                    .collect(),
+            };
+            passed.extend(nodes.iter().flat_map(|node| &node.routes));
+        }
+        passed.sort_unstable();
+        passed.into_iter().filter_map(|at| Some((at, self.all[at].fit(&segments)?))).collect()
+    }
+}
 
 impl Pattern {
-    pub fn of(route: &str) -> Self {
+    fn of(route: &str) -> Self {
         static PARAMETER: LazyLock<Regex> = LazyLock::new(|| {
             let group = r"\((?:[^()]|\([^()]*\))*\)[?*+]?";
             Regex::new(&format!(r"{group}|<[^>]*>|\{{[^}}]*\}}|:\w+(?:{group})?\??|\.?\*\w*|…"))
@@ -40,7 +90,7 @@ impl Pattern {
     }
 
     /// `url` is cut at its slashes.
-    pub fn fit(&self, url: &[&str]) -> Option<Fit> {
+    fn fit(&self, url: &[&str]) -> Option<Fit> {
         let mut fit = Fit::Certain;
         for at in 0..self.0.len().max(url.len()) {
             let is_last = at + 1 == self.0.len().max(url.len());
@@ -59,7 +109,7 @@ impl Pattern {
 }
 
 /// A URL's path, in which placeholders of `%` and `format` are unknown parts.
-pub fn path_of(url: &str) -> Option<String> {
+fn path_of(url: &str) -> Option<String> {
     static PLACEHOLDER: LazyLock<Regex> =
         LazyLock::new(|| Regex::new(r"%(?:\(\w+\))?[sd]\b|\{\w*\}").expect("a valid pattern"));
     let url = url.split(['?', '#']).next()?;
@@ -127,7 +177,7 @@ mod tests {
             ("/items", "https://example.com/items", None),
         ];
         for (route, url, expected) in rows {
-            let fit = path_of(url).and_then(|path| Pattern::of(route).fit(&Vec::from_iter(path.split('/'))));
+            let fit = Patterns::of([route].into_iter()).fits(url).pop().map(|(_, fit)| fit);
             assert_eq!(fit, expected, "{url} for {route}");
         }
     }

@@ -7,7 +7,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::assembly::Assembly;
 use super::declared::{ANY, HOLE, Handler, Piece, Request, Web};
 use super::frameworks::FRAMEWORKS;
-use super::matching::{Fit, Pattern, path_of};
+use super::matching::{Fit, Patterns};
 use crate::graph::link::{Confidence, SymbolRef};
 use crate::language::is_test_code;
 use crate::paths;
@@ -22,7 +22,6 @@ pub struct Route {
     /// The file that adds it.
     pub declared_in: usize,
     pub(super) framework: usize,
-    pub(super) pattern: OnceLock<Pattern>,
 }
 
 /// Code that asks for a route, or for its URL.
@@ -40,9 +39,12 @@ pub struct RequestEdge {
 pub struct RouteTable {
     /// Those of each application in the order in which it tries them.
     pub routes: Vec<Route>,
+    /// The files of which some routes are missing, since they have too many.
+    pub cut_short: Vec<usize>,
     /// The path of each file, and what it declares.
     pub(super) files: Vec<(String, Web)>,
     settings: FxHashMap<Name, Vec<(usize, String)>>,
+    requests: OnceLock<Vec<RequestEdge>>,
 }
 
 impl RouteTable {
@@ -53,98 +55,91 @@ impl RouteTable {
                 .iter()
                 .for_each(|(name, text)| settings.entry(name.clone()).or_default().push((file, text.clone())));
         }
-        let table = Self { routes: Vec::new(), files, settings };
-        Self { routes: Assembly::routes_of(&table), ..table }
+        let table = Self { routes: Vec::new(), cut_short: Vec::new(), files, settings, requests: OnceLock::new() };
+        let (routes, cut_short) = Assembly::routes_of(&table);
+        Self { routes, cut_short, ..table }
     }
 
     /// The requests that reach one of the `wanted` routes.
-    pub fn requests_to(&self, wanted: impl Fn(&Route) -> bool) -> Vec<RequestEdge> {
+    pub fn requests_to(&self, wanted: impl Fn(&Route) -> bool) -> impl Iterator<Item = &RequestEdge> {
         let wanted: Vec<bool> = self.routes.iter().map(wanted).collect();
-        let mut edges = Vec::new();
-        if !wanted.contains(&true) {
-            return edges;
-        }
-        for (file, (path, web)) in self.files.iter().enumerate().filter(|(_, (_, web))| !web.requests.is_empty()) {
-            let candidates = self.routes_known_to(path);
-            let sought: Vec<usize> = candidates.iter().copied().filter(|&route| wanted[route]).collect();
-            for request in &web.requests {
-                if sought.len() < candidates.len() && self.fits(file, request, &sought).is_empty() {
-                    continue;
-                }
-                let reached = self.reached(file, request, &candidates);
-                let is_one = reached.iter().all(|&(route, fit)| {
-                    fit > Fit::Far && self.routes[route].handler.symbol == self.routes[reached[0].0].handler.symbol
-                });
-                edges.extend(reached.iter().filter(|(route, _)| wanted[*route]).map(|&(route, _)| RequestEdge {
-                    file,
-                    from: request.from,
-                    line: request.line,
-                    route,
-                    method: request.method.clone(),
-                    confidence: if is_one { Confidence::Exact } else { Confidence::Inferred },
-                    follows_redirects: request.follows_redirects,
-                }));
+        let requests = if wanted.contains(&true) { self.requests() } else { &[] };
+        requests.iter().filter(move |request| wanted[request.route])
+    }
+
+    /// Each request with each route that it reaches.
+    fn requests(&self) -> &[RequestEdge] {
+        self.requests.get_or_init(|| {
+            let patterns = Patterns::of(self.routes.iter().map(|route| route.route.as_str()));
+            let mut named: FxHashMap<&str, Vec<(usize, Fit)>> = FxHashMap::default();
+            for (at, name) in self.routes.iter().map(|route| route.handler.name.as_str()).enumerate() {
+                // Flask takes a name with a leading dot for one of the current blueprint.
+                let spellings = [name].into_iter().chain(name.rfind('.').map(|dot| &name[dot..]));
+                spellings.for_each(|name| named.entry(name).or_default().push((at, Fit::Likely)));
             }
-        }
-        edges
+            let all = self
+                .files
+                .iter()
+                .enumerate()
+                .flat_map(|(file, (_, web))| web.requests.iter().map(move |request| (file, request)));
+            let edges = all.flat_map(|(file, request)| {
+                let fits = match &request.address[0] {
+                    Piece::Route(name) => named.get(name.as_str()).cloned().unwrap_or_default(),
+                    _ => patterns.fits(&self.spelled(&request.address, file)),
+                };
+                self.edges(file, request, self.best(file, request, fits))
+            });
+            edges.collect()
+        })
     }
 
     pub fn makes_requests(&self, file: usize, symbol: SymbolId) -> bool {
         self.files[file].1.requests.iter().any(|request| request.from == symbol)
     }
 
-    /// An application that a test sets up serves the tests beside it.
-    fn routes_known_to(&self, path: &str) -> Vec<usize> {
-        let mut known = Vec::new();
-        let mut start = 0;
-        for routes in self.routes.chunk_by(|a, b| a.application == b.application) {
-            let application = self.files[routes[0].application].0.as_str();
-            let is_near = paths::is_within(path, paths::parent(application))
-                || paths::is_within(application, paths::parent(path));
-            if !is_test_code(application) || (is_near && is_test_code(path)) {
-                known.extend(start..start + routes.len());
-            }
-            start += routes.len();
-        }
-        known
-    }
-
-    fn fits(&self, file: usize, request: &Request, candidates: &[usize]) -> Vec<(usize, Fit)> {
-        if candidates.is_empty() {
-            return Vec::new();
-        }
-        let url = path_of(&self.spelled(&request.address, file));
-        let url: Option<Vec<&str>> = url.as_ref().map(|url| url.split('/').collect());
-        let fit = |route: &Route| match &request.address[0] {
-            // Flask takes a name with a leading dot for one of the current blueprint.
-            Piece::Route(name) if name.starts_with('.') => {
-                route.handler.name.ends_with(name.as_str()).then_some(Fit::Likely)
-            }
-            Piece::Route(name) => (route.handler.name == name).then_some(Fit::Likely),
-            _ => route.pattern.get_or_init(|| Pattern::of(&route.route)).fit(url.as_ref()?),
+    fn edges(&self, file: usize, request: &Request, reached: Vec<(usize, Fit)>) -> Vec<RequestEdge> {
+        let handler = |route: usize| &self.routes[route].handler.symbol;
+        let is_one = reached.iter().all(|&(route, fit)| fit > Fit::Far && handler(route) == handler(reached[0].0));
+        let edge = |(route, _)| RequestEdge {
+            file,
+            from: request.from,
+            line: request.line,
+            route,
+            method: request.method.clone(),
+            confidence: if is_one { Confidence::Exact } else { Confidence::Inferred },
+            follows_redirects: request.follows_redirects,
         };
-        candidates.iter().filter_map(|&at| Some((at, fit(&self.routes[at])?))).collect()
+        reached.into_iter().map(edge).collect()
     }
 
     /// The best fits, in the nearest application that has any.
-    fn reached(&self, file: usize, request: &Request, candidates: &[usize]) -> Vec<(usize, Fit)> {
-        let mut found = self.fits(file, request, candidates);
+    fn best(&self, file: usize, request: &Request, mut fits: Vec<(usize, Fit)>) -> Vec<(usize, Fit)> {
+        fits.retain(|&(at, _)| self.serves(self.routes[at].application, file));
         let allows = |&(at, _): &(usize, Fit)| self.routes[at].allows(request.method.as_deref());
         let takes_any = |&(at, _): &(usize, Fit)| FRAMEWORKS[self.routes[at].framework].picks_by_path_alone();
-        if found.iter().any(allows) {
-            found.retain(allows)
+        if fits.iter().any(allows) {
+            fits.retain(allows)
         } else {
-            found.retain(takes_any)
+            fits.retain(takes_any)
         }
         let rank = |&(at, fit): &(usize, Fit)| (fit > Fit::Far, self.closeness(file, self.routes[at].application));
-        let best = found.iter().map(rank).max();
-        found.retain(|fit| Some(rank(fit)) == best);
+        let best = fits.iter().map(rank).max();
+        fits.retain(|fit| Some(rank(fit)) == best);
+        // An application tries no route after one that is certain.
         let mut settled = FxHashSet::default();
-        found.retain(|&(at, fit)| {
+        fits.retain(|&(at, fit)| {
             let application = self.routes[at].application;
             !settled.contains(&application) && (fit < Fit::Certain || settled.insert(application))
         });
-        found
+        fits
+    }
+
+    /// An application that a test sets up serves only the tests beside it.
+    fn serves(&self, application: usize, file: usize) -> bool {
+        let [application, path] = [application, file].map(|file| self.files[file].0.as_str());
+        let is_near =
+            paths::is_within(path, paths::parent(application)) || paths::is_within(application, paths::parent(path));
+        !is_test_code(application) || (is_near && is_test_code(path))
     }
 
     /// How many steps of their paths two files share.
@@ -156,9 +151,9 @@ impl RouteTable {
     /// A setting has the value that the nearest file gives it.
     pub(super) fn spelled(&self, template: &[Piece], file: usize) -> String {
         let setting =
-            |name| self.settings.get(name)?.iter().rev().max_by_key(|(other, _)| self.closeness(file, *other));
-        let text = |piece| match piece {
-            &Piece::Text(ref text) => text.clone(),
+            |name: &Name| self.settings.get(name)?.iter().rev().max_by_key(|(other, _)| self.closeness(file, *other));
+        let text = |piece: &Piece| match piece {
+            Piece::Text(text) => text.clone(),
             Piece::Setting(name) => setting(name).map_or(HOLE.into(), |(_, text)| text.clone()),
             _ => HOLE.into(),
         };

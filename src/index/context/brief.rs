@@ -3,7 +3,6 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::OutsideCall;
 use super::dependencies::is_written_by_aqe;
 use super::mocks::{Mock, mocks};
 use super::neighbours::{fixtures, nearest_test};
@@ -52,7 +51,7 @@ pub struct Source {
 }
 
 impl Brief {
-    pub(super) fn of(snapshot: &Snapshot, place: Place, outside_calls: &[OutsideCall]) -> Result<Self> {
+    pub(super) fn of(snapshot: &Snapshot, place: Place) -> Result<Self> {
         let (facts, reference) = (snapshot.facts(place.0 as usize)?, snapshot.reference(place)?);
         let symbol = facts.symbol(place.1);
         let signature = match symbol.kind {
@@ -71,7 +70,7 @@ impl Brief {
             doc: symbol.doc.to_string(),
             routes: routes.take(MAX_ROUTES).map(|route| snapshot.described(route)).collect::<Result<_>>()?,
             calls: calls(snapshot, place)?,
-            mocks: mocks(snapshot, place, outside_calls)?,
+            mocks: mocks(snapshot, place)?,
             fixtures: fixtures(snapshot, place, test.as_ref().map(|(file, _)| *file))?,
             nearest_test: test.map(|(_, source)| source),
         })
@@ -99,7 +98,7 @@ impl Snapshot<'_> {
         let (line, text) = (self.entry(place)?.line, self.text(place.0 as usize));
         let above: Vec<&str> = text.lines().take(line as usize - 1).map(str::trim).collect();
         let decorators = above.rsplit(|line| !line.starts_with('@')).next().unwrap_or_default();
-        let head = self.excerpt(place.0, line, Excerpt::Head);
+        let head = self.excerpt(place.0, line, Excerpt::Head(self.entry(place)?.name()));
         Ok(shortened(&[decorators, &[&head]].concat().join("\n"), LONG))
     }
 

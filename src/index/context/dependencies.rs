@@ -32,7 +32,6 @@ pub fn dependencies(snapshot: &Snapshot, file: usize, only: Option<&[Place]>) ->
     let (facts, mut links, effects) = (snapshot.facts(file)?, snapshot.links(file)?, snapshot.effects(&[file])?);
     let is_wanted = |from| only.is_none_or(|only| only.contains(&(file as u32, from)));
     links.edges.retain(|edge| is_wanted(edge.from));
-    links.outside.retain(|call| is_wanted(call.from));
     let qualname = |symbol| facts.symbol(symbol).qualname.to_string();
     let callers = snapshot.calls_to(&symbols)?.into_iter().filter(|call| call.0 != file);
     let mut context = KGDependencyContext {
@@ -62,7 +61,7 @@ pub fn dependencies(snapshot: &Snapshot, file: usize, only: Option<&[Place]>) ->
     let outside = |from, line, call, target, effects, results| OutsideCall {
         symbol: qualname(from),
         line,
-        written: written(&facts, call),
+        written: global_callee(&facts, call),
         target,
         effects,
         results,
@@ -173,7 +172,8 @@ fn consumers(snapshot: &Snapshot, file: usize) -> Result<Vec<Consumer>> {
     Ok(found)
 }
 
-fn written(facts: &FileFacts, call: ExprId) -> Option<String> {
+/// The callee as the file spells it, if that starts at a top-level name or a built-in.
+pub fn global_callee(facts: &FileFacts, call: ExprId) -> Option<String> {
     let callee = facts.call(call).map_or(call, |(callee, _)| callee);
     let start =
         std::iter::successors(

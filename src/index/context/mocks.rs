@@ -3,8 +3,8 @@
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::OutsideCall;
 use super::brief::{SHORT, shortened};
+use super::dependencies::global_callee;
 use crate::error::Result;
 use crate::graph::Effect;
 use crate::index::Snapshot;
@@ -30,38 +30,45 @@ pub struct Mock {
 }
 
 /// The calls that reach the outside world, and those of collaborators that the symbol's object holds.
-pub fn mocks(snapshot: &Snapshot, place: Place, outside_calls: &[OutsideCall]) -> Result<Vec<Mock>> {
+pub fn mocks(snapshot: &Snapshot, place: Place) -> Result<Vec<Mock>> {
     let (file, symbols) = (place.0 as usize, snapshot.with_inner(place)?);
-    let (facts, links) = (snapshot.facts(file)?, snapshot.links(file)?);
-    let outside = links.outside.iter().map(|call| (call.from, call.line, call.call, None, call.name.to_string()));
-    let inside = links.edges.iter().filter(|edge| links.target(edge).path != snapshot.path(file));
-    let inside =
-        inside.map(|edge| (edge.from, edge.line, edge.call, Some(links.target(edge)), links.target(edge).id()));
-    let (mut found, mut seen) = (Vec::<Mock>::new(), Vec::new());
-    for (_, line, call, own, target) in outside.chain(inside).filter(|call| symbols.contains(&(place.0, call.0))) {
-        let written = facts.call(call).and_then(|(callee, _)| facts.dotted(callee)).unwrap_or_default();
+    let (facts, links, spread) = (snapshot.facts(file)?, snapshot.links(file)?, snapshot.effects(&[file])?);
+    let mut found: Vec<Mock> = Vec::new();
+    for site in facts.calls.iter().filter(|site| symbols.contains(&(place.0, site.within))) {
+        let written = facts.dotted(facts.call(site.expr).map_or(site.expr, |(callee, _)| callee)).unwrap_or_default();
         let holder = written
             .rsplit_once('.')
             .map(|(holder, _)| holder)
             .filter(|holder| holder.starts_with("this.") || holder.starts_with("self."));
-        let known = outside_calls.iter().find(|known| known.target == target);
-        let is_new = !seen.contains(&call) && found.iter().all(|mock| mock.target != target);
-        if found.len() == MAX_MOCKS || !is_new || (known.is_none() && holder.is_none()) {
+        let edge = links.edges.iter().filter(|edge| edge.call == site.expr).min_by_key(|edge| edge.confidence);
+        let own = edge
+            .map(|edge| snapshot.place(links.target(edge)))
+            .transpose()?
+            .flatten()
+            .filter(|own| !symbols.contains(own));
+        let library = links.library.iter().find(|calls| calls.written == written && holder.is_some());
+        let (target, effects) = match (links.outside.iter().find(|call| call.call == site.expr), own, library) {
+            (Some(call), ..) => (call.name.to_string(), vec![call.effect]),
+            (_, Some(own), _) => (snapshot.id(own)?, spread.of(own)),
+            (.., Some(calls)) => (calls.name.to_string(), Vec::new()),
+            _ => continue,
+        };
+        if (effects.is_empty() && holder.is_none()) || found.iter().any(|mock| mock.target == target) {
             continue;
         }
-        seen.push(call);
-        let global = known.and_then(|known| known.written.as_deref());
-        let defined = own.map(|own| snapshot.place(own)).transpose()?.flatten();
+        let global =
+            global_callee(&facts, site.expr).and_then(|written| patch_target(snapshot, file, &facts, &written));
         found.push(Mock {
-            patch: global
-                .and_then(|written| patch_target(snapshot, file, &facts, written))
-                .or(holder.map(String::from)),
-            effects: known.map(|known| known.effects.clone()).unwrap_or_default(),
-            call: shortened(&snapshot.excerpt(place.0, line, Excerpt::Call(&written)), SHORT / 2),
-            returns: defined.map(|defined| results(snapshot, defined)).transpose()?.unwrap_or_default(),
-            reads: attributes_read(&facts, call),
+            patch: global.or(holder.map(String::from)),
+            call: shortened(&snapshot.excerpt(place.0, site.line, Excerpt::Call(&written)), SHORT / 2),
+            returns: own.map(|own| results(snapshot, own)).transpose()?.unwrap_or_default(),
+            reads: attributes_read(&facts, site.expr),
+            effects,
             target,
         });
+        if found.len() == MAX_MOCKS {
+            break;
+        }
     }
     Ok(found)
 }
@@ -79,7 +86,7 @@ fn patch_target(snapshot: &Snapshot, file: usize, facts: &FileFacts, written: &s
 
 fn results(snapshot: &Snapshot, place: Place) -> Result<Vec<String>> {
     let (entry, text) = (snapshot.entry(place)?, snapshot.text(place.0 as usize));
-    let head = snapshot.excerpt(place.0, entry.line, Excerpt::Head);
+    let head = snapshot.excerpt(place.0, entry.line, Excerpt::Head(entry.name()));
     if let Some((_, declared)) = head.rsplit_once(") ->").or_else(|| head.rsplit_once("):")) {
         let declared = declared.trim_end_matches("=>").trim().trim_end_matches([':', ';']);
         if !declared.is_empty() {

@@ -113,7 +113,7 @@ impl Index {
             let place = snapshot.symbol(subject)?;
             let (file, symbols) = (place.0 as usize, snapshot.with_inner(place)?);
             let dependencies = dependencies(snapshot, file, Some(&symbols))?;
-            let symbol = Some(Brief::of(snapshot, place, &dependencies.outside_calls)?);
+            let symbol = Some(Brief::of(snapshot, place)?);
             let mut similar_code = self.similar_code(snapshot, file, &[place])?;
             similar_code.snippets.iter_mut().for_each(|snippet| snippet.call_sites.clear());
             Ok(Context { dependencies: dependencies.shortened(), similar_code, symbol })

@@ -70,7 +70,7 @@ pub fn fixtures(snapshot: &Snapshot, place: Place, test: Option<usize>) -> Resul
             if found.len() == MAX_FIXTURES || !(symbol.traits.fixture || is_offered) {
                 continue;
             }
-            let mut source = snapshot.excerpt(file as u32, symbol.line, Excerpt::Head);
+            let mut source = snapshot.excerpt(file as u32, symbol.line, Excerpt::Head(symbol.name()));
             if symbol.kind == SymbolKind::Class {
                 source = facts.members_of(id).fold(source, |source, var| format!("{source} .{}", facts.str(var.name)));
             }

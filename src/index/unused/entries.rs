@@ -5,7 +5,7 @@ use rustc_hash::FxHashSet;
 use super::exports::{exported_by, library_modules, script_entries};
 use crate::error::Result;
 use crate::index::Snapshot;
-use crate::index::hidden_loads::{SCRIPT_ENDINGS, names_of};
+use crate::index::hidden_loads::{SCRIPT_ENDINGS, loads_computed_names, names_of};
 use crate::index::texts::{Texts, identifiers};
 use crate::index::whole::Whole;
 use crate::language::{is_component, is_test_code};
@@ -37,6 +37,7 @@ pub struct Entries<'e> {
     strings: FxHashSet<&'e str>,
     /// For each file, whether the product imports it, and whether it is Python.
     files: Vec<(bool, bool)>,
+    plugins: FxHashSet<usize>,
 }
 
 impl<'e> Entries<'e> {
@@ -70,7 +71,15 @@ impl<'e> Entries<'e> {
         let from_tests =
             whole.places().filter(|&place| is_test_code(whole.path(place))).flat_map(|place| whole.ties_from(place));
         symbols.extend(from_tests.map(|tie| tie.to).filter(|&place| helpers.contains(whole.path(place))));
-        exporting.extend(product.iter().filter(|&&file| !files[file].0 && snapshot.path(file).contains(".stories.")));
+        // What nothing imports is loaded by a tool, if it is a helper or lies beside a manifest.
+        let importers = snapshot.import_graph(ImportKind::TypeOnly)?.reversed();
+        let has_manifest = |folder| texts.others.iter().any(|(path, _)| *path == paths::join(folder, "package.json"));
+        let is_loaded = |&&file: &&usize| {
+            let (path, is_python) = (snapshot.path(file), files[file].1);
+            importers.0[file].is_empty()
+                && (helpers.contains(path) || (!is_python && has_manifest(paths::parent(path))))
+        };
+        exporting.extend(product.iter().filter(is_loaded));
         for &file in product.iter().filter(|&&file| is_for_a_tool(snapshot.path(file), files[file].0)) {
             symbols.extend(whole.inner((file as u32, MODULE)));
         }
@@ -117,19 +126,27 @@ impl<'e> Entries<'e> {
         }
         let lists_subclasses =
             product.iter().any(|&file| whole.facts[file].strings.iter().any(|name| name == "__subclasses__"));
-        Ok(Self { symbols, texts, globals, lists_subclasses, strings, files })
+        let loaders = product.iter().filter(|&&file| files[file].1 && loads_computed_names(&whole.facts[file]));
+        let folders: Vec<&str> = loaders.map(|&file| paths::parent(snapshot.path(file))).collect();
+        let plugins = product
+            .iter()
+            .copied()
+            .filter(|&file| folders.iter().any(|folder| paths::is_within(snapshot.path(file), folder)))
+            .collect();
+        Ok(Self { plugins, symbols, texts, globals, lists_subclasses, strings, files })
     }
 
-    /// Whether `getattr` could be given the name, whole or as a start and the rest.
-    pub fn is_in_a_string(&self, name: &str) -> bool {
+    /// Whether a template has the name, or `getattr` could be given it, whole or as a start and the rest.
+    pub fn is_in_a_text(&self, name: &str) -> bool {
         let mut starts = name.match_indices('_').map(|(at, _)| &name[..=at]).filter(|start| start.len() > 2);
         self.strings.contains(name)
+            || self.texts.template_words.contains(name)
             || starts.any(|start| self.strings.contains(start) || self.strings.contains(format!("{start}%s").as_str()))
     }
 
-    /// A Python module that the product never imports may be a plugin.
+    /// A Python module may be a plugin if the product never imports it, or if it lies beside code that imports by name.
     pub fn may_be_loaded_by_name(&self, file: u32) -> bool {
-        self.files[file as usize] == (false, true)
+        self.files[file as usize] == (false, true) || self.plugins.contains(&(file as usize))
     }
 }
 

@@ -12,9 +12,18 @@ use crate::syntax::{Expr, ExprId, FileFacts, MODULE, SymbolId};
 
 const BUILD_FOLDERS: [&str; 9] = [".", "dist", "build", "lib", "out", "esm", "cjs", "es", "types"];
 /// Frameworks that load each file of some folders, and call what it exports.
-const FILE_ROUTERS: [&str; 8] =
-    ["next", "nuxt", "astro", "gatsby", "expo-router", "@remix-run/react", "@react-router/dev", "@sveltejs/kit"];
-const ROUTED: [&str; 13] = [
+const FILE_ROUTERS: [&str; 9] = [
+    "next",
+    "nuxt",
+    "astro",
+    "gatsby",
+    "expo-router",
+    "@remix-run/react",
+    "@react-router/dev",
+    "@sveltejs/kit",
+    "@docusaurus/core",
+];
+const ROUTED: [&str; 14] = [
     "pages",
     "app",
     "routes",
@@ -27,6 +36,7 @@ const ROUTED: [&str; 13] = [
     "hooks.server",
     "hooks.client",
     "params",
+    "theme",
     "root",
 ];
 

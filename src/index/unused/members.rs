@@ -50,21 +50,21 @@ impl<'m> Members<'m> {
         let is_special = name.starts_with("__") && name.ends_with("__");
         if is_special
             || self.whole.is_registered(place)
-            || (self.can_be_looked_up(place) && self.entries.is_in_a_string(name))
+            || (self.can_be_looked_up(place) && self.entries.is_in_a_text(name))
         {
             return true;
         }
         match self.whole.symbol(owner).kind {
             SymbolKind::Module => {
-                // An interface may add to one of the same name elsewhere.
+                // An interface or a namespace may add to one of the same name elsewhere.
                 let may_merge = || {
-                    symbol.kind == SymbolKind::Interface
+                    matches!(symbol.kind, SymbolKind::Interface | SymbolKind::Object)
                         && self.whole.snapshot.text(place.0 as usize).contains("declare ")
                 };
                 self.is_noted_by_its_base(place) || self.entries.globals.contains(name) || may_merge()
             }
             // Whoever called a method that only refuses would fail.
-            SymbolKind::Class if symbol.traits.placeholder && self.stands_alone(owner) => false,
+            SymbolKind::Class if self.only_refuses(place) => false,
             SymbolKind::Class => {
                 let is_offered = self.handed_on.contains(&owner) && !name.starts_with(['_', '#']);
                 is_offered
@@ -72,8 +72,8 @@ impl<'m> Members<'m> {
                     || symbol.traits.placeholder
                     || is_hook_name(name)
                     || is_common_method(name)
-                    || self.entries.texts.template_words.contains(name)
-                    || self.classes.calling_bases(owner).next().is_some()
+                    // A mixin gets its library's base from the classes that use it.
+                    || [owner].iter().chain(self.classes.heirs(owner)).any(|&class| self.classes.calling_bases(class).next().is_some())
                     || self.overrides_another(place)
             }
             // A library may call any function of an object that it is given.
@@ -94,17 +94,30 @@ impl<'m> Members<'m> {
         }
     }
 
-    fn stands_alone(&self, class: Place) -> bool {
-        let has_base =
-            self.classes.lineage(class).len() > 1 || self.classes.library_bases(class).any(|base| base != "NamedTuple");
-        !has_base && !self.classes.has_heirs(class)
+    /// Whether the method raises `NotImplementedError`, and neither fills in nor announces another.
+    fn only_refuses(&self, method: Place) -> bool {
+        let (symbol, class) = (self.whole.symbol(method), self.whole.parent(method));
+        let has_base = || {
+            self.classes.lineage(class).len() > 1 || self.classes.library_bases(class).any(|base| base != "NamedTuple")
+        };
+        let is_filled_in = || self.classes.heirs(class).iter().any(|&heir| self.has_member(heir, symbol.name()));
+        let raises = || {
+            self.whole
+                .snapshot
+                .text(method.0 as usize)
+                .lines()
+                .nth(symbol.end_line as usize - 1)
+                .is_some_and(|line| line.contains("raise "))
+        };
+        symbol.traits.placeholder && !has_base() && !is_filled_in() && raises()
+    }
+
+    fn has_member(&self, (file, class): Place, name: &str) -> bool {
+        self.whole.facts[file as usize].member(class, name).is_some()
     }
 
     fn is_noted_by_its_base(&self, class: Place) -> bool {
-        let notes_heirs = |&base: &Place| {
-            self.whole.facts[base.0 as usize].member(base.1, "__init_subclass__").is_some()
-                || self.entries.lists_subclasses
-        };
+        let notes_heirs = |&base: &Place| self.has_member(base, "__init_subclass__") || self.entries.lists_subclasses;
         self.classes.library_bases(class).any(|base| REGISTERING_BASES.contains(&base))
             || self.classes.lineage(class)[1..].iter().any(notes_heirs)
     }
@@ -112,21 +125,26 @@ impl<'m> Members<'m> {
     /// To take an override away changes what its class does, or leaves it abstract.
     fn overrides_another(&self, method: Place) -> bool {
         let name = self.whole.symbol(method).name();
-        self.classes.lineage(self.whole.parent(method))[1..]
-            .iter()
-            .any(|&(file, base)| self.whole.facts[file as usize].member(base, name).is_some())
+        self.classes.lineage(self.whole.parent(method))[1..].iter().any(|&base| self.has_member(base, name))
     }
 }
 
-/// The names of the classes whose new objects a file gives to a library.
+/// The names of the classes whose new objects a file gives to a library, or puts in a list that may go to one.
 fn made_for_libraries<'f>(facts: &'f FileFacts, links: &Links) -> FxHashSet<&'f str> {
-    let is_library =
-        |callee| facts.dotted(callee).is_some_and(|name| links.library.iter().any(|calls| calls.written == name));
+    let written: FxHashSet<&str> = links.library.iter().map(|calls| calls.written.as_str()).collect();
+    let is_library = |callee| facts.dotted(callee).is_some_and(|name| written.contains(name.as_str()));
     let calls = facts.calls.iter().filter_map(|site| facts.call(site.expr)).filter(|(callee, _)| is_library(*callee));
     let values = calls.flat_map(|(_, arguments)| arguments).flat_map(|argument| match facts.expr(argument.value) {
         Expr::Var(var) => facts.var(*var).values.as_slice(),
-        Expr::List(items) | Expr::Tuple(items) => items,
         _ => std::slice::from_ref(&argument.value),
     });
-    values.filter(|&&value| facts.call(value).is_some()).filter_map(|&value| facts.last_name(value)).collect()
+    let listed = facts
+        .exprs
+        .iter()
+        .flat_map(|expr| if let Expr::List(items) | Expr::Tuple(items) = expr { &items[..] } else { &[] });
+    values
+        .chain(listed)
+        .filter(|&&value| facts.call(value).is_some())
+        .filter_map(|&value| facts.last_name(value))
+        .collect()
 }

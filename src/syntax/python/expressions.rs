@@ -96,7 +96,9 @@ impl Lowering {
             "identifier" if node.text() == "self" => return self.out.reference("self"),
             "identifier" => self.out.reference(node.text()),
             "attribute" => {
-                let base = node.field("object").map_or(UNKNOWN, |object| self.read(object, Role::Mention));
+                // `as_view` hands its class to the framework.
+                let role = if node.field_text("attribute") == "as_view" { Role::Value } else { Role::Mention };
+                let base = node.field("object").map_or(UNKNOWN, |object| self.read(object, role));
                 self.out.read_attr(base, node.field_text("attribute"), node)
             }
             _ => return self.lower(node),

@@ -25,7 +25,8 @@ impl Lowering {
     pub(super) fn used_fixtures(&mut self, mark: ExprId, line: u32) {
         let facts = &self.out.facts;
         if let Some((_, names)) = facts.call(mark).filter(|_| facts.last_name(mark) == Some("usefixtures")) {
-            names.to_vec().into_iter().for_each(|name| _ = self.ask_for_fixture(name.value, line));
+            let names: Vec<ExprId> = names.iter().map(|name| name.value).collect();
+            names.into_iter().for_each(|name| _ = self.ask_for_fixture(name, line));
         }
     }
 

@@ -5,15 +5,15 @@ use rustc_hash::FxHashSet;
 use super::Framework;
 use super::django_rest::viewset_actions;
 use crate::graph::infer::Value;
+use crate::graph::layout::FileId;
 use crate::graph::link::SymbolRef;
 use crate::graph::link_view::Sym;
 use crate::graph::web::declared::{ANY, Handler, Mount, Mounted, Piece, Target, Template, template};
 use crate::graph::web::scan::{At, Call, Scan, View, written};
 use crate::graph::web::texts::joined;
-use crate::syntax::{Expr, MODULE, Name};
+use crate::syntax::{Expr, ExprId, FileFacts, MODULE, Name, VarId};
 
 const PATTERNS: &str = "urlpatterns";
-const MAX_INCLUDES: usize = 12;
 /// The methods that the generic views of Django and of REST framework answer, by a word of their names.
 const GENERIC_VIEWS: [(&str, &str, &str); 12] = [
     ("rest_framework", "List", "GET"),
@@ -35,9 +35,13 @@ pub struct Django;
 /// One list of patterns, under the prefix and namespace that lead to it.
 struct Walk<'w> {
     router: &'w SymbolRef,
+    /// The variable `urlpatterns`, and what it held before the statement that is being gone through.
+    var: (FileId, VarId),
+    earlier: &'w [ExprId],
     prefix: Template,
     namespace: Name,
-    depth: usize,
+    /// The calls of `path` that lead here. None can be inside itself.
+    around: Vec<At>,
     /// After `urlpatterns += more`, the variable leads to its first part twice.
     seen: FxHashSet<At>,
 }
@@ -53,14 +57,19 @@ impl Framework for Django {
         router.namespace =
             scan.word(app_name.map(|&expr| At { file, expr })).map(|name| name + ":").unwrap_or_default();
         scan.web.routers.push(router);
+        // Expressions are numbered in the order of the source.
+        let mut values = facts.var(var).values.clone();
+        values.sort_unstable();
         let mut walk = Walk {
             router: &id,
+            var: (file, var),
+            earlier: &[],
             prefix: Template::new(),
             namespace: Name::default(),
-            depth: 0,
+            around: Vec::new(),
             seen: FxHashSet::default(),
         };
-        facts.var(var).values.iter().for_each(|&expr| walk.patterns(scan, At { file, expr }));
+        walk.assignments(scan, &values);
     }
 
     fn picks_by_path_alone(&self) -> bool {
@@ -68,12 +77,24 @@ impl Framework for Django {
     }
 }
 
-impl Walk<'_> {
+impl<'w> Walk<'w> {
+    /// After `urlpatterns = [path(prefix, include(urlpatterns))]`, the earlier patterns count only under that prefix.
+    fn assignments(&mut self, scan: &mut Scan, values: &'w [ExprId]) {
+        let (file, var) = self.var;
+        let wrapping = values.iter().rposition(|&value| passes_on(scan.facts(file), value, var, false)).unwrap_or(0);
+        for (position, &expr) in values.iter().enumerate().skip(wrapping) {
+            self.earlier = if position == wrapping { &values[..wrapping] } else { &[] };
+            self.patterns(scan, At { file, expr });
+        }
+    }
+
     fn patterns(&mut self, scan: &mut Scan, at: At) {
-        if !self.seen.insert(at) {
+        let facts = scan.facts(at.file);
+        if at.file == self.var.0 && *facts.expr(at.expr) == Expr::Var(self.var.1) {
+            return self.assignments(scan, self.earlier);
+        } else if !self.seen.insert(at) {
             return;
         }
-        let facts = scan.facts(at.file);
         match *facts.expr(at.expr) {
             Expr::List(_) | Expr::Tuple(_) | Expr::Either(_) | Expr::Sum(..) | Expr::SeqOf(_) | Expr::Element(_) => {
                 facts.expr(at.expr).for_each_operand(|part| self.patterns(scan, at.to(part)));
@@ -86,13 +107,15 @@ impl Walk<'_> {
             Expr::Call(..) if scan.library_name(at).is_some() => self.library_call(scan, at),
             _ => {
                 let values = scan.eval(at);
+                // Another module's `urlpatterns` is a router of its own. As a plain list it has no namespace.
                 for value in values.iter() {
                     if let Value::Held(file, var) = *value
                         && let holder = scan.holder(file, var)
                         && holder.qualname == PATTERNS
-                        && holder != *self.router
+                        && file != self.var.0
                     {
-                        scan.web.absorbed.push(holder);
+                        let mount = Mount { namespace: Some(self.namespace.clone()), ..Mount::of(holder) };
+                        return scan.add(self.router, self.prefix.clone(), Target::Mount(mount));
                     }
                 }
                 written(&values).for_each(|list| self.patterns(scan, list));
@@ -128,15 +151,17 @@ impl Walk<'_> {
 
     fn below(&self, path: &[Piece]) -> Self {
         let (prefix, namespace) = (joined(&self.prefix, path), self.namespace.clone());
-        Self { router: self.router, prefix, namespace, depth: self.depth + 1, seen: FxHashSet::default() }
+        Self { prefix, namespace, around: self.around.clone(), seen: FxHashSet::default(), ..*self }
     }
 
     fn pattern(&mut self, scan: &mut Scan, pattern: At, view: At) {
         let (facts, values) = (scan.facts(view.file), scan.eval(view));
-        let is_include = |call: &At| scan.facts(call.file).last_name(call.expr) == Some("include");
-        if self.depth > MAX_INCLUDES {
+        if self.around.contains(&pattern) || !scan.web.take_step() {
             return;
-        } else if let Some(include) = written(&values).find(is_include) {
+        }
+        self.around.push(pattern);
+        let is_include = |call: &At| scan.facts(call.file).last_name(call.expr) == Some("include");
+        if let Some(include) = written(&values).find(is_include) {
             let namespace = scan.word(scan.argument(include, 1, "namespace"));
             return scan
                 .argument(include, 0, "arg")
@@ -188,6 +213,14 @@ impl Walk<'_> {
             Mount { router, replaces_prefix: false, namespace: Some(namespace).filter(|name| !name.is_empty()) };
         scan.add(self.router, self.prefix.clone(), Target::Mount(mount));
     }
+}
+
+/// Whether the variable is among the arguments of some call in `expr`.
+fn passes_on(facts: &FileFacts, expr: ExprId, var: VarId, is_in_call: bool) -> bool {
+    let (mut found, is_in_call) =
+        (is_in_call && *facts.expr(expr) == Expr::Var(var), is_in_call || facts.call(expr).is_some());
+    facts.expr(expr).for_each_operand(|operand| found = found || passes_on(facts, operand, var, is_in_call));
+    found
 }
 
 fn handler(scan: &mut Scan, view: View, call: Call) -> Handler {

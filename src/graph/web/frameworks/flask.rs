@@ -1,7 +1,7 @@
 //! Flask: `@app.route(rule)`, `add_url_rule` and blueprints; and the resources of Flask-RESTful and Flask-RESTX.
 
 use super::{Framework, VERBS, imports_from};
-use crate::graph::web::declared::{Mount, Router, Target, Template, template};
+use crate::graph::web::declared::{Handler, Mount, Router, Site, Target, Template, template};
 use crate::graph::web::scan::{At, Call, Found, Scan, View};
 use crate::syntax::{FileFacts, Name};
 
@@ -74,6 +74,11 @@ impl Framework for Flask {
         for rule in rules.into_iter().flat_map(|rule| scan.paths(rule)).collect::<Vec<_>>() {
             scan.add(&router.id, rule, Target::Handler(handler.clone()));
         }
+    }
+
+    fn served_as(&self, route: String, _: &Handler, _: Option<(&Site, &str)>) -> Vec<String> {
+        // Werkzeug merges the slashes of a rule.
+        vec![route.replace("//", "/")]
     }
 
     fn join(&self, prefix: &str, path: &str) -> String {

@@ -27,9 +27,13 @@ impl<'a> Scan<'a, '_> {
 
     /// The function or class that a call decorates.
     pub fn decorated(&mut self, call: Call) -> Option<View> {
-        let inner: Vec<Sym> = self.inference.reader.inner_symbols(call.within).collect();
-        let sym =
-            inner.into_iter().find(|&sym| self.inference.reader.symbol(sym).decorators.contains(&call.at.expr))?;
+        let mut inner: Vec<Sym> = self.inference.reader.inner_symbols(call.within).collect();
+        inner.retain(|&sym| self.inference.reader.symbol(sym).decorators.contains(&call.at.expr));
+        // Two symbols may have the very same decorator.
+        let is_here = |sym: &&Sym| {
+            self.facts(sym.file).symbol(sym.id).spans.iter().any(|span| (span.0..=span.1).contains(&call.line))
+        };
+        let sym = *inner.iter().find(is_here).or(inner.first())?;
         Some(if self.inference.reader.symbol(sym).kind == SymbolKind::Class {
             View::Class(sym, None)
         } else {

@@ -195,7 +195,7 @@ impl<'a> Scan<'a, '_> {
         let called: Values = callees.iter().map(|value| self.inference.callable_part(value)).collect();
         for value in callees.iter().chain(called.iter()) {
             let Value::Function(helper, receiver) = *value else { continue };
-            if helper == caller || self.helpers.contains(&helper) {
+            if helper == caller || self.helpers.contains(&helper) || !self.web.take_step() {
                 continue;
             }
             let (theirs, ours) = (self.facts(helper.file), self.facts(callee.file));
@@ -215,9 +215,7 @@ impl<'a> Scan<'a, '_> {
             self.helpers.push(helper);
             self.entered.insert(helper);
             for site in self.inference.reader.calls_in(helper) {
-                if self.may_concern_router_in(helper.file, site.expr) {
-                    self.visit(Call::at(helper.file, site, if helper.file == self.home() { site.line } else { 0 }));
-                }
+                self.visit(Call::at(helper.file, site, if helper.file == self.home() { site.line } else { 0 }));
             }
             self.helpers.pop();
             self.inference.retract(earlier);

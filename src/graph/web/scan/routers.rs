@@ -97,7 +97,7 @@ impl<'a> Scan<'a, '_> {
 
     pub(super) fn may_concern_router(&mut self, call: ExprId) -> bool {
         let (file, facts) = (self.home(), self.facts(self.home()));
-        if !self.may_concern_router_in(file, call) {
+        if !self.is_spelled_like_routing(call) {
             return false;
         }
         let receiver = facts.method_call(call).map(|(receiver, _)| start_of_chain(facts, receiver));
@@ -111,9 +111,8 @@ impl<'a> Scan<'a, '_> {
         receiver.into_iter().chain(handed).any(|expr| is_likely(self, expr))
     }
 
-    /// Goes by spelling alone.
-    pub(super) fn may_concern_router_in(&self, file: FileId, call: ExprId) -> bool {
-        let facts = self.facts(file);
+    fn is_spelled_like_routing(&self, call: ExprId) -> bool {
+        let facts = self.facts(self.home());
         let Some((_, arguments)) = facts.call(call) else { return false };
         let is_known = |method| {
             VERBS.contains(&method) || FRAMEWORKS.iter().any(|framework| framework.methods().contains(&method))
@@ -143,7 +142,7 @@ impl<'a> Scan<'a, '_> {
     fn router_parameter(&mut self, file: FileId, id: VarId) -> Option<Found> {
         let (facts, var) = (self.facts(file), self.inference.reader.var(file, id));
         let is_unset = |&value: &ExprId| value == UNKNOWN || value == var.declared;
-        if !var.values.first().is_some_and(is_unset) || !is_router_name(facts.str(var.name)) {
+        if file != self.home() || !var.values.first().is_some_and(is_unset) || !is_router_name(facts.str(var.name)) {
             return None;
         }
         let framework = if var.declared == UNKNOWN {
