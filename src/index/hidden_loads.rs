@@ -40,7 +40,7 @@ static LAUNCHING_CALL: LazyLock<Regex> = LazyLock::new(|| {
 const LOADERS: [&str; 6] =
     ["import_module", "__import__", "iter_modules", "walk_packages", "spec_from_file_location", "readdirSync"];
 /// A script's import of anything but one plain string.
-static COMPUTED_IMPORT: LazyLock<Regex> = LazyLock::new(|| {
+pub(super) static COMPUTED_IMPORT: LazyLock<Regex> = LazyLock::new(|| {
     pattern(
         r#"\b(?:require|import|requireActual|importActual)\(\s*(?:[^\s"'`)]|"[^"]*"\s*\+|'[^']*'\s*\+|`[^`]*\$\{)|import\.meta\.glob|require\.context"#,
     )

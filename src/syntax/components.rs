@@ -73,6 +73,17 @@ fn names_in(markup: &str) -> Vec<MarkupName> {
     let breaks: Vec<usize> = markup.match_indices('\n').map(|(at, _)| at).collect();
     let line = |at: usize| breaks.partition_point(|&end| end < at) as u32 + 1;
     let mut names = Vec::new();
+    // Vue's `v-focus` is the variable `vFocus`, and `:size` is short for `:size="size"`.
+    static IMPLIED: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"\s(?:(v-[a-z-]+)|:([a-z][\w-]*)[\s/>])").expect("a valid pattern"));
+    for written in IMPLIED.captures_iter(markup).filter_map(|found| found.get(1).or(found.get(2))) {
+        let name = if written.as_str().contains('-') {
+            crate::words::camel_case(written.as_str())
+        } else {
+            written.as_str().into()
+        };
+        names.push(MarkupName { name, line: line(written.start()), is_called: false });
+    }
     for found in CODE.captures_iter(markup) {
         if let Some(tag) =
             found.get(1).filter(|tag| tag.as_str().contains(|letter: char| letter == '-' || letter.is_uppercase()))

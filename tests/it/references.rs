@@ -80,3 +80,14 @@ fn a_librarys_function_has_callers_and_a_shared_name_is_ambiguous() {
     sample.aqe("code callers hash").exits(2, "argon2.hash\n  bcryptjs.hash");
     sample.aqe("code callers verify").exits(2, "a.js::verify\n  argon2.verify");
 }
+
+#[test]
+fn parts_of_components_and_their_methods_are_found() {
+    let sample = Sample::of(
+        "--- parts.tsx\nfunction Tab() {}\nfunction Header() {}\nexport function Tabs() {}\nTabs.Tab = Tab;\nexport const Card = Object.assign(Tabs, { Header });
+--- App.tsx\nimport { Card, Tabs } from './parts';\nconst App = () => [<Tabs.Tab />, <Card.Header />];
+--- Go.vue\n<template><a @click=\"go\" /></template>\n<script>export default { methods: { go() {} } };</script>",
+    );
+    assert_eq!(ties(&sample, "callees App"), ["parts.tsx::Tab call", "parts.tsx::Header call"]);
+    assert_eq!(ties(&sample, "callers go"), ["Go.vue reference"]);
+}

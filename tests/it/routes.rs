@@ -231,8 +231,11 @@ import { VersioningType } from '@nestjs/common';\nimport { RouterModule } from '
 RouterModule.register([{ path: 'zoo', module: CatsModule }]);
 app.setGlobalPrefix(process.env.PREFIX ?? 'api', { exclude: ['health'] });
 app.enableVersioning({ type: VersioningType.URI });";
+    let sample = Sample::of(files);
+    sample.add("--- test/cats.e2e-spec.ts\nit('finds', () => request(server).get('/zoo/cats/1'));");
+    assert_eq!(ties(&sample, "callers one"), ["test/cats.e2e-spec.ts request"]);
     assert_eq!(
-        routes(&Sample::of(files)),
+        routes(&sample),
         ["GET /api/v1/zoo/cats/:id Crud.one", "POST /api/v2/zoo/cats Cats.create", "GET /health Health.check"]
     );
 }
@@ -252,4 +255,16 @@ fn routes_without_end_are_refused() {
     let sample =
         Sample::of(&format!("--- urls.py\nfrom django.urls import include, path\np0 = []\n{doubled}urlpatterns = p40"));
     sample.aqe("code routes").exits(2, "urls.py makes more than 200,000 routes");
+}
+
+#[test]
+fn express_takes_enums_lists_of_handlers_and_routers_without_a_name() {
+    let files = "--- app.ts
+import express, { Router } from 'express';
+enum Paths { Books = '/books' }
+const create = [validate, async () => {}];
+const books = () => Router().post(Paths.Books, create);
+const app = express();
+app.use('/v1', books());";
+    assert_eq!(routes(&Sample::of(files)), ["POST /v1/books create"]);
 }

@@ -76,3 +76,14 @@ fn gaps_leaves_out_mocks_and_helpers() {
 --- src/handlers.ts\nimport { http } from 'msw';\nexport function answer() {}\n--- src/cart.stories.ts\nexport function Empty() {}";
     assert_eq!(column(&Sample::of(files).json("test gaps")["results"], "id"), ["src/cart.ts::total"]);
 }
+
+#[test]
+fn what_a_bundler_or_a_template_may_load_is_used() {
+    let files = "--- package.json\n{\"private\": true}
+--- src/main.ts\nimport * as icons from './icons';\nimport Card from '~parts/Card';\nimport './App.vue';\nicons[name]();\nimport.meta.glob('./views/*.ts');
+--- src/icons.ts\nexport function Star() {}\n--- src/views/home.ts\nexport default function () {}
+--- src/parts/Card.ts\nexport default function Card() {}\n--- src/spare.ts\nexport function spare() {}
+--- src/App.vue\n<script setup>\nconst vFocus = { mounted() {} };\nfunction close() {}\n</script>\n<template><input v-focus :close /></template>
+--- app.py\nfrom flask import Flask\ndef create_app():\n    app = Flask(__name__)\n    app.add_url_rule('/', view_func=print)";
+    assert_eq!(unused(files), ["src/spare.ts::spare"]);
+}

@@ -26,13 +26,13 @@ impl<'a> Inference<'a> {
             | "classmethod"
             | "asyncio.run"
             | "Object.freeze"
-            | "Object.assign"
             | "Object.create"
             | "Promise.resolve"
             | "Promise.all"
             | "structuredClone" => nth(self, 0),
             "list" | "set" | "frozenset" | "tuple" | "sorted" | "reversed" | "iter" | "collections.deque"
             | "Array.from" | "itertools.chain" => Value::Seq(elements(self, 0)).into(),
+            "Object.assign" => (0..arguments.len()).map(|at| nth(self, at)).collect(),
             "filter" => Value::Seq(elements(self, 1)).into(),
             "next" | "min" | "max" | "random.choice" => elements(self, 0),
             "enumerate" => Value::Seq(Value::Tuple([Value::Builtin.into(), elements(self, 0)].into()).into()).into(),

@@ -7,6 +7,7 @@ use super::frameworks::FRAMEWORKS;
 use super::table::{Route, RouteTable};
 use crate::graph::link::SymbolRef;
 use crate::language::is_test_code;
+use crate::syntax::Name;
 
 /// The routers of all files, and what leads to the one that is being gone through.
 pub struct Assembly<'t> {
@@ -116,8 +117,18 @@ impl<'t> Assembly<'t> {
         let site = self.sites.iter().max_by_key(|(file, ..)| table.closeness(declared_in, *file));
         let route = if path.starts_with('/') { path } else { format!("/{path}") };
         let (framework, site) = (outermost.framework, site.map(|(_, site, prefix)| (*site, prefix.as_str())));
+        let (bare, maker) =
+            (site.is_some().then(|| route.clone()), outermost.id.qualname.rsplit_once('.').map(|(owner, _)| owner));
         for route in FRAMEWORKS[framework].served_as(route, &handler, site) {
-            self.routes.push(Route { route, handler: handler.clone(), application, declared_in, framework });
+            self.routes.push(Route {
+                route,
+                bare: bare.clone(),
+                maker: maker.map(Name::from),
+                handler: handler.clone(),
+                application,
+                declared_in,
+                framework,
+            });
         }
     }
 }

@@ -64,6 +64,7 @@ fn client_call<'f>(facts: &'f FileFacts, call: ExprId, name: &'f str) -> Option<
         "assertRedirects" if !is_set_to(facts, call, "fetch_redirect_response", false) => ("get", url(1)?),
         "request" | "generic" => (facts.text(facts.argument(call, 0, "method")?)?, url(1)?),
         "visit" | "goto" => ("get", url(0)?),
+        "websocket_connect" => ("websocket", url(0)?),
         "del" => ("delete", url(0)?),
         _ if VERBS.contains(&name) => (name, url(0)?),
         _ => return None,

@@ -1,5 +1,6 @@
 //! All routes of a project, and which of them each request reaches.
 
+use std::cell::OnceCell;
 use std::sync::OnceLock;
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -15,6 +16,10 @@ use crate::syntax::{Name, SymbolId};
 
 pub struct Route {
     pub route: String,
+    /// Without what the application puts before all routes. An application that a test makes lacks that.
+    pub(super) bare: Option<String>,
+    /// The function or class of `application` that makes the outermost router.
+    pub maker: Option<Name>,
     /// Its name is whole, with the namespaces.
     pub handler: Handler,
     /// The file of the outermost router.
@@ -71,6 +76,13 @@ impl RouteTable {
     fn requests(&self) -> &[RequestEdge] {
         self.requests.get_or_init(|| {
             let patterns = Patterns::of(self.routes.iter().map(|route| route.route.as_str()));
+            let bare = OnceCell::new();
+            let bare = || {
+                bare.get_or_init(|| {
+                    Patterns::of(self.routes.iter().map(|route| route.bare.as_deref().unwrap_or(&route.route)))
+                })
+            };
+            let has_bare = self.routes.iter().any(|route| route.bare.is_some());
             let mut named: FxHashMap<&str, Vec<(usize, Fit)>> = FxHashMap::default();
             for (at, name) in self.routes.iter().map(|route| route.handler.name.as_str()).enumerate() {
                 // Flask takes a name with a leading dot for one of the current blueprint.
@@ -85,7 +97,11 @@ impl RouteTable {
             let edges = all.flat_map(|(file, request)| {
                 let fits = match &request.address[0] {
                     Piece::Route(name) => named.get(name.as_str()).cloned().unwrap_or_default(),
-                    _ => patterns.fits(&self.spelled(&request.address, file)),
+                    _ => {
+                        let url = self.spelled(&request.address, file);
+                        let fits = patterns.fits(&url);
+                        if fits.is_empty() && has_bare { bare().fits(&url) } else { fits }
+                    }
                 };
                 self.edges(file, request, self.best(file, request, fits))
             });

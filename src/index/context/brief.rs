@@ -97,7 +97,8 @@ impl Snapshot<'_> {
     pub(super) fn signature(&self, place: Place) -> Result<String> {
         let (line, text) = (self.entry(place)?.line, self.text(place.0 as usize));
         let above: Vec<&str> = text.lines().take(line as usize - 1).map(str::trim).collect();
-        let decorators = above.rsplit(|line| !line.starts_with('@')).next().unwrap_or_default();
+        let decorators =
+            above.rsplit(|line| !line.starts_with('@') || line.ends_with(['{', '}', ';'])).next().unwrap_or_default();
         let head = self.excerpt(place.0, line, Excerpt::Head(self.entry(place)?.name()));
         Ok(shortened(&[decorators, &[&head]].concat().join("\n"), LONG))
     }

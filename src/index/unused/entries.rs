@@ -2,8 +2,9 @@
 
 use rustc_hash::FxHashSet;
 
-use super::exports::{exported_by, library_modules, script_entries};
+use super::exports::{exported_by, library_modules, loaded_unseen, script_entries};
 use crate::error::Result;
+use crate::graph::SymbolRef;
 use crate::index::Snapshot;
 use crate::index::hidden_loads::{SCRIPT_ENDINGS, loads_computed_names, names_of};
 use crate::index::texts::{Texts, identifiers};
@@ -57,12 +58,15 @@ impl<'e> Entries<'e> {
             }
             for expr in &facts.exprs {
                 match *expr {
+                    // A format such as `{user.name}` reads attributes too.
+                    Expr::Str(text) if facts.str(text).contains('{') => strings.extend(identifiers(facts.str(text))),
                     Expr::Str(text) => _ = strings.insert(facts.str(text)),
                     Expr::Free(name) if !files[file].1 => _ = globals.insert(facts.str(name).into()),
                     _ => {}
                 }
             }
             symbols.extend(whole.named_in_strings(file, &names));
+            exporting.extend(if files[file].1 { Vec::new() } else { loaded_unseen(whole, file, &names)? });
             let is_declared = facts.public_names.is_some() && path.ends_with("__init__.py");
             exporting.extend((is_declared || is_component(path)).then_some(file));
         }
@@ -101,8 +105,8 @@ impl<'e> Entries<'e> {
                 exporting.extend(script_named(snapshot, paths::parent(path), word));
             }
         }
-        // Words of pages say nothing about modules, whose names are not global.
-        let is_plain_script = |&&file: &&usize| !files[file].1 && whole.facts[file].members_of(MODULE).next().is_none();
+        // Only a script that nothing imports can be one that a page loads, and whose names are global.
+        let is_plain_script = |&&file: &&usize| files[file] == (false, false);
         let plain: FxHashSet<&str> = product
             .iter()
             .filter(is_plain_script)
@@ -120,7 +124,11 @@ impl<'e> Entries<'e> {
         for route in
             snapshot.route_table()?.routes.iter().filter(|route| !is_test_code(snapshot.path(route.application)))
         {
-            for symbol in route.symbols() {
+            let maker = route
+                .maker
+                .clone()
+                .map(|qualname| SymbolRef { path: snapshot.path(route.application).into(), qualname });
+            for symbol in route.symbols().chain(&maker) {
                 symbols.extend(snapshot.place(symbol)?);
             }
         }

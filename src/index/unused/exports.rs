@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 use serde_json::Value as Json;
 
 use crate::error::Result;
+use crate::index::hidden_loads::{COMPUTED_IMPORT, Names, SCRIPT_ENDINGS};
 use crate::index::texts::Texts;
 use crate::index::whole::Whole;
 use crate::paths;
@@ -103,6 +104,30 @@ pub fn script_entries(whole: &Whole, folder: &str, manifest: &Json) -> Vec<usize
         .filter(|(_, path)| paths::is_within(path, folder) && !path.ends_with(".py") && is_entry(path))
         .map(|(file, _)| file)
         .collect()
+}
+
+/// The scripts of which a script may use anything: those that it takes whole, names by a pattern, or by an unknown alias.
+pub fn loaded_unseen(whole: &Whole, file: usize, names: &Names) -> Result<Vec<usize>> {
+    let (snapshot, facts) = (whole.snapshot, &whole.facts[file]);
+    let ties = (0..facts.symbols.len() as u32).flat_map(|id| whole.ties_from((file as u32, id)));
+    let mut found: Vec<usize> = ties.filter(|tie| tie.to.1 == MODULE).map(|tie| tie.to.0 as usize).collect();
+    let folders = facts.strings.iter().filter(|text| text.starts_with("./") || text.starts_with("../"));
+    let folders: Vec<String> = folders
+        .filter_map(|text| paths::resolve(paths::parent(snapshot.path(file)), text.split(['*', '{']).next()?))
+        .collect();
+    if !folders.is_empty() && COMPUTED_IMPORT.is_match(&snapshot.text(file)) {
+        let is_matched = |path: &str| folders.iter().any(|start| path.starts_with(start));
+        found.extend(snapshot.paths().enumerate().filter(|(_, path)| is_matched(path)).map(|(other, _)| other));
+    }
+    let outline = &snapshot.outlines()?[file];
+    for (import, _) in outline.imports.iter().zip(&outline.resolved).filter(|(_, resolved)| resolved.file().is_none()) {
+        let Some((_, rest)) = import.module.split_once('/') else { continue };
+        for ending in SCRIPT_ENDINGS.iter().chain(&[".vue"]).map(|ending| format!("/{rest}{ending}")) {
+            let named = names.get(paths::file_name(&ending)).into_iter().flatten();
+            found.extend(named.filter(|&&other| snapshot.path(other).ends_with(&ending)));
+        }
+    }
+    Ok(found)
 }
 
 /// The public modules of the Python libraries. A package that is run, and whose top offers nothing, is a program.

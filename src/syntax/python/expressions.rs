@@ -93,7 +93,7 @@ impl Lowering {
     /// Lowers what may be a name, and notes what it does there.
     pub(super) fn read(&mut self, node: Node, role: Role) -> ExprId {
         let expr = match node.kind() {
-            "identifier" if node.text() == "self" => return self.out.reference("self"),
+            "identifier" if node.text() == "self" && !self.out.results.is_empty() => return self.out.reference("self"),
             "identifier" => self.out.reference(node.text()),
             "attribute" => {
                 // `as_view` hands its class to the framework.

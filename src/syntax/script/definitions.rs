@@ -42,6 +42,7 @@ impl Lowering {
             "internal_module" => SymbolKind::Object,
             "object" if value.children().any(holds_function) => SymbolKind::Object,
             "call_expression" => return self.made_value(parent, name, holder, value, function_kind),
+            "array" if parent == MODULE => return self.listed_handlers(name, holder, value),
             "member_expression" if parent == MODULE => return self.renamed_import(name, holder, value),
             _ => return self.lower(value),
         };

@@ -97,6 +97,7 @@ impl Lowering {
             "identifier" | "shorthand_property_identifier" => self.out.reference(node.text()),
             "member_expression" => {
                 let base = node.field("object").map_or(UNKNOWN, |object| self.read(object, Role::Mention));
+                let base = self.with_variable_for_router(base);
                 self.out.read_attr(base, node.field_text("property"), node)
             }
             _ => return self.lower(node),

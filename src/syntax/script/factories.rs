@@ -37,10 +37,7 @@ impl Lowering {
         };
         let Some(kind) = kind else { return self.lower(call) };
         let id = self.define(parent, name, kind, holder);
-        let subject = self.out.subject.replace(id);
-        let value = self.lower(call);
-        self.out.subject = subject;
-        self.out.made(id, value)
+        self.lower_as_made(id, call)
     }
 
     /// `export const Dialog = Primitive.Root`, which gives a library's component a name of the project's.
@@ -57,6 +54,36 @@ impl Lowering {
             return value;
         }
         let id = self.define(MODULE, name, SymbolKind::Value, holder);
+        self.out.made(id, value)
+    }
+
+    /// A router is known by its variable, so the one in `Router().get(...)` gets one that has no name in the source.
+    pub(super) fn with_variable_for_router(&mut self, value: ExprId) -> ExprId {
+        if self.out.facts.call(value).is_none()
+            || !matches!(self.out.facts.last_name(value), Some("Router" | "express"))
+        {
+            return value;
+        }
+        self.unnamed_routers += 1;
+        let var = self.out.declare(&format!("#router{}", self.unnamed_routers));
+        self.out.assign(var, value);
+        self.out.add(Expr::Var(var))
+    }
+
+    /// `export const create = [validate, async () => ...]`: the handlers of one route.
+    pub(super) fn listed_handlers(&mut self, name: &str, holder: Node, list: Node) -> ExprId {
+        let ends_in_function = list.children().last().is_some_and(|last| is_function(last) || wraps_function(last));
+        if !ends_in_function || !self.out.results.is_empty() {
+            return self.lower(list);
+        }
+        let id = self.define(MODULE, name, SymbolKind::Function, holder);
+        self.lower_as_made(id, list)
+    }
+
+    fn lower_as_made(&mut self, id: SymbolId, value: Node) -> ExprId {
+        let subject = self.out.subject.replace(id);
+        let value = self.lower(value);
+        self.out.subject = subject;
         self.out.made(id, value)
     }
 

@@ -17,7 +17,8 @@ use super::tree::Node;
 
 pub fn extract(root: Node, markup: &[MarkupName]) -> FileFacts {
     let exported = modules::exported_names(root);
-    let mut lowering = Lowering { out: Builder::new(root, ScopeKind::Function), class: None, exported };
+    let mut lowering =
+        Lowering { out: Builder::new(root, ScopeKind::Function), class: None, exported, unnamed_routers: 0 };
     lowering.children(root);
     markup.iter().for_each(|name| lowering.markup_name(name));
     lowering.out.finish()
@@ -29,6 +30,7 @@ struct Lowering {
     class: Option<SymbolId>,
     /// The top-level names that the file exports.
     exported: FxHashSet<Name>,
+    unnamed_routers: u32,
 }
 
 /// How a pattern's names get their variables.
@@ -63,9 +65,19 @@ impl Lowering {
                 self.out.assign(var, aliased);
             }
             "enum_declaration" => {
-                let (var, value) = (self.out.declare(node.field_text("name")), self.out.add(Expr::Builtin));
+                let member = |member: Node| {
+                    let name = self.out.constant(Some(member.field("name").unwrap_or(member).text()), Expr::Str);
+                    (
+                        name,
+                        member
+                            .field("value")
+                            .map(|value| self.lower(value))
+                            .unwrap_or_else(|| self.out.add(Expr::Builtin)),
+                    )
+                };
+                let members = Expr::Map(node.field("body").into_iter().flat_map(Node::children).map(member).collect());
+                let (var, value) = (self.out.declare(node.field_text("name")), self.out.add(members));
                 self.out.assign(var, value);
-                self.optional(node.field("body"));
             }
             "statement_block" | "for_statement" | "switch_body" | "for_in_statement" | "catch_clause" => {
                 self.block(node)
@@ -84,8 +96,12 @@ impl Lowering {
         let mut parts = name.split('.');
         let start = parts.next().unwrap_or_default();
         // A name that the scripts do not declare is a member of the component, as one of its `methods` is.
-        let mut expr =
-            if self.out.visible(start).is_some() { self.out.reference(start) } else { self.out.attr(UNKNOWN, start) };
+        let method = self.out.facts.symbols.iter().position(|symbol| symbol.parent != MODULE && symbol.name() == start);
+        let mut expr = match (self.out.visible(start), method) {
+            (Some(_), _) => self.out.reference(start),
+            (None, Some(method)) => self.out.add(Expr::Def(method as SymbolId)),
+            (None, None) => self.out.attr(UNKNOWN, start),
+        };
         for part in parts {
             self.out.note(expr, Role::Mention, || line);
             expr = self.out.attr(expr, part);
@@ -164,19 +180,19 @@ impl Lowering {
                 target.field("left").inspect(|&left| self.bind(left, either, binding));
             }
             "rest_pattern" => _ = target.first_child().inspect(|&inner| self.bind(inner, value, binding)),
-            "member_expression" => match self.own_member(target) {
+            "member_expression" => match self.own_member(target).or_else(|| self.symbols_member(target)) {
                 Some(var) => self.out.assign(var, value),
-                // `Button.displayName = ...` is part of its definition, and no use of it.
-                None if self.is_own_symbol(target.field_text("object")) => {}
                 None => _ = self.read(target, Role::Mention),
             },
             _ => _ = self.lower(target),
         }
     }
 
-    fn is_own_symbol(&mut self, name: &str) -> bool {
-        let (var, facts) = (self.out.visible(name), &self.out.facts);
-        var.is_some_and(|var| facts.var(var).values.iter().any(|&value| facts.defined_by(value).is_some()))
+    /// The variable behind `Tabs.Tab`, where `Tabs` is a symbol of this file. To set it is no use of `Tabs`.
+    fn symbols_member(&mut self, target: Node) -> Option<VarId> {
+        let (var, facts) = (self.out.visible(target.field_text("object"))?, &self.out.facts);
+        let symbol = facts.var(var).values.iter().find_map(|&value| facts.defined_by(value))?;
+        Some(self.out.member(symbol, target.field_text("property")))
     }
 
     /// The variable behind `this.name`.

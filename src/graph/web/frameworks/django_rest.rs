@@ -3,7 +3,7 @@
 use super::Framework;
 use crate::graph::infer::Value;
 use crate::graph::link_view::Sym;
-use crate::graph::web::declared::{Handler, Router, Target, template};
+use crate::graph::web::declared::{Handler, Target, template};
 use crate::graph::web::scan::{At, Call, Found, Scan, View, written};
 use crate::graph::web::texts::joined;
 use crate::syntax::{Expr, Name};
@@ -27,10 +27,6 @@ impl Framework for DjangoRest {
 
     fn methods(&self) -> &[&str] {
         &["register"]
-    }
-
-    fn router_made(&self, _: &mut Scan, router: &mut Router, _: At) {
-        router.stands_alone = false;
     }
 
     fn router_called(&self, scan: &mut Scan, router: &Found, method: &str, call: Call) {

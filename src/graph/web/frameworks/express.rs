@@ -2,7 +2,7 @@
 
 use super::{Framework, VERBS, join_by_slash};
 use crate::graph::web::declared::{ANY, Mount, Piece, Target, Template};
-use crate::graph::web::scan::{At, Call, Found, Scan, chain};
+use crate::graph::web::scan::{At, Call, Found, Scan, View, chain};
 use crate::syntax::FileFacts;
 
 pub struct Express;
@@ -37,8 +37,10 @@ impl Framework for Express {
             return;
         };
         let (paths, listed) = (scan.eval(path), scan.eval(last));
-        let last = scan.items_of(&listed).pop().unwrap_or(last);
-        let view = scan.view(last);
+        let view = match (scan.view(last), scan.items_of(&listed).pop()) {
+            (View::Other, Some(last_item)) => scan.view(last_item),
+            (view, _) => view,
+        };
         let handler = scan.handler(view, vec![if method == "all" { ANY } else { method }.into()], call);
         for path in scan.listed_paths(&paths).into_iter().filter(|path| router.constructor.is_some() || is_path(path)) {
             scan.add(&router.id, path, Target::Handler(handler.clone()));

@@ -1,12 +1,12 @@
 //! The code that answers a route.
 
-use super::{At, Call, Scan, written};
+use super::{At, Call, Scan, chain, written};
 use crate::graph::infer::{Reach, Value, Values};
 use crate::graph::link::SymbolRef;
 use crate::graph::link_view::Sym;
 use crate::graph::web::declared::Handler;
 use crate::graph::web::frameworks::VERBS;
-use crate::syntax::{Expr, Name, SymbolId, SymbolKind};
+use crate::syntax::{Expr, ExprId, Name, SymbolKind};
 
 const MAX_WRAPPERS: usize = 6;
 
@@ -82,18 +82,15 @@ impl<'a> Scan<'a, '_> {
     /// A function without a name belongs to what the call is part of making: `export default Router().get(...)`.
     fn owner_of(&self, call: Call) -> Sym {
         let facts = self.facts(self.home());
-        let made = facts
-            .vars
-            .iter()
-            .flat_map(|var| &var.values)
-            .filter(|&&value| matches!(facts.expr(value), Expr::Either(_)));
-        let holds_call = |&id: &SymbolId| {
-            facts.symbol(id).parent == call.within.id
-                && (facts.symbol(id).line..=facts.symbol(id).end_line).contains(&call.line)
+        let holds_call = |&&value: &&ExprId| match facts.expr(value) {
+            Expr::Either(options) => {
+                call.at.file == self.home() && chain(facts, options[0]).any(|link| link == call.at.expr)
+            }
+            _ => false,
         };
-        made.filter_map(|&value| facts.defined_by(value))
-            .find(holds_call)
-            .map_or(call.within, |id| Sym { id, ..call.within })
+        let made =
+            facts.vars.iter().flat_map(|var| &var.values).filter(holds_call).find_map(|&value| facts.defined_by(value));
+        made.map_or(call.within, |id| Sym { id, ..call.within })
     }
 
     fn view_within(&mut self, at: At, wrappers: usize) -> Option<View> {

@@ -1,6 +1,6 @@
 //! Which variables hold routers.
 
-use super::{At, Scan};
+use super::{At, Scan, written};
 use crate::graph::infer::{Value, Values};
 use crate::graph::layout::FileId;
 use crate::graph::link::SymbolRef;
@@ -30,7 +30,14 @@ impl<'a> Scan<'a, '_> {
         // A CommonJS module stands for what it exports.
         let exported: Values = values.iter().map(|value| self.inference.whole_export(value)).collect();
         let held = |value: &Value| if let Value::Held(file, var) = *value { Some((file, var)) } else { None };
-        let vars: Vec<_> = values.iter().chain(exported.iter()).filter_map(held).collect();
+        let mut vars: Vec<_> = values.iter().chain(exported.iter()).filter_map(held).collect();
+        // A chain such as `Router().get(...)` gives the router that it starts with.
+        for call in written(values).chain(written(&exported)) {
+            let facts = self.facts(call.file);
+            if let Expr::Var(var) = *facts.expr(start_of_chain(facts, call.expr)) {
+                vars.push((call.file, var));
+            }
+        }
         let made: Vec<Found> = vars.iter().filter_map(|&(file, var)| self.made_router(file, var)).collect();
         if made.is_empty() {
             Vec::from_iter(vars.iter().find_map(|&(file, var)| self.router_parameter(file, var)))
@@ -41,17 +48,7 @@ impl<'a> Scan<'a, '_> {
 
     /// The routers on which `call` is made, also at the end of a chain such as `router.route("/").get(...)`.
     pub(super) fn routers_of_call(&mut self, call: At, receiver: ExprId) -> Vec<Found> {
-        let facts = self.facts(call.file);
-        let found = self.routers_at(call.to(start_of_chain(facts, receiver)));
-        if !found.is_empty() || call.file != self.home() {
-            return found;
-        }
-        // As in `const router = Router().get(...)`.
-        let holds_call =
-            |&var: &VarId| assigned_calls(facts, var).any(|value| chain(facts, value).any(|link| link == call.expr));
-        Vec::from_iter(
-            (0..facts.vars.len() as VarId).filter(holds_call).find_map(|var| self.made_router(call.file, var)),
-        )
+        self.routers_at(call.to(start_of_chain(self.facts(call.file), receiver)))
     }
 
     /// The name by which every file knows the router in a variable.
@@ -78,10 +75,8 @@ impl<'a> Scan<'a, '_> {
         let is_telling = |call| {
             facts.last_name(call).is_some_and(|name| FRAMEWORKS.iter().any(|framework| framework.may_make_router(name)))
         };
-        let may_hold = |&var: &VarId| {
-            is_router_name(facts.str(facts.var(var).name))
-                || assigned_calls(facts, var).any(|call| is_telling(start_of_chain(facts, call)))
-        };
+        let may_hold =
+            |&var: &VarId| is_router_name(facts.str(facts.var(var).name)) || assigned_calls(facts, var).any(is_telling);
         for var in (0..facts.vars.len() as VarId).filter(may_hold) {
             let Some(found) = self.made_router(file, var).or_else(|| self.router_parameter(file, var)) else {
                 continue;
@@ -124,7 +119,7 @@ impl<'a> Scan<'a, '_> {
     fn made_router(&mut self, file: FileId, var: VarId) -> Option<Found> {
         let facts = self.facts(file);
         self.inference.reader.var(file, var);
-        for call in assigned_calls(facts, var).map(|call| start_of_chain(facts, call)) {
+        for call in assigned_calls(facts, var) {
             let Some((class, _)) = facts.call(call) else { continue };
             let classes = self.eval(At { file, expr: class });
             if let Some(framework) = classes.iter().find_map(|class| self.framework_of(class, "")) {
