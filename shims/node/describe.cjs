@@ -20,7 +20,7 @@ function textsIn(object, depth) {
 
 class Describer {
   /**
-   * @param {{ source: string, isModule: boolean, signatures: Record<string, any>, privates: string[] }} settings
+   * @param {{ source: string, isModule: boolean, signatures: Record<string, any>, privates: string[], abstracts: Record<string, Record<string, string>[]> }} settings
    * @param {Map<string, any>} modules The exports of each.
    */
   constructor(settings, modules) {
@@ -83,15 +83,26 @@ class Describer {
     let maker = kind;
     while (!this.constructorCode(maker) && Object.getPrototypeOf(maker).prototype) maker = Object.getPrototypeOf(maker);
     const constructor = this.signed(name, this.constructorCode(maker), "constructor");
+    const stubs = Object.hasOwn(this.settings.abstracts, kind.name) ? this.settings.abstracts[kind.name] : undefined;
     return {
       name: [this.settings.source, name],
       bases: bases.filter(Boolean),
       constructor: constructor.is_hidden ? null : constructor,
       methods,
       attributes: methods.map((method) => [method.name[1].split(".").pop(), "any"]),
+      abstract: stubs ? ["constructor", ...stubs.map((stub) => stub.name)] : [],
+      stubs: stubs?.map((stub) => stub.typed) ?? [],
       is_here: true,
       is_ours: true,
     };
+  }
+
+  /** The subclass that a test defines for an abstract class. @param {string} helper */
+  concrete(helper) {
+    const letters = (/** @type {string} */ text) => text.toLowerCase().replace(/[^a-z\d]/g, "");
+    const name = Object.keys(this.exports).find((known) => letters(`Concrete${known}`) === letters(helper) && typeof this.exports[known] === "function") ?? "";
+    const members = this.settings.abstracts[this.exports[name].name].map((stub) => stub.plain).join("\n");
+    return new Function("Base", `return class extends Base { ${members} }`)(this.exports[name]);
   }
 
   /** @param {Function} kind */

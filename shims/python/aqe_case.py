@@ -17,6 +17,7 @@ import pathlib
 import pkgutil
 import random
 import re
+import stat
 import sys
 import types
 import warnings
@@ -27,8 +28,9 @@ import aqe_doubles
 import aqe_process
 from aqe_counters import Endless, counters
 from aqe_describe import Describer, file_of
-from aqe_folder import Folder
+from aqe_folder import Folder, is_executable
 from aqe_frames import SHIMS
+from aqe_generators import generator_methods, uses_sent_values
 from aqe_guard import CommandLine, Guard, Keyboard, Refused, unpatchable
 from aqe_holders import Holders
 from aqe_machine import Replacement
@@ -240,6 +242,8 @@ class Runner:
                 with value as entered:
                     value = entered
                     self.report["result"] = self.quietly(lambda: self.snapshot.of(entered))
+            elif self.takes_values(value):
+                pass  # Later steps drive it.
             elif hasattr(type(value), "__next__") and not isinstance(value, io.IOBase) and not self.is_ours(value):
                 modes.append("drain")
                 value = list(itertools.islice(value, MAX_YIELDS + 1))
@@ -252,7 +256,17 @@ class Runner:
     def is_ours(self, value: Any) -> bool:
         return self.guard.is_project(file_of(type(value))) or type(value) is aqe_doubles.Spy
 
+    def takes_values(self, value: Any) -> bool:
+        """Whether it is a generator of the file that uses what `send` gives it."""
+        return (
+            type(value) is types.GeneratorType
+            and value.gi_code.co_filename == self.guard.target
+            and uses_sent_values(value.gi_code)
+        )
+
     def offers(self, value: Any) -> dict[str, Any]:
+        if self.takes_values(value):
+            return {"methods": generator_methods(self.module.__name__, value.gi_code)}
         if type(value) is types.FunctionType and (
             self.describer.is_here(value) or value.__code__.co_filename == self.guard.target
         ):
@@ -317,6 +331,10 @@ class Runner:
             origin = "runaway"
         elif code.co_name == "answer" and code.co_filename.startswith(SHIMS):
             origin = "mock"
+        elif (
+            type(error) is StopIteration and code.co_filename == "<case>" and any(map(self.takes_values, self.results))
+        ):
+            origin = "deliberate"
         elif self.guard.is_project(code.co_filename) and (is_raise or isinstance(error, SystemExit)):
             origin = "deliberate"
         try:
@@ -385,6 +403,10 @@ class Runner:
         if self.guard.used_folder:
             before, after = self.files, self.disk.read(self.snapshot)
             report["files"] = [[path, before.get(path), after.get(path)] for path in sorted({*before, *after})]
+            # No file of a case starts executable.
+            report["files"] += [
+                [path, None, stat.S_IXUSR] for path in sorted(after) if is_executable(path, self.folder)
+            ]
         snapshot.read = self.read_safely
         if "error" not in report and "result" not in report:
             report["result"] = snapshot.of(self.results[-1])

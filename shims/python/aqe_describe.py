@@ -16,7 +16,7 @@ import typing
 from typing import Any
 
 from aqe_guard import Guard
-from aqe_models import is_mapped, is_model, mapped_params, model_params
+from aqe_models import is_mapped, is_model, is_validated, mapped_params, model_params, validated_params
 from aqe_values import brief, name_of
 
 MAX_CLASSES = 120
@@ -124,6 +124,13 @@ class Describer:
             # A package may pass its classes off as its own.
             "is_here": kind.__module__ == self.module.__name__ or any(map(self.is_here, vars(kind).values())),
             "is_ours": is_ours,
+            "is_data": is_ours
+            and (
+                is_validated(kind)
+                or dataclasses.is_dataclass(kind)
+                or hasattr(kind, "_fields")
+                or hasattr(kind, "__attrs_attrs__")
+            ),
         }
 
     def members(self, name: list[str], value: Any, attributes: dict[str, Any]) -> list[dict[str, Any]]:
@@ -151,6 +158,8 @@ class Describer:
             described["params"] = model_params(kind, lambda related: self.type(related, kind.__module__))
         elif is_mapped(kind):
             described["params"] = mapped_params(kind, lambda declared: self.type(declared, kind.__module__))
+        elif is_validated(kind):
+            described["params"] = validated_params(kind, lambda declared: self.type(declared, kind.__module__))
         elif dataclasses.is_dataclass(kind) or hasattr(kind, "_fields"):
             declared = {
                 member: (it, owner) for owner in kind.__mro__[::-1] for member, it in annotations_of(owner).items()

@@ -7,6 +7,7 @@ import itertools
 import os
 import pathlib
 import shutil
+import stat
 import tempfile
 from typing import Any
 
@@ -88,3 +89,10 @@ class Folder:
                 ):
                     found[path] = snapshot.text(file.read(5000))
         return {path: content for path, content in found.items() if isinstance(snapshot.text(path), str)}
+
+
+def is_executable(path: str, folder: str) -> bool:
+    with contextlib.suppress(OSError):
+        mode = os.lstat(os.path.join(folder, path)).st_mode
+        return stat.S_ISREG(mode) and bool(mode & stat.S_IXUSR)
+    return False

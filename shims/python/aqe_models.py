@@ -1,9 +1,10 @@
-"""The parameters of database models, whose constructors take any keyword."""
+"""The parameters of database and pydantic models, whose constructors take any keyword."""
 
 from __future__ import annotations
 
 import contextlib
 import inspect
+import operator
 import sys
 from collections.abc import Callable
 from typing import Any
@@ -19,6 +20,8 @@ FIELD_TYPES: dict[str, Any] = {
     "TimeField": {"class": ["datetime", "time"]},
     "UUIDField": {"class": ["uuid", "UUID"]},
 }
+COMPARISONS = {"ge": operator.ge, "gt": operator.gt, "le": operator.le, "lt": operator.lt}
+LIMITS = [*COMPARISONS, "pattern", "min_length", "max_length"]
 
 
 def is_model(kind: type) -> bool:
@@ -57,3 +60,45 @@ def mapped_params(model: Any, type_of: Callable[[type], Any]) -> list[dict[str, 
             declared = type_of(column.type.python_type)
             params.append({"name": name, "kind": "keyword", "type": declared, "optional": is_optional})
     return params
+
+
+def is_validated(kind: type) -> bool:
+    """Whether it is a model of pydantic 2."""
+    has_base = any(base.__module__ == "pydantic.main" for base in kind.__mro__[1:])
+    return has_base and hasattr(kind, "model_fields") and not getattr(kind, "__pydantic_custom_init__", False)
+
+
+def validated_params(model: Any, type_of: Callable[[Any], Any]) -> list[dict[str, Any]]:
+    """Each field under the name that the model takes it by, with values that its limits allow."""
+    params = []
+    for name, field in model.model_fields.items():
+        alias = field.validation_alias if isinstance(field.validation_alias, str) else name
+        declared, is_optional = type_of(field.annotation), not field.is_required()
+        limits = {
+            key: getattr(rule, key) for rule in field.metadata for key in LIMITS if getattr(rule, key, None) is not None
+        }
+        params.append(
+            {
+                "name": alias,
+                "kind": "keyword",
+                "type": declared,
+                "optional": is_optional,
+                "allowed": allowed_by(limits, declared),
+            }
+        )
+    return params
+
+
+def allowed_by(limits: dict[str, Any], declared: Any) -> list[Any]:
+    if "pattern" in limits:
+        return [{"pattern": getattr(limits["pattern"], "pattern", limits["pattern"])}]
+    options = declared["union"] if isinstance(declared, dict) and "union" in declared else [declared]
+    if "str" in options and limits.keys() & {"min_length", "max_length"}:
+        return [("alpha" * 20)[: min(max(limits.get("min_length", 0), 5), limits.get("max_length", 100))]]
+    bounds = [limit for key, limit in limits.items() if key in COMPARISONS and isinstance(limit, (int, float))]
+    near = [bound + step for bound in bounds for step in (0, 1, -1, 10)]
+    near += [sum(bounds) / 2 if "float" in options else sum(bounds) // 2] * (len(bounds) == 2)
+    allowed = [
+        number for number in near if all(COMPARISONS[key](number, limits[key]) for key in COMPARISONS.keys() & limits)
+    ]
+    return [number if isinstance(number, int) else {"float": repr(number)} for number in allowed]

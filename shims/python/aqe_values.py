@@ -23,6 +23,7 @@ from typing import Any
 
 from aqe_doubles import Recorder, Spy
 from aqe_machine import Replacement
+from aqe_tables import table_contents
 
 OPAQUE: dict[str, Any] = {"opaque": None}
 MAX_ITEMS = 40
@@ -99,7 +100,19 @@ def scalar(value: Any) -> Any:
 def member(value: enum.Enum) -> Any:
     name = name_of(type(value))
     is_named = name and getattr(type(value), str(value.name), None) is value
+    if name and not is_named and isinstance(value, enum.Flag):
+        return combination(value, name)
     return {"name": [name[0], f"{name[1]}.{value.name}"]} if name and is_named else OPAQUE
+
+
+def combination(flags: Any, name: list[str]) -> Any:
+    """`Perm.READ | Perm.WRITE`, or `Perm(0)` where members do not make it up."""
+    parts = [part for part in type(flags) if part.value > 0 and not part.value & (part.value - 1) and part in flags]
+    if len(parts) < 2 or sum(part.value for part in parts) != flags.value:
+        return {"new": [name, [[None, flags.value]]]}
+    return functools.reduce(
+        lambda left, right: {"new": [["operator", "or_"], [[None, left], [None, right]]]}, map(member, parts)
+    )
 
 
 class Snapshot:
@@ -143,6 +156,8 @@ class Snapshot:
             return {"name": name} if name else {"function": None}
         if not depth or isinstance(value, (types.ModuleType, Spy, Replacement)):
             return OPAQUE
+        if contents := table_contents(value):
+            return {"object": [nearest_name(kind), [[call, self.of(data, 3)] for call, data in contents], None, None]}
         return self.by_constructor(value, depth) or self.collection(value, depth) or self.instance(value, depth)
 
     def by_constructor(self, value: Any, depth: int) -> Any:

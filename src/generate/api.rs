@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::value::{Name, Value, Wrapper};
+use super::value::{Argument, Call, Name, Value, Wrapper};
 
 #[derive(Debug, Default, Clone, Deserialize)]
 #[serde(default)]
@@ -36,6 +36,8 @@ pub struct Function {
     pub needs_dom: bool,
     pub returns: Type,
     pub params: Vec<Param>,
+    /// The only ways in which TypeScript lets it be called. Their parameters have the names of `params`.
+    pub overloads: Vec<Vec<Param>>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Hash, Deserialize)]
@@ -61,6 +63,8 @@ pub struct Param {
     pub default: Value,
     /// Whether `declared` says all that the language's type checker will ask.
     pub is_exact: bool,
+    /// For a field with limits, values within them, or a pattern for such.
+    pub allowed: Vec<Value>,
 }
 
 #[derive(Debug, Default, Clone, Copy, PartialEq, Eq, Deserialize)]
@@ -86,6 +90,10 @@ pub struct Class {
     pub values: Vec<String>,
     #[serde(rename = "abstract")]
     pub unimplemented: Vec<String>,
+    /// For a script, the members that fill those in, as source text.
+    pub stubs: Vec<String>,
+    /// Whether it only holds fields, so that nothing speaks for a fake in its place.
+    pub is_data: bool,
     pub is_here: bool,
     /// Whether it is the project's own.
     pub is_ours: bool,
@@ -135,6 +143,18 @@ impl Api {
         {
             function.line = lines.get((function.line as usize).wrapping_sub(1)).copied().unwrap_or(0);
         }
+    }
+}
+
+impl Function {
+    /// Those of the first overload that the call fits, or else its own.
+    pub fn params_for(&self, call: &Call) -> &[Param] {
+        let fits = |params: &&Vec<Param>| {
+            let takes = |(param, argument): (&Param, &Argument)| param.declared.admits(&argument.value);
+            let required = params.iter().filter(|param| !param.optional && param.passing != Passing::Rest).count();
+            (required..=params.len()).contains(&call.arguments.len()) && params.iter().zip(&call.arguments).all(takes)
+        };
+        self.overloads.iter().find(fits).unwrap_or(&self.params)
     }
 }
 

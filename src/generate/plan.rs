@@ -117,7 +117,7 @@ pub enum Check {
     Output(String, String),
     Logs(Vec<Value>),
     Warns(Name),
-    /// A path, and its text, true for a folder, [`Value::Opaque`] for any file, or null for nothing.
+    /// A path, and its text, true for a folder, [`Value::Opaque`] for any file, the mode 0o100 for an executable one, or null for nothing.
     File(String, Value),
     Variable(String, Value),
 }

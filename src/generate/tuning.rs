@@ -130,6 +130,13 @@ pub const NOTHING_AT_FULL_DEPTH: f32 = 50.0;
 pub const DECLARED_CLASS_ITSELF: f32 = 4.0;
 pub const ABSTRACT_SUBCLASS: f32 = 0.2;
 pub const OWN_CLASS_OVER_FAKE: f32 = 3.0;
+pub const MOCK_FOR_ABSTRACT_METHOD: Percent = Percent(70);
+pub const ALLOWED_BY_A_FIELD: Percent = Percent(90);
+pub const ARRAY_OF_ROWS: Percent = Percent(35);
+pub const MISSING_COLUMN: Percent = Percent(10);
+pub const TEXTS_BY_COLUMN_NAME: Percent = Percent(70);
+pub const COLUMN_WITH_FRACTIONS: Percent = Percent(30);
+pub const SEVERAL_FLAGS: Percent = Percent(30);
 pub const LIBRARY_CLASS_OVER_FAKE: f32 = 0.7;
 
 // How values are invented. Where several bounds share a die, each takes what the earlier ones leave.

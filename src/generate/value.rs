@@ -135,6 +135,11 @@ impl Name {
         Self::new("", name)
     }
 
+    /// The function behind `|`, which joins the members of a flag.
+    pub fn either() -> Self {
+        Self::new("operator", "or_")
+    }
+
     pub fn new(module: &str, path: &str) -> Self {
         Self { module: module.into(), path: path.into() }
     }

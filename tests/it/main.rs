@@ -7,6 +7,7 @@ mod download;
 mod freshness;
 mod generate_python;
 mod generate_script;
+mod generate_values;
 mod graph;
 mod harm;
 mod layers;

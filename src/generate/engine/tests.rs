@@ -40,6 +40,7 @@ static VOCABULARY: Vocabulary = Vocabulary {
     builtins: "",
     libraries: "",
     instances: &[],
+    tables: &[],
     replies: &[],
     error: "Error",
     speed: 0.2,

@@ -106,6 +106,7 @@ fn outcome(source: &Source, said: &Words, draft: &Draft) -> String {
         Check::Output(_, text) => if text.is_empty() { "prints nothing" } else { "prints" }.into(),
         Check::Logs(_) => "logs".into(),
         Check::Warns(_) => "warns".into(),
+        Check::File(path, Value::Int(_)) => format!("makes {} executable", spoken(crate::paths::file_name(path))),
         Check::File(path, content) => format!(
             "{} {}",
             if content.is_nothing() { "removes" } else { "writes" },
@@ -168,6 +169,7 @@ fn kind(said: &Words, value: &Value) -> String {
         Value::Function => "a function".into(),
         Value::Same(_) => "what it was given".into(),
         Value::Result(_) => "the same object".into(),
+        Value::Call(call) if call.name == crate::generate::value::Name::either() => "several flags".into(),
         Value::Call(call) => spoken(call.name.last()),
         Value::Object(object) => spoken(object.class.last()),
         _ => "a value".into(),

@@ -26,6 +26,7 @@ impl Inventor<'_> {
                 }
                 case.steps = taken.or_else(|| Some(vec![self.receiver(class?)?]))?;
                 let on = case.steps.len() - 1;
+                self.fill_in_abstract_methods(&mut case, class?);
                 for _ in 0..[0, 0, 0, 1, 1, 2, 3][self.rng.usize(..7)] {
                     let step = self.step_on(&case, on);
                     case.steps.extend(step);
@@ -36,6 +37,21 @@ impl Inventor<'_> {
         case.steps.push(last);
         self.add_usual_patches(&mut case);
         Some(case)
+    }
+
+    /// What an abstract method returns is an input of the code around it, so a mock takes the place of its stub.
+    fn fill_in_abstract_methods(&mut self, case: &mut Case, class: &Class) {
+        let is_stubbed = case.steps.len() == 1 && case.steps[0].name == class.concrete_name() && class.stubs.is_empty();
+        for name in class.unimplemented.iter().filter(|name| is_stubbed && !name.starts_with("__")) {
+            if matches!(self.attribute_type(&class.name, name), Type::Callable(_))
+                && self.chance(tuning::MOCK_FOR_ABSTRACT_METHOD)
+            {
+                let argument = Argument { name: name.clone(), by_keyword: false, value: Value::Null };
+                let mut call = Call { name: class.name.member(name), form: Form::Set(0), arguments: vec![argument] };
+                call.arguments[0].value = self.mock(&self.argument_slot(&call, &call.arguments[0]), DEPTH - 1);
+                case.steps.push(call);
+            }
+        }
     }
 
     fn receiver(&mut self, class: &Class) -> Option<Call> {
@@ -107,8 +123,11 @@ impl Inventor<'_> {
 
     /// One longer case for each thing that can be done with the last result.
     pub fn continuations(&mut self, case: &Case) -> Vec<Case> {
-        let on = case.steps.len() - 1;
-        let members = if on < 5 { self.members_of(case.last_step()) } else { Vec::new() };
+        let last = case.last_step();
+        // A generator goes on from where it was.
+        let driven = last.form.receiver().filter(|_| matches!(last.name.last(), "send" | "__next__"));
+        let on = driven.unwrap_or(case.steps.len() - 1);
+        let members = if case.steps.len() < 6 { self.members_of(&case.steps[on]) } else { Vec::new() };
         let follow = |method: Arc<Function>| {
             let step = if method.role == Role::Function {
                 self.call(&method, Form::Invoke(on), DEPTH - 1)
@@ -187,7 +206,7 @@ impl Inventor<'_> {
         let density = if depth < 2 { 0 } else { [0, 25, 50, 80][self.rng.usize(..4)] };
         let density = density * 5 / function.params.len().max(5) as u32;
         let mut given = Vec::new();
-        for param in &function.params {
+        for param in self.rng.choice(&function.overloads).unwrap_or(&function.params) {
             let times = match param.passing {
                 Passing::Rest => [0, 1, 1, 2, 3][self.rng.usize(..5)],
                 Passing::Keywords => usize::from(self.chance(Percent(density / 2))),
@@ -207,7 +226,9 @@ impl Inventor<'_> {
         }
         let slot = self.param_slot(function, param, &name);
         // Code that checks its arguments has branches for those that its own types forbid.
-        let mut value = if self.chance(tuning::ILL_TYPED_ARGUMENT) {
+        let mut value = if let Some(allowed) = self.within_limits(param) {
+            allowed
+        } else if function.overloads.is_empty() && self.chance(tuning::ILL_TYPED_ARGUMENT) {
             self.invent(&slot.typed(Type::Any), 1)
         } else {
             self.invent(&slot, depth)
@@ -216,6 +237,12 @@ impl Inventor<'_> {
             value = Value::Bool(!default);
         }
         Argument { name, by_keyword: false, value }
+    }
+
+    /// A value that a validated field is known to accept.
+    fn within_limits(&mut self, param: &Param) -> Option<Value> {
+        let allowed = self.pick(&param.allowed).filter(|_| self.chance(tuning::ALLOWED_BY_A_FIELD))?;
+        if let Value::Pattern(pattern) = allowed { self.matching(&pattern).map(Value::Text) } else { Some(allowed) }
     }
 
     fn param_slot(&mut self, function: &Function, param: &Param, name: &str) -> ValueSlot {
@@ -267,7 +294,7 @@ impl Inventor<'_> {
     /// The call without one argument, if it can do without.
     pub fn without_argument(&self, call: &Call, at: usize) -> Option<Call> {
         let function = self.function(call)?;
-        let param = function.params.iter().find(|param| param.name == call.arguments[at].name);
+        let param = function.params_for(call).iter().find(|param| param.name == call.arguments[at].name);
         if param.is_some_and(|declared| !declared.optional && declared.passing != Passing::Rest) {
             return None;
         }

@@ -379,7 +379,18 @@ impl Inventor<'_> {
         let class = self.class(name);
         let is_ours = class.is_some_and(|class| class.is_ours);
         if let Some(member) = class.and_then(|class| self.pick(&class.values)) {
-            return Value::Name(name.member(&member));
+            let (first, is_flag) =
+                (Value::Name(name.member(&member)), class.is_some_and(|class| class.is_a(&Name::new("enum", "Flag"))));
+            let other = class
+                .filter(|_| is_flag && self.chance(tuning::SEVERAL_FLAGS))
+                .and_then(|class| self.pick(&class.values));
+            return match other.filter(|other| *other != member) {
+                Some(other) => Value::new_instance(Name::either(), [first, Value::Name(name.member(&other))]),
+                None => first,
+            };
+        }
+        if let Some(table) = self.table(slot, name) {
+            return table;
         }
         if !is_ours {
             if let Some(example) = self.library_instance(name.last()) {
@@ -409,7 +420,7 @@ impl Inventor<'_> {
                 * if is_ours { tuning::OWN_CLASS_OVER_FAKE } else { tuning::LIBRARY_CLASS_OVER_FAKE },
             usage.success(Kind::Fake),
         ];
-        let is_real = class.is_some_and(|class| class.is_error()) || self.weighted(&odds) == 0;
+        let is_real = class.is_some_and(|class| class.is_error() || class.is_data) || self.weighted(&odds) == 0;
         let built =
             self.buildable_subclass(name).filter(|_| is_real).and_then(|class| self.construction(&class, depth));
         built.map_or_else(|| self.fake(slot, depth), |call| Value::Call(Box::new(call)))

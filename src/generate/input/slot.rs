@@ -123,7 +123,7 @@ impl Inventor<'_> {
     }
 
     pub(super) fn argument_slot(&self, call: &Call, argument: &Argument) -> ValueSlot {
-        let params = self.function(call).map_or(&[][..], |function| &function.params);
+        let params = self.function(call).map_or(&[][..], |function| function.params_for(call));
         let named = params.iter().find(|param| param.name == argument.name);
         let declared =
             match (named.or_else(|| params.iter().find(|param| param.passing == Passing::Keywords)), call.form) {
@@ -132,11 +132,8 @@ impl Inventor<'_> {
                     call.name.owner().map_or(Type::Any, |class| self.attribute_type(&class, call.name.last()))
                 }
                 // A library's constructor keeps the kinds that its example has.
-                (None, _) => match argument.value {
-                    Value::Int(_) if argument.name.is_empty() => Type::Int,
-                    Value::Text(_) if argument.name.is_empty() => Type::Str,
-                    _ => Type::Any,
-                },
+                (None, _) if argument.name.is_empty() => type_like(&argument.value),
+                (None, _) => Type::Any,
             };
         ValueSlot::of_param(&call.name, &argument.name, declared)
     }
@@ -177,5 +174,20 @@ impl Inventor<'_> {
         let is_unpacked = self.usages.get(&parent.id).is_some_and(|usage| usage.unpacked > at);
         let is_fixed = is_unpacked || parent.declared.options().iter().any(|option| matches!(option, Type::Tuple(_)));
         self.child(parent, &if is_fixed { format!("#{at}") } else { "[]".into() })
+    }
+}
+
+fn type_like(example: &Value) -> Type {
+    match example {
+        Value::Int(_) => Type::Int,
+        Value::Text(_) => Type::Str,
+        Value::List(items) => Type::List(Arc::new(match items.first() {
+            Some(Value::Float(_)) => Type::Float,
+            first => first.map_or(Type::Int, type_like),
+        })),
+        Value::Map(entries) => {
+            Type::Map(Type::Str.into(), entries.first().map_or(Type::Any, |(_, first)| type_like(first)).into())
+        }
+        _ => Type::Any,
     }
 }

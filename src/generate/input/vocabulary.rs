@@ -1,6 +1,6 @@
 //! All that the search is told about a language.
 
-use super::{Kind, PatchUse};
+use super::{Kind, PatchUse, Shape};
 use crate::generate::tuning::Percent;
 use crate::generate::value::Value;
 
@@ -32,6 +32,8 @@ pub struct Vocabulary {
     pub libraries: &'static str,
     /// The last names of library classes, and examples of them.
     pub instances: &'static [(&'static str, &'static str)],
+    /// A package, a class of it that holds a table, what makes one, and from what.
+    pub tables: &'static [(&'static str, &'static str, &'static str, Shape)],
     /// The ends of the names of library functions, and examples of their results.
     pub replies: &'static [(&'static str, &'static str)],
     /// The error for a mock to raise where the code names none.

@@ -49,8 +49,11 @@ pub fn all(setup: &Setup) -> Vec<Helper> {
     for class in setup.api.classes.iter().filter(|class| !class.unimplemented.is_empty()) {
         let member = |name: &String| match class.attributes.iter().find(|(known, _)| known == name) {
             Some((_, Type::Str)) => format!("    {name} = {}\n", string(name)),
-            Some((_, declared)) if !matches!(declared, Type::Callable(_) | Type::Any) => format!("    {name} = None\n"),
-            _ => format!("    def {name}(self, *args, **kwargs):\n        pass\n"),
+            Some((_, Type::Callable(result))) => method(name, result),
+            Some((_, declared)) if *declared != Type::Any => {
+                format!("    {name} = {}\n", plain_value(declared).unwrap_or("None"))
+            }
+            _ => method(name, &Type::Any),
         };
         let (name, members) = (class.concrete_name().path, class.unimplemented.iter().map(member).collect::<Vec<_>>());
         helpers.push(Helper {
@@ -60,6 +63,26 @@ pub fn all(setup: &Setup) -> Vec<Helper> {
         });
     }
     helpers
+}
+
+fn method(name: &str, result: &Type) -> String {
+    let body = plain_value(result).map_or("pass".into(), |value| format!("return {value}"));
+    format!("    def {name}(self, *args, **kwargs):\n        {body}\n")
+}
+
+fn plain_value(declared: &Type) -> Option<&'static str> {
+    Some(match declared.options().first()? {
+        Type::Bool => "True",
+        Type::Int => "3",
+        Type::Float => "1.5",
+        Type::Str => "\"alpha\"",
+        Type::Bytes => "b\"alpha\"",
+        Type::List(_) => "[]",
+        Type::Row(_) => "()",
+        Type::Set(_) => "set()",
+        Type::Map(..) => "{}",
+        _ => return None,
+    })
 }
 
 impl Helper {

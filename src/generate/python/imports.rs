@@ -8,7 +8,9 @@ use crate::generate::code::{Code, Namer};
 use crate::generate::value::Name;
 
 /// These read better with their module's name.
-const WHOLE: [&str; 21] = [
+const WHOLE: [&str; 23] = [
+    "numpy",
+    "pandas",
     "csv",
     "gc",
     "locale",
@@ -30,6 +32,16 @@ const WHOLE: [&str; 21] = [
     "subprocess",
     "sys",
     "argparse",
+];
+const HOOKS: [&str; 8] = [
+    "setup",
+    "teardown",
+    "setup_module",
+    "teardown_module",
+    "setup_function",
+    "teardown_function",
+    "setUpModule",
+    "tearDownModule",
 ];
 const RESERVED: &str = "all any bool bytes callable dict filter float format \
     id input int isinstance iter len list map max min next object open print range repr set str sum tuple type \
@@ -67,13 +79,14 @@ impl Imports {
             module if WHOLE.contains(&module) => format!("{}.{}", self.module(module), name.path),
             module => {
                 let key = (module.to_owned(), top.to_owned());
-                // pytest would collect what is imported under a test's name.
+                // pytest would collect what is imported under a test's name, and call what has a hook's.
                 let other = format!("{}_{top}", module.rsplit('.').next().unwrap_or(module));
-                let wishes = if top.to_lowercase().starts_with("test") {
-                    vec![format!("the_{top}")]
-                } else {
-                    vec![top.into(), other]
-                };
+                let wishes =
+                    if top.to_lowercase().starts_with("test") || top.starts_with("pytest") || HOOKS.contains(&top) {
+                        vec![format!("the_{top}")]
+                    } else {
+                        vec![top.into(), other]
+                    };
                 self.taken.entry(key).or_insert_with(|| self.namer.pick(&wishes, "_")).clone() + rest
             }
         }

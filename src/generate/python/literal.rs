@@ -90,6 +90,9 @@ pub trait Speller {
         let mut arguments: Vec<Code> = call.arguments.iter().map(spell).collect();
         let member = call.name.last();
         match call.form {
+            Form::New if call.name == Name::either() && arguments.len() == 2 => {
+                code![arguments.remove(0), " | ", arguments.remove(0)]
+            }
             Form::Function | Form::New => Code::call(self.name(&call.name), arguments),
             Form::Let => arguments.swap_remove(0),
             Form::Get(on) => code![self.result(on), format!(".{member}")],

@@ -20,7 +20,7 @@ use crate::project::read_text;
 use crate::shims::shims;
 use crate::syntax::ImportKind;
 
-const SHIMS: [(&str, &str); 26] = shims!("python": "aqe_case.py", "aqe_counters.py", "aqe_databases.py", "aqe_describe.py", "aqe_doubles.py", "aqe_folder.py", "aqe_frames.py", "aqe_guard.py", "aqe_harness.py", "aqe_holders.py", "aqe_loader.py", "aqe_looks.py", "aqe_machine.py", "aqe_models.py", "aqe_order.py", "aqe_output.py", "aqe_pins.py", "aqe_places.py", "aqe_probe.py", "aqe_process.py", "aqe_shielded.py", "aqe_state.py", "aqe_sway.py", "aqe_uses.py", "aqe_values.py", "aqe_verify.py");
+const SHIMS: [(&str, &str); 28] = shims!("python": "aqe_case.py", "aqe_counters.py", "aqe_databases.py", "aqe_describe.py", "aqe_doubles.py", "aqe_folder.py", "aqe_frames.py", "aqe_guard.py", "aqe_harness.py", "aqe_holders.py", "aqe_loader.py", "aqe_looks.py", "aqe_machine.py", "aqe_models.py", "aqe_order.py", "aqe_output.py", "aqe_pins.py", "aqe_places.py", "aqe_probe.py", "aqe_process.py", "aqe_shielded.py", "aqe_state.py", "aqe_sway.py", "aqe_uses.py", "aqe_values.py", "aqe_tables.py", "aqe_generators.py", "aqe_verify.py");
 /// The probe ends a case that hangs by itself, so this is only a last resort.
 const CASE_LIMIT: Duration = Duration::from_secs(30);
 const MAX_SHIELDS: usize = 10;

@@ -1,6 +1,6 @@
 //! What the search is told about Python and its standard library.
 
-use crate::generate::input::{Kind, PatchUse, Vocabulary, Words};
+use crate::generate::input::{Kind, PatchUse, Shape, Vocabulary, Words};
 use crate::generate::tuning::Percent;
 use crate::generate::value::Value;
 
@@ -95,6 +95,11 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
         ("IncompleteRead", "IncompleteRead(b'partial')"),
         ("UnicodeDecodeError", "UnicodeDecodeError('utf-8', b'a', 0, 1, 'invalid start byte')"),
         ("UnicodeEncodeError", "UnicodeEncodeError('ascii', 'a', 0, 1, 'not in range')"),
+    ],
+    tables: &[
+        ("numpy", "ndarray", "array", Shape::Array),
+        ("pandas", "Series", "Series", Shape::Column),
+        ("pandas", "DataFrame", "DataFrame", Shape::Frame),
     ],
     replies: &[
         ("which", "'/usr/bin/tool', None"),

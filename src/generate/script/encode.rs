@@ -22,6 +22,7 @@ impl Speller for ForProbe<'_> {
         let (top, rest) = name.split();
         match name.module.as_str() {
             "globalThis" => name.path.as_str().into(),
+            "" if top.starts_with("Concrete") => format!("(_aqe.probe.describer.concrete({}))", string(top)).into(),
             "" => format!("_aqe.{}", name.path).into(),
             module => format!("(_aqe.ref({}, {}){rest})", string(module), string(top)).into(),
         }

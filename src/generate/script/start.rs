@@ -117,6 +117,7 @@ impl<'a> Script<'a> {
             "isModule": woven.is_module,
             "signatures": woven.signatures,
             "privates": woven.privates,
+            "abstracts": woven.stubs,
             "testPath": self.test_path,
             "modules": graph.imports.keys().collect::<Vec<_>>(),
             "stubs": stubs,

@@ -9,6 +9,7 @@ use serde_json::{Value as Json, json};
 
 use super::Script;
 use super::framework::Launch;
+use super::literal::string;
 use crate::error::Result;
 use crate::experiment::workspace::Surroundings;
 use crate::generate::plan::TestFile;
@@ -65,6 +66,15 @@ impl Script<'_> {
         let results = report["testResults"][0]["assertionResults"].as_array().into_iter().flatten();
         for failed in results.filter(|result| result["status"] == "failed") {
             tracing::debug!(test = %failed["fullName"], said = %failed["failureMessages"][0], "a written test has failed");
+        }
+        let ill_typed = ill_typed_tests(
+            file,
+            &COLOURS.replace_all(report["testResults"][0]["message"].as_str().unwrap_or_default(), ""),
+        );
+        if ill_typed.contains(&true) && passed.is_empty() {
+            // The others get their turn once these are gone.
+            let outcome = |is_ill_typed| if is_ill_typed { TestOutcome::Failed } else { TestOutcome::Passed };
+            return Ok(Verdict::Ran(ill_typed.into_iter().map(outcome).collect()));
         }
         let said = report["testResults"][0]["message"]
             .as_str()
@@ -133,6 +143,24 @@ impl Script<'_> {
         );
         self.workspace.write("shims/earlier-test.mjs", &code)
     }
+}
+
+/// For each test, whether the type checker has found an error in it.
+fn ill_typed_tests(file: &TestFile, diagnostics: &str) -> Vec<bool> {
+    static ERROR: LazyLock<Regex> =
+        LazyLock::new(|| Regex::new(r"(?:test|spec)\.[cm]?tsx?:(\d+):\d+ - error TS").expect("valid"));
+    let lines: Vec<&str> = file.code.lines().map(str::trim_start).collect();
+    let mut found = vec![false; file.titles.len()];
+    for line in ERROR.captures_iter(diagnostics).filter_map(|error| error[1].parse::<usize>().ok()) {
+        let nearest =
+            |start| lines.iter().take(line).rfind(|text| text.starts_with(start)).copied().unwrap_or_default();
+        let (suite, test) = (nearest("describe("), nearest("it("));
+        for (title, is_ill_typed) in file.titles.iter().zip(&mut found) {
+            let mut cuts = title.match_indices(' ').map(|(at, _)| (string(&title[..at]), string(&title[at + 1..])));
+            *is_ill_typed |= cuts.any(|(subject, rest)| suite.contains(&subject) && test.contains(&rest));
+        }
+    }
+    found
 }
 
 /// The journal has a line for each attempt, and after those one with the title of the test that made them.

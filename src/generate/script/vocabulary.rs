@@ -57,6 +57,7 @@ pub static VOCABULARY: Vocabulary = Vocabulary {
         ("URL", "new URL('https://example.com/docs?page=2')"),
         ("AbortSignal", "AbortSignal.any([]), AbortSignal.abort()"),
     ],
+    tables: &[],
     replies: &[
         ("hostname", "'example-host'"),
         ("platform", "'linux', 'darwin', 'win32'"),

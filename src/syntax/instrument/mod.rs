@@ -16,6 +16,7 @@ mod python;
 mod python_match;
 mod script;
 mod signatures;
+mod stubs;
 
 use super::tree::{Node, Tree};
 use crate::language::Language;
@@ -40,6 +41,8 @@ pub struct Instrumented {
     pub signatures: std::collections::BTreeMap<usize, serde_json::Value>,
     /// The members that TypeScript keeps from tests.
     pub privates: Vec<String>,
+    /// By the name of each abstract class, the members that a subclass needs.
+    pub stubs: serde_json::Value,
     /// Whether a script has `import` or `export` statements.
     pub is_module: bool,
     /// Whether the parser has stumbled. It does on a few valid forms, too.
@@ -132,6 +135,7 @@ pub fn instrument(text: &str, language: Language, neighbours: &[(String, Languag
         }
         weaver.insert(text.len(), "");
         weaver.out.privates = signatures::private_members(tree.root());
+        weaver.out.stubs = stubs::of_abstract_classes(tree.root());
         weaver.out.is_module =
             tree.root().children().any(|statement| matches!(statement.kind(), "import_statement" | "export_statement"));
         weaver.out.has_errors = tree.has_errors;
@@ -223,10 +227,28 @@ impl Weaver<'_> {
         if before.len() == 2 { inside(self) } else { self.wrap(node, &(before + "("), "))", inside) }
     }
 
+    /// For a call such as `text.strip()`, a mutant without it, and a text that tells the two apart.
+    fn without_text_method(&mut self, call: Node, inside: impl FnOnce(&mut Self)) {
+        const TELLING: [(&str, &str); 3] = [
+            ("encode", "café"),
+            ("strip lstrip rstrip trim trimStart trimEnd", " alpha "),
+            ("lower upper casefold toLowerCase toUpperCase", "Alpha"),
+        ];
+        let callee = call.field("function").filter(|_| call.field("arguments").is_some_and(|list| list.text() == "()"));
+        let method =
+            callee.and_then(|callee| callee.field("attribute").or(callee.field("property"))).map_or("", Node::text);
+        let telling = TELLING.iter().find(|(names, _)| names.split(' ').any(|name| name == method));
+        // Brackets would cut an optional chain short.
+        let text = callee.and_then(|callee| callee.field("object")).filter(|_| !call.text().contains("?."));
+        let Some((&(_, telling), text)) = telling.zip(text) else { return inside(self) };
+        self.out.constants.push((call.line(), Constant::Text(telling.into())));
+        self.mutate(call, &[text.text().into()], inside);
+    }
+
     /// The node's text with its operator swapped for each that `table` pairs with it.
     fn swaps(&self, node: Node, operator: Option<Node>) -> Vec<String> {
         const TABLE: &str = "+:- -:+ *:/ /:* //:* %:* **:* +=:-= -=:+= *=:/= and:or or:and &&:|| ||:&& ??:&& ==:!= !=:== ===:!== !==:=== \
-            <:<= <:>= <=:< <=:> >:>= >:<= >=:> >=:< is:is_not is_not:is in:not_in not_in:in ++:-- --:++";
+            <:<= <:> <=:< <=:>= >:>= >:< >=:> >=:<= is:is_not is_not:is in:not_in not_in:in ++:-- --:++";
         let Some(operator) = operator.filter(|sign| self.is_python || sign.kind() != "in") else { return Vec::new() };
         let (before, after) = (
             &self.source[node.range().start..operator.range().start],

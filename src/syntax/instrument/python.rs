@@ -36,7 +36,7 @@ impl Weaver<'_> {
                 self.mutate(node, &self.swaps(node, operator), |this| this.python_comparison(node))
             }
             "not_operator" => self.mutate(node, &[format!("not ({})", node.text())], |this| this.visit_children(node)),
-            "call" => self.python_call(node),
+            "call" => self.without_text_method(node, |this| this.python_call(node)),
             "subscript" if is_lookup(node) => {
                 self.compare(
                     Relation::Has,

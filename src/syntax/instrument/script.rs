@@ -71,7 +71,7 @@ impl Weaver<'_> {
             "unary_expression" if node.field_text("operator") == "!" => {
                 self.mutate(node, &[format!("!{}", node.text())], |this| this.visit_children(node))
             }
-            "call_expression" => self.script_call(node),
+            "call_expression" => self.without_text_method(node, |this| this.script_call(node)),
             "subscript_expression" if node.field_name() != "left" && can_wrap(node) => {
                 self.compare(
                     Relation::Has,

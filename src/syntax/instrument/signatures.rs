@@ -16,40 +16,59 @@ const MAX_DEPTH: usize = 6;
 /// The named types that annotations can refer to.
 pub struct Types<'t> {
     declared: BTreeMap<&'t str, Node<'t>>,
+    /// By where each implementation starts, the signatures without a body that stand before it.
+    overloads: BTreeMap<usize, Vec<Node<'t>>>,
     /// Whether every name in the type at hand was understood.
     is_exact: std::cell::Cell<bool>,
 }
 
 impl<'t> Types<'t> {
     /// Of two with one name, the earlier tree's counts.
-    pub fn new(trees: impl DoubleEndedIterator<Item = &'t Tree<'t>>) -> Self {
+    pub fn new(trees: impl Iterator<Item = &'t Tree<'t>>) -> Self {
         let is_type = |node: &Node| {
             matches!(
                 node.kind(),
                 "interface_declaration" | "type_alias_declaration" | "enum_declaration" | "type_parameter"
             )
         };
+        let trees: Vec<&Tree> = trees.collect();
         let declared = trees
+            .iter()
             .rev()
             .flat_map(|tree| tree.root().descendants().filter(is_type))
             .map(|declaration| (declaration.field_text("name"), declaration));
-        Self { declared: declared.collect(), is_exact: true.into() }
+        Self {
+            declared: declared.collect(),
+            overloads: trees.first().map(|tree| overloads(tree.root())).unwrap_or_default(),
+            is_exact: true.into(),
+        }
     }
 
     pub fn signature(&self, function: Node, comment: &str) -> Json {
-        let listed =
-            function.field("parameters").into_iter().flat_map(Node::children).chain(function.field("parameter"));
-        let params = listed
-            .filter(|parameter| parameter.field_text("pattern") != "this" && parameter.kind() != "decorator")
-            .enumerate()
-            .map(|(at, parameter)| self.param(parameter, at, comment));
+        let params = self.params(function, comment);
+        let overload = |&signature: &Node| {
+            let mut own = self.params(signature, "");
+            own.iter_mut().zip(&params).for_each(|(own, implemented)| own["name"] = implemented["name"].clone());
+            (own.len() <= params.len() && params.iter().all(|param| param["kind"] != "rest")).then_some(own)
+        };
+        let overloads: Vec<_> =
+            self.overloads.get(&function.range().start).into_iter().flatten().filter_map(overload).collect();
         json!({
             "line": function.line(),
-            "params": params.collect::<Json>(),
+            "params": params,
+            "overloads": overloads,
             "returns": self.of(function.field("return_type"), MAX_DEPTH),
             "is_hidden": function.child_of_kind("accessibility_modifier").is_some_and(|modifier| modifier.text() != "public"),
             "needs_dom": function.descendants().any(|descendant| matches!(descendant.kind(), "jsx_element" | "jsx_self_closing_element")),
         })
+    }
+
+    fn params(&self, function: Node, comment: &str) -> Vec<Json> {
+        let listed =
+            function.field("parameters").into_iter().flat_map(Node::children).chain(function.field("parameter"));
+        let listed =
+            listed.filter(|parameter| parameter.field_text("pattern") != "this" && parameter.kind() != "decorator");
+        listed.enumerate().map(|(at, parameter)| self.param(parameter, at, comment)).collect()
     }
 
     fn param(&self, node: Node, at: usize, comment: &str) -> Json {
@@ -212,6 +231,22 @@ impl<'t> Types<'t> {
         let fields: Vec<Json> = parts.iter().filter_map(|part| part["record"].as_array()).flatten().cloned().collect();
         if fields.is_empty() { parts.last().cloned().unwrap_or(json!("any")) } else { json!({"record": fields}) }
     }
+}
+
+fn overloads(root: Node) -> BTreeMap<usize, Vec<Node>> {
+    let (mut found, mut waiting) = (BTreeMap::new(), Vec::<Node>::new());
+    for node in root.descendants() {
+        match node.kind() {
+            "function_signature" | "method_signature" => waiting.push(node),
+            "class_body" => waiting.clear(),
+            "function_declaration" | "method_definition" => {
+                waiting.retain(|signature| signature.field_text("name") == node.field_text("name"));
+                found.insert(node.range().start, std::mem::take(&mut waiting));
+            }
+            _ => {}
+        }
+    }
+    found
 }
 
 /// The names of the members that TypeScript keeps from tests.

@@ -72,6 +72,9 @@ impl Writer<'_> {
             }
             Check::Logs(messages) => compared(self, "caplog.messages".into(), &Value::List(messages.clone())),
             Check::File(path, Value::Null) => format!("assert not {}.exists()", in_folder(path)).into(),
+            Check::File(path, Value::Int(_)) => {
+                format!("assert {}.stat().st_mode & {}", in_folder(path), self.imports.of("stat", "S_IXUSR")).into()
+            }
             Check::File(path, Value::Bool(_)) => format!("assert {}.is_dir()", in_folder(path)).into(),
             Check::File(path, content @ Value::Text(text)) => compared(
                 self,

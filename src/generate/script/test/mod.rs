@@ -196,7 +196,18 @@ impl<'t, 's> Writer<'t, 's> {
 
 impl Speller for Writer<'_, '_> {
     fn name(&mut self, name: &Name) -> Code {
-        if name.module.is_empty() {
+        if let Some(class) =
+            self.setup.api.classes.iter().find(|class| name.module.is_empty() && class.concrete_name() == *name)
+        {
+            // Inside the test, since the module may be loaded anew for each.
+            let head = format!("class {} extends {} {{", name.path, self.imports.spell(&class.name));
+            if !self.scope.lines.iter().any(|line| line.trim_start() == head) {
+                self.line(head.into());
+                class.stubs.iter().for_each(|stub| self.line(format!("  {stub}").into()));
+                self.line("}".into());
+            }
+            name.path.clone()
+        } else if name.module.is_empty() {
             self.setup.timers(self.imports, "advanceTimersByTime")
         } else {
             self.imports.spell(name)
@@ -213,15 +224,18 @@ impl Speller for Writer<'_, '_> {
         let (argument, api) = (&call.arguments[at], &self.setup.api);
         let code = self.value(&argument.value);
         let members = api.classes.iter().flat_map(|class| class.constructor.iter().chain(&class.methods));
+        let name =
+            api.classes.iter().find(|class| class.concrete_name() == call.name).map_or(&call.name, |class| &class.name);
         let function =
-            api.functions.iter().chain(members).find(|known| known.name == call.name && !known.params.is_empty());
-        let param = function.and_then(|callee| callee.params.iter().find(|param| param.name == argument.name));
+            api.functions.iter().chain(members).find(|known| known.name == *name && !known.params.is_empty());
+        let param =
+            function.and_then(|callee| callee.params_for(call).iter().find(|param| param.name == argument.name));
         let fits = param.is_some_and(|declared_param| {
             (declared_param.is_exact && is_exactly(&declared_param.declared, &argument.value))
                 || (declared_param.optional && argument.value == Value::Undefined)
         });
         let is_untyped =
-            call.name.module != self.setup.source || (function.is_none() && call.name.path.starts_with("returned"));
+            name.module != self.setup.source || (function.is_none() && call.name.path.starts_with("returned"));
         if !self.setup.is_typescript || fits || is_untyped {
             code
         } else if code.flat().starts_with("(value") {
