@@ -128,6 +128,24 @@ urlpatterns = [path('api/', include(router.urls))]
 }
 
 #[test]
+fn including_a_module_takes_its_patterns_and_not_a_router_beside_them() {
+    for router in ["router", "a_router", "shop_api", "routes"] {
+        let sample = Sample::of(&format!(
+            "--- urls.py\nfrom django.urls import include, path\nurlpatterns = [path('v1/', include('api.urls'))]
+--- api/urls.py
+from django.urls import include, path
+from rest_framework import routers, viewsets
+class Users(viewsets.ViewSet):
+    def list(self, request): pass
+{router} = routers.SimpleRouter()
+{router}.register('users', Users, basename='user')
+urlpatterns = [path('api/', include({router}.urls))]"
+        ));
+        assert_eq!(routes(&sample), ["GET /v1/api/users/$ Users"], "{router}");
+    }
+}
+
+#[test]
 fn flask_routes_are_those_of_its_url_map() {
     let files = "--- config.py\nSHOP_PREFIX = '/shop'
 --- views.py

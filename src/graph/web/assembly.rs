@@ -60,14 +60,16 @@ impl<'t> Assembly<'t> {
         let Target::Mount(mount) = &entry.target else { return None };
         match &mount.router {
             Mounted::Router(id) => self.routers.get(id).copied(),
-            Mounted::Module(name) => {
+            Mounted::Module { name, variable } => {
                 let wanted = name.replace('.', "/");
                 let is_named = |path: &str| {
                     let stem = path.trim_end_matches(".py").trim_end_matches("/__init__");
                     stem.strip_suffix(&wanted).is_some_and(|root| root.is_empty() || root.ends_with('/'))
                 };
-                let named =
-                    self.routers.values().filter(|(_, router)| router.stands_alone && is_named(&router.id.path));
+                let named = self
+                    .routers
+                    .values()
+                    .filter(|(_, router)| router.id.qualname == *variable && is_named(&router.id.path));
                 named
                     .max_by_key(|(other, router)| {
                         (self.table.closeness(file, *other), std::cmp::Reverse((router.id.path.len(), *other)))

@@ -81,8 +81,11 @@ pub struct Mount {
 #[derive(Debug, Clone, Serialize, Deserialize)]
 pub enum Mounted {
     Router(SymbolRef),
-    /// The one router of the Python module with this dotted name.
-    Module(String),
+    /// The router in a variable of the Python module with this dotted name.
+    Module {
+        name: String,
+        variable: Name,
+    },
 }
 
 /// What an application puts before all of its routes.

@@ -203,7 +203,9 @@ impl<'w> Walk<'w> {
             self.namespace += &namespace.map(|name| name + ":").unwrap_or_default();
             self.patterns(scan, included);
         } else {
-            names.into_iter().for_each(|name| self.mount(scan, Mounted::Module(name.into()), namespace.clone()));
+            for name in names {
+                self.mount(scan, Mounted::Module { name: name.into(), variable: PATTERNS.into() }, namespace.clone());
+            }
         }
     }
 
