@@ -64,9 +64,7 @@ fn mount(scan: &mut Scan, router: &Found, arguments: &[At]) {
         }
     }
     for inner in mounted.into_iter().flatten() {
-        prefixes
-            .iter()
-            .for_each(|prefix| scan.add(&router.id, prefix.clone(), Target::Mount(Mount::of(inner.id.clone()))));
+        scan.mount_under(&router.id, &prefixes, Mount::of(inner.id));
     }
 }
 

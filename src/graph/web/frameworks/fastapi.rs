@@ -72,8 +72,6 @@ fn add_route(scan: &mut Scan, router: &Found, method: &str, call: Call) -> Optio
 fn mount(scan: &mut Scan, router: &Found, prefix: Option<At>, mounted: Option<At>) {
     let (prefixes, mounted) = (prefix.map_or(vec![Template::new()], |prefix| scan.paths(prefix)), scan.given(mounted));
     for inner in scan.routers_in(&mounted) {
-        prefixes
-            .iter()
-            .for_each(|prefix| scan.add(&router.id, prefix.clone(), Target::Mount(Mount::of(inner.id.clone()))));
+        scan.mount_under(&router.id, &prefixes, Mount::of(inner.id));
     }
 }

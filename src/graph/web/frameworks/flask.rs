@@ -101,7 +101,7 @@ fn register(scan: &mut Scan, router: &Found, call: At) {
             namespace: namespace.clone().map(|name| name + "."),
             ..Mount::of(inner.id)
         };
-        prefixes.iter().for_each(|prefix| scan.add(&router.id, prefix.clone(), Target::Mount(mount.clone())));
+        scan.mount_under(&router.id, &prefixes, mount);
     }
 }
 

@@ -8,7 +8,7 @@ pub use routers::{Found, chain};
 
 use rustc_hash::FxHashSet;
 
-use super::declared::{Entry, Target, Template, Web};
+use super::declared::{Entry, Mount, Target, Template, Web};
 use super::frameworks::FRAMEWORKS;
 use crate::graph::infer::{Assumed, Inference, Value, Values};
 use crate::graph::layout::FileId;
@@ -142,6 +142,10 @@ impl<'a> Scan<'a, '_> {
 
     pub fn add(&mut self, router: &SymbolRef, path: Template, target: Target) {
         self.web.entries.push(Entry { router: router.clone(), path, target });
+    }
+
+    pub fn mount_under(&mut self, router: &SymbolRef, prefixes: &[Template], mount: Mount) {
+        prefixes.iter().for_each(|prefix| self.add(router, prefix.clone(), Target::Mount(mount.clone())));
     }
 
     /// Takes a call in a loop over a written list once for each element, so that its arguments belong together.

@@ -72,12 +72,7 @@ impl<'a> Scan<'a, '_> {
 
     pub(super) fn declare_routers(&mut self) {
         let (file, facts) = (self.home(), self.facts(self.home()));
-        let is_telling = |call| {
-            facts.last_name(call).is_some_and(|name| FRAMEWORKS.iter().any(|framework| framework.may_make_router(name)))
-        };
-        let may_hold =
-            |&var: &VarId| is_router_name(facts.str(facts.var(var).name)) || assigned_calls(facts, var).any(is_telling);
-        for var in (0..facts.vars.len() as VarId).filter(may_hold) {
+        for var in (0..facts.vars.len() as VarId).filter(|&var| may_hold_router(facts, var)) {
             let Some(found) = self.made_router(file, var).or_else(|| self.router_parameter(file, var)) else {
                 continue;
             };
@@ -167,12 +162,16 @@ fn is_router_name(name: &str) -> bool {
     words(name).last().is_some_and(|last| ROUTER_WORDS.iter().any(|word| word.eq_ignore_ascii_case(last)))
 }
 
-fn may_name_router(facts: &FileFacts, expr: ExprId) -> bool {
+fn may_hold_router(facts: &FileFacts, var: VarId) -> bool {
     let is_maker = |call| {
         facts.last_name(call).is_some_and(|name| FRAMEWORKS.iter().any(|framework| framework.may_make_router(name)))
     };
+    is_router_name(facts.str(facts.var(var).name)) || assigned_calls(facts, var).any(is_maker)
+}
+
+fn may_name_router(facts: &FileFacts, expr: ExprId) -> bool {
     match *facts.expr(expr) {
-        Expr::Var(var) => is_router_name(facts.str(facts.var(var).name)) || assigned_calls(facts, var).any(is_maker),
+        Expr::Var(var) => may_hold_router(facts, var),
         Expr::Attr(_, name) => is_router_name(facts.str(name)),
         _ => false,
     }
